@@ -1,0 +1,68 @@
+# Settings and steps of the recipes for Zhang et al. (2020). README.md lists the variables.
+source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
+
+[ -n "${CORPUS:-}" ] || fail "set CORPUS to a folder with {train,valid,test}.{$SRC,$TGT,docids}"
+: "${WORK:=runs/zhang2020}" "${SIZE:=small}" "${SIDES:=both}" "${PARENT:=}" "${DEV:=valid}" "${TESTS:=test}"
+: "${MODEL_FLAGS:=}" "${BEAM:=4}"
+DATA=$WORK/data
+
+case $SIZE in
+  paper) suffix=""     defaults=(30000 100000 7e-4 4000 4096 4 2000) ;;
+  small) suffix=_small defaults=(8000 12000 2e-3 800 4096 1 1000) ;;
+  tiny)  suffix=_tiny  defaults=(600 300 5e-3 40 600 1 100) ;;
+  *) fail "SIZE is paper, small or tiny, not $SIZE" ;;
+esac
+# A trained parent needs few and gentle updates.
+if [ -n "$PARENT" ] && [ "$SIZE" = small ]; then defaults=(8000 200 2e-4 50 2048 1 100); fi
+: "${VOCAB_SIZE:=${defaults[0]}}" "${UPDATES:=${defaults[1]}}" "${LR:=${defaults[2]}}" "${WARMUP:=${defaults[3]}}"
+: "${MAX_TOKENS:=${defaults[4]}}" "${BATCHES:=${defaults[5]}}" "${SAVE_EVERY:=${defaults[6]}}"
+: "${STEP_TWO_UPDATES:=$(((UPDATES + 1) / 2))}"
+
+# An update is BATCHES batches, however many GPUs share them.
+: "${GPUS:=$(command -v nvidia-smi >/dev/null && python -c 'import torch; print(torch.cuda.device_count())' || echo 0)}"
+update_freq=$((GPUS > BATCHES ? 1 : BATCHES / (GPUS > 0 ? GPUS : 1)))
+
+pipeline=(--vocab-size "$VOCAB_SIZE")
+from_parent=()
+if [ -d "$PARENT" ]; then
+  parent_pipeline "$PARENT"
+  pipeline=("${PARENT_PIPELINE[@]}" --srcdict "$PARENT/dict.$SRC.txt" --tgtdict "$PARENT/dict.$TGT.txt")
+  from_parent=(--init-from "$PARENT/model.pt" --init-dicts "$PARENT")
+  if cmp -s "$PARENT/dict.$SRC.txt" "$PARENT/dict.$TGT.txt"; then MODEL_FLAGS=${MODEL_FLAGS:---share-all-embeddings}; fi
+elif [ -n "$PARENT" ]; then
+  pipeline=(--like "$PARENT")
+  from_parent=(--init-from "$PARENT")
+fi
+
+prepare_parallel() {
+  local name tests=()
+  for name in $TESTS; do tests+=("$name=$CORPUS/$name"); done
+  # shellcheck disable=SC2086
+  prepare "$DATA" -t "$TGT" --trainpref "$CORPUS/train" --validpref "valid=$CORPUS/$DEV" --testpref "${tests[@]}" \
+    "${pipeline[@]}" $PREPARE_FLAGS
+}
+
+best() { echo "$WORK/$1/checkpoint_best.pt"; }
+
+# train_on DATA TASK NAME ARCH UPDATES FLAGS...
+train_on() {
+  local data=$1 task=$2 name=$3 arch=$4 updates=$5
+  shift 5
+  fairseq_train "$data" "$WORK/$name" --task "$task" --arch "$arch$suffix" --max-update "$updates" \
+    --optimizer adam --adam-betas '(0.9, 0.98)' --lr "$LR" --lr-scheduler inverse_sqrt --warmup-updates "$WARMUP" \
+    --label-smoothing 0.1 --max-tokens "$MAX_TOKENS" --update-freq "$update_freq" \
+    --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1 --no-epoch-checkpoints "$@"
+}
+
+# train NAME ARCH UPDATES FLAGS...
+# shellcheck disable=SC2086
+train() { train_on "$DATA" document_translation "$@" $MODEL_FLAGS; }
+
+# evaluate NAME: writes WORK/NAME/SET.TGT for the dev set and each test set, and prints the scores.
+evaluate() {
+  local name
+  for name in ${SCORE_ON:-$TESTS}; do
+    translate "$DATA/raw/$name" "$WORK/$1/$name.$TGT" "$(best "$1")" --beam "$BEAM"
+    score "$DATA/raw/$name" "$WORK/$1/$name.$TGT"
+  done
+}

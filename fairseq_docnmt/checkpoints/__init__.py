@@ -1,0 +1,1 @@
+"""Checkpoints: what they hold, and starting one model from another."""

@@ -1,0 +1,189 @@
+"""A checkpoint file, ours or stock fairseq's."""
+
+import copy
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from fairseq import models
+from fairseq.data import Dictionary
+from omegaconf import OmegaConf
+
+from fairseq_docnmt import compat
+from fairseq_docnmt.checkpoints.settings import make_safe
+from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.examples import ContextUse
+from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.data.languages import Languages, Side
+from fairseq_docnmt.data.stored import read_state, record_of
+from fairseq_docnmt.errors import UserError
+
+SOURCE_EMBEDDING, TARGET_EMBEDDING = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
+_DEFAULT_POSITIONS = 1024
+
+
+@dataclass(frozen=True)
+class Concatenation:
+    """How many earlier sentences go before the source, and before the target."""
+
+    source: int = 0
+    target: int = 0
+
+    @classmethod
+    def of(cls, record: dict[str, Any] | None) -> "Concatenation":
+        return cls(record["concat_source"], record["concat_target"]) if record else cls()
+
+    def vocabulary(self, languages: Languages) -> Languages:
+        """The dictionaries that the model's embeddings follow."""
+        return languages.with_break() if self.source or self.target else languages
+
+
+def batch_format_of(model: Any, languages: Languages, concatenation: Concatenation) -> BatchFormat:
+    context = getattr(model, "context_use", ContextUse())
+    positions = model.max_positions()
+    limits = positions if isinstance(positions, tuple) else (positions, positions)
+    max_source, max_target = (int(min(limit or _DEFAULT_POSITIONS, 1 << 20)) for limit in limits)
+    return BatchFormat(
+        replace(context, concat_source=concatenation.source, concat_target=concatenation.target),
+        max_source,
+        max_target,
+        source_break=len(languages.source.dictionary),
+        target_break=len(languages.output.dictionary),
+    )
+
+
+class Checkpoint:
+    def __init__(self, path: str | Path, state: dict[str, Any] | None = None) -> None:
+        self.path = Path(path)
+        self.state = state or read_state(path)
+        self.record = record_of(self.state.get("task_state"), path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @cached_property
+    def weights(self) -> dict[str, torch.Tensor]:
+        weights = dict(self.state["model"])
+        compat.upgrade_weights(weights)
+        return weights
+
+    @cached_property
+    def model_config(self) -> Any:
+        config = copy.deepcopy(self.state.get("args") or self.state["cfg"]["model"])
+        if not isinstance(config, Namespace):
+            config = OmegaConf.create(config)
+        elif not hasattr(config, "max_source_positions"):
+            config.max_source_positions = config.max_target_positions = getattr(config, "max_positions", 1024)
+        make_safe(config, self)
+        return config
+
+    @property
+    def arch(self) -> str:
+        return getattr(self.model_config, "_name", None) or self.model_config.arch
+
+    @property
+    def updates(self) -> int:
+        return (self.state.get("optimizer_history") or [{}])[-1].get("num_updates", 0)
+
+    @property
+    def lineage(self) -> list[dict[str, Any]]:
+        """Each stage of training, oldest first. Of a stock checkpoint, only its own is known."""
+        if self.record:
+            return self.record["lineage"]
+        progress = self.state.get("extra_state") or {}
+        position = progress.get("train_iterator") or progress
+        epochs = position.get("epoch", 0) - (position.get("version", 1) > 1 and not position["iterations_in_epoch"])
+        seconds = progress.get("previous_training_time")
+        return [
+            {
+                "arch": self.arch,
+                "data": self._task_setting("data"),
+                "updates": self.updates,
+                "epochs": epochs,
+                "seconds_per_epoch": seconds / epochs if seconds and epochs else None,
+            }
+        ]
+
+    @cached_property
+    def languages(self) -> Languages | None:
+        """None for a stock checkpoint, which does not carry its dictionaries."""
+        return Languages.from_state(self.record["languages"]) if self.record else None
+
+    def check_fits(self, languages: Languages, name: object) -> None:
+        """Refuse dictionaries, known as `name`, that the checkpoint was not trained with, as far as it tells."""
+        if self.languages:
+            self.languages.require_same(languages, self, name)
+            return
+        trained = (self._task_setting("source_lang"), self._task_setting("target_lang"))
+        if languages.target and trained == (languages.target.language, languages.source.language):
+            raise UserError(f"{self} translates {trained[0]}-{trained[1]}, not {languages.name}. Check the direction.")
+        for side, key in zip(languages.sides, (SOURCE_EMBEDDING, TARGET_EMBEDDING), strict=False):
+            if key in self.weights and len(self.weights[key]) != len(side.dictionary):
+                raise UserError(
+                    f"{self} has {len(self.weights[key])} {side.language} types but the dictionary of {name} has "
+                    f"{len(side.dictionary)}. Give the dictionaries that it was trained with."
+                )
+
+    def languages_from(self, folder: str | Path | None, flag: str) -> Languages:
+        """Its own dictionaries and pipelines or, for a stock checkpoint, those of `folder`."""
+        if self.languages:
+            return self.languages
+        if folder is None:
+            raise UserError(
+                f"{self} is a stock fairseq checkpoint, without dictionaries. Name their folder with {flag}."
+            )
+        languages = DataFolder(folder).languages()
+        self.check_fits(languages, folder)
+        return languages
+
+    def build_model(self, languages: Languages | None = None) -> Any:
+        """The model in float32 with its weights and its `batch_format`. Counting or copying weights needs no
+        dictionaries, so a stock checkpoint may go without `languages`."""
+        languages = self.languages or languages or self._placeholder_languages()
+        concatenation = Concatenation.of(self.record)
+        vocabulary = concatenation.vocabulary(languages)
+        task = SimpleNamespace(
+            source_dictionary=vocabulary.source.dictionary, target_dictionary=vocabulary.output.dictionary
+        )
+        if self.arch not in models.ARCH_MODEL_REGISTRY and self.arch not in models.MODEL_REGISTRY:
+            raise UserError(f"{self} has the architecture {self.arch}, which belongs to another fairseq plugin.")
+        with torch.random.fork_rng(devices=[]):
+            model = models.build_model(self.model_config, task, from_checkpoint=True)
+        try:
+            model.load_state_dict(dict(self.weights))
+        except RuntimeError as error:
+            raise UserError(f"{self}: its weights do not fit its own settings. {error}") from None
+        model.batch_format = batch_format_of(model, languages, concatenation)
+        return model.eval()
+
+    def _task_setting(self, key: str) -> Any:
+        task = self.state.get("args") or self.state["cfg"].get("task") or {}
+        return (vars(task) if isinstance(task, Namespace) else task).get(key)
+
+    def _placeholder_languages(self) -> Languages:
+        sides = []
+        for key in (SOURCE_EMBEDDING, TARGET_EMBEDDING):
+            if key not in self.weights:
+                raise UserError(f"{self} is not a translation model: it has no {key}.")
+            dictionary = Dictionary()
+            for index in range(len(dictionary), len(self.weights[key])):
+                dictionary.add_symbol(str(index))
+            sides.append(Side("?", dictionary))
+        return Languages(*sides)
+
+
+def shared_languages(checkpoints: list[Checkpoint], folder: str | Path | None, flag: str) -> Languages:
+    """The dictionaries and pipelines of an ensemble, whose members must agree on them."""
+    first = next((checkpoint for checkpoint in checkpoints if checkpoint.record), checkpoints[0])
+    languages = first.languages_from(folder, flag)
+    for checkpoint in checkpoints:
+        checkpoint.check_fits(languages, first if first.record else folder)
+    if languages.source.pipeline is None and folder and DataFolder(folder).manifest:
+        prepared = DataFolder(folder).languages(*(side.language for side in languages.sides))
+        first.check_fits(prepared, folder)
+        return prepared
+    return languages

@@ -1,0 +1,108 @@
+"""`--init-from`: a new model takes its weights from a parent, by module role, and its vocabulary rows by token."""
+
+import logging
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_docnmt.checkpoints.checkpoint import SOURCE_EMBEDDING, Checkpoint, Concatenation
+from fairseq_docnmt.checkpoints.kinship import require_same_layout
+from fairseq_docnmt.checkpoints.vocabulary import RowMap
+from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_PER_TOKEN = re.compile(r"\.(embed_tokens|output_projection|fc3|fc_out)\.(weight|weight_v|weight_g|bias)$|\.embed_out$")
+_WRITES_TARGET = ("decoder.", "prev_target_decoder.", "next_target_decoder.")
+
+
+class Parent:
+    def __init__(self, checkpoint: Checkpoint, child: Languages, dictionaries: str | Path | None = None) -> None:
+        self.checkpoint = checkpoint
+        languages = checkpoint.languages or self._stock_languages(child, dictionaries)
+        self.model = checkpoint.build_model(languages)
+        self.languages = Concatenation.of(checkpoint.record).vocabulary(languages)
+
+    def initialise(self, child: Any, languages: Languages, parts: str = "all") -> set[str]:
+        """Copy into `child`, whose embeddings follow `languages`. Returns the names of what it inherited."""
+        weights = self.weights_for(child, languages, parts)
+        parameters = dict(child.named_parameters())
+        with torch.no_grad():
+            for name, value in weights.items():
+                parameters[name].copy_(value)
+        used = {id(self.model.get_parameter(self._role(child, name) or "")) for name in weights}
+        dropped = [name for name, parameter in self.model.named_parameters() if id(parameter) not in used]
+        logger.info(f"from {self.checkpoint}: copied {modules_of(weights)}; dropped {modules_of(dropped)}")
+        return set(weights)
+
+    def weights_for(self, child: Any, languages: Languages, parts: str = "all") -> dict[str, torch.Tensor]:
+        """The parent's value for each of the child's parameters that it has, in the child's vocabulary."""
+        ours, theirs = dict(child.named_parameters()), self.model.state_dict()
+        if parts == "embeddings":
+            ours = {name: value for name, value in ours.items() if name == SOURCE_EMBEDDING}
+        else:
+            require_same_layout(self.model, child, self.checkpoint)
+        roles = {name: role for name in ours if (role := self._role(child, name))}
+        if not roles:
+            raise UserError(f"{self.checkpoint} ({self.checkpoint.arch}) shares no weights with this model.")
+        row_maps = self._row_maps(languages, with_target=any(name.startswith(_WRITES_TARGET) for name in roles))
+        weights = {}
+        for name, role in roles.items():
+            is_per_token = bool(_PER_TOKEN.search(name))
+            if theirs[role].shape[is_per_token:] != ours[name].shape[is_per_token:]:
+                raise UserError(
+                    f"{self.checkpoint} does not fit this model: {name} has the shape {tuple(theirs[role].shape)} there "
+                    f"and {tuple(ours[name].shape)} here. Use the parent's sizes."
+                )
+            row_map = row_maps[-1] if name.startswith(_WRITES_TARGET) else row_maps[0]
+            weights[name] = row_map.move(theirs[role], ours[name].detach()) if is_per_token else theirs[role]
+        return weights
+
+    def _role(self, child: Any, name: str) -> str | None:
+        """The parent's parameter that does the job of the child's `name`."""
+        stand_ins = getattr(child, "parent_stand_ins", {})
+        candidates = [
+            name,
+            *(name.replace(ours, theirs, 1) for ours, theirs in stand_ins.items() if name.startswith(ours)),
+        ]
+        known = dict(self.model.named_parameters(remove_duplicate=False))
+        return next((candidate for candidate in candidates if candidate in known), None)
+
+    def _row_maps(self, languages: Languages, with_target: bool) -> list[RowMap]:
+        row_maps = []
+        for theirs, ours in list(zip(self.languages.sides, languages.sides, strict=False))[: 1 + with_target]:
+            if theirs.language != ours.language:
+                raise UserError(
+                    f"{self.checkpoint} is for the languages {self.languages.name}, but this data is {languages.name}. "
+                    "Use a parent of the same languages and direction."
+                )
+            row_maps.append(RowMap.between(theirs, ours))
+            logger.info(f"from {self.checkpoint}, {row_maps[-1].summary(ours)}")
+        return row_maps
+
+    def _stock_languages(self, child: Languages, dictionaries: str | Path | None) -> Languages:
+        if dictionaries is None:
+            raise UserError(
+                f"{self.checkpoint} is a stock fairseq checkpoint, without dictionaries. Name the folder of its "
+                "dict.*.txt files with --init-dicts."
+            )
+        folder = DataFolder(dictionaries)
+        source = folder.side(child.source.language)
+        others = [
+            path.name[5:-4] for path in folder.path.glob("dict.*.txt") if path.name != f"dict.{source.language}.txt"
+        ]
+        target = others[0] if len(others) == 1 else child.output.language
+        languages = Languages(source, folder.side(target))
+        self.checkpoint.check_fits(languages, dictionaries)
+        return languages
+
+
+def modules_of(names: Iterable[str]) -> str:
+    """Parameter names, shortened to their modules for the log."""
+    modules = dict.fromkeys(re.sub(r"\.\d+\.", ".", name).rpartition(".")[0] for name in names)
+    return ", ".join(dict.fromkeys(".".join(module.split(".")[:3]) for module in modules)) or "nothing"

@@ -1,0 +1,1 @@
+"""One module per `docnmt` command. Each imports torch only once it runs."""

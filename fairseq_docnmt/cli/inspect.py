@@ -1,0 +1,54 @@
+"""Show what a checkpoint or a data folder holds."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.evaluation.tables import Table, cell
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("path", metavar="CHECKPOINT_OR_DIR")
+    add_json_flag(parser)
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.decoding.describe import describe
+
+    description = describe(args.path)
+    if args.json:
+        print_json(description)
+    else:
+        print(folder_summary(description) if "splits" in description else _checkpoint_summary(description))
+
+
+def folder_summary(manifest: dict[str, Any]) -> str:
+    per_language = ("words", "tokens", "types", "unknown")
+    rows = []
+    for name, split in manifest["splits"].items():
+        counts = [" / ".join(map(cell, split[key].values())) if key in split else None for key in per_language]
+        dropped = [
+            f"{count:,} {reason.replace('_', ' ')}" for reason, count in split.get("dropped", {}).items() if count
+        ]
+        documents = split["documents"] if split["has_boundaries"] else "no boundaries"
+        rows.append([name, split["sentences"], documents, *counts, ", ".join(dropped) or 0])
+    table = Table(["split", "sentences", "documents", *per_language, "dropped"], rows)
+    return "\n".join([*_language_lines(manifest), "", table.render()])
+
+
+def _checkpoint_summary(description: dict[str, Any]) -> str:
+    lines = [f"{description['arch']}, {description['parameters']:,} parameters", *_language_lines(description)]
+    if description["concat_source"] or description["concat_target"]:
+        lines.append("concatenates {concat_source} source and {concat_target} target sentences".format(**description))
+    keys = ("arch", "data", "sentences", "updates", "epochs", "seconds_per_epoch")
+    stages = [[number, *map(stage.get, keys)] for number, stage in enumerate(description["lineage"], 1)]
+    return "\n".join([*lines, "", Table(["stage", *(key.replace("_", " ") for key in keys)], stages).render()])
+
+
+def _language_lines(description: dict[str, Any]) -> list[str]:
+    lines = []
+    for language, size in description["dictionary_sizes"].items():
+        pipeline = description["pipeline"].get(language)
+        steps = [step for step in ("moses", "truecase") if pipeline[step]] + [pipeline["subword"]] if pipeline else []
+        lines.append(f"{language}: a dictionary of {size:,}; pipeline: {', '.join(steps) or 'not recorded'}")
+    return lines

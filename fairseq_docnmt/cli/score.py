@@ -1,0 +1,35 @@
+"""Score translations: BLEU, chrF, document BLEU, and significance against the first system."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.evaluation.tables import Table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("hypotheses", nargs="+", metavar="HYP", help="a system's output; - is standard input")
+    parser.add_argument(
+        "--ref", nargs="+", action="extend", required=True, metavar="REF", help="one or more references"
+    )
+    parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
+    parser.add_argument("--lowercase", action="store_true", help="ignore case")
+    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser: 13a, intl, zh, ja-mecab, char, none")
+    add_json_flag(parser)
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.evaluation.scores import score_files
+
+    scores = score_files(
+        args.hypotheses, args.ref, docids=args.docids, lowercase=args.lowercase, tokenize=args.tokenize
+    )
+    if args.json:
+        print_json(scores)
+        return
+    rows = [
+        [system.name, system.bleu, system.chrf, system.d_bleu, system.p_value and f"{system.p_value:.4f}"]
+        for system in scores.systems
+    ]
+    print(Table(["system", "BLEU", "chrF", "document BLEU", "p"], rows).render(), end="\n\n")
+    for metric, signature in scores.signatures.items():
+        print(f"{metric}: {signature}")

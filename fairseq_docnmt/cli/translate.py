@@ -1,0 +1,59 @@
+"""Translate raw text, one line out for each line in."""
+
+import dataclasses
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from tqdm import tqdm
+
+from fairseq_docnmt.atomic import atomic_file
+from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("checkpoints", nargs="+", metavar="CHECKPOINT", help="several make an ensemble")
+    parser.add_argument("-i", "--input", default=STANDARD_STREAM, metavar="FILE", help="default: standard input")
+    parser.add_argument("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
+    parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
+    parser.add_argument("--beam", type=int, default=5, metavar="N", help="default: %(default)s, as in fairseq")
+    parser.add_argument("--lenpen", type=float, default=1.0, metavar="X", help="length penalty (default: %(default)s)")
+    parser.add_argument(
+        "--max-len",
+        type=int,
+        metavar="N",
+        help="most tokens of an output (default: twice the source plus 10, at least 200)",
+    )
+    parser.add_argument("--batch-size", type=int, metavar="N", help="sentences a batch (default: by device and beam)")
+    parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
+    parser.add_argument(
+        "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
+    )
+    parser.add_argument("--cpu", action="store_true", help="use the CPU even if there is a GPU")
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.decoding.translator import WINDOW_LINES, DecodingOptions, Translator
+
+    options = {field.name: getattr(args, field.name) for field in dataclasses.fields(DecodingOptions)}
+    translator = Translator.load(args.checkpoints, data=args.data, cpu=args.cpu, **options)
+    is_typed = args.input == STANDARD_STREAM and sys.stdin.isatty()
+    rows = AlignedFiles([args.input], args.docids).rows()
+    lines = translator.translate_rows(rows, window=1 if is_typed else WINDOW_LINES)
+    quiet = is_typed or (args.output == STANDARD_STREAM and sys.stdout.isatty()) or None
+    with _open_output(args.output) as output:
+        for line in tqdm(lines, "translating", unit=" lines", disable=quiet, leave=False):
+            output.write(f"{line}\n")
+
+
+@contextmanager
+def _open_output(path: str) -> Iterator[IO[str]]:
+    if path == STANDARD_STREAM:
+        yield sys.stdout
+        return
+    opener = next((opener for suffix, opener in OPENERS.items() if path.endswith(suffix)), open)
+    with atomic_file(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
+        yield file

@@ -1,0 +1,121 @@
+"""Workarounds for fairseq and torch. Numbers are issues of facebookresearch/fairseq."""
+
+import argparse
+import collections
+import ctypes
+import functools
+import re
+import shutil
+import sys
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+import fairseq
+import numpy as np
+import omegaconf
+import torch
+from fairseq.data.indexed_dataset import MMapIndexedDataset
+from fairseq.distributed.utils import _TensorPlaceholder
+from fairseq.file_io import PathManager
+from fairseq.logging import meters
+
+from fairseq_docnmt.atomic import atomic_file
+from fairseq_docnmt.errors import UserError, explain
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@functools.cache
+def install() -> None:
+    """The workarounds that change the process as a whole."""
+    if "fairseq_cli" in sys.modules:
+        sys.excepthook = functools.partial(_report_without_traceback, sys.excepthook)
+    if tuple(map(int, re.findall(r"\d+", fairseq.__version__)[:3])) < (0, 12, 3):
+        raise UserError(
+            f"fairseq {fairseq.__version__} lacks hooks that fairseq_docnmt needs. On Python 3.11 or later install "
+            "fairseq-fixed==0.12.3.1; on 3.10, fairseq 0.12.3 from conda-forge."
+        )
+    _allow_checkpoint_classes()
+    PathManager.copy = staticmethod(functools.partial(_copy_whole, PathManager.copy))
+
+
+def _report_without_traceback(
+    fallback: Callable[..., None], kind: type[BaseException], error: BaseException, traceback: TracebackType | None
+) -> None:
+    # A spawned worker's error reaches its parent as the text of a traceback.
+    _, _, from_worker = str(error).rpartition(f"\n{UserError.__module__}.{UserError.__name__}: ")
+    message = explain(error) or (from_worker.strip() if from_worker != str(error) else None)
+    if isinstance(error, KeyboardInterrupt | BrokenPipeError):
+        return
+    if message:
+        print(f"error: {message}", file=sys.stderr)
+    else:
+        fallback(kind, error, traceback)
+
+
+def _allow_checkpoint_classes() -> None:
+    """Since torch 2.6, checkpoints load only if each class in them is allowed (#5610). None of these runs code."""
+    reconstruct = np.zeros(0).__reduce__()[0]
+    bleu_statistics = [np.ndarray, np.dtype, reconstruct, type(np.dtype(np.int64)), type(np.dtype(np.float64))]
+    meter_classes = (meters.AverageMeter, meters.TimeMeter, meters.StopwatchMeter)
+    older_names = [(meter, f"fairseq.meters.{meter.__name__}") for meter in meter_classes]
+    older_names.append((reconstruct, "numpy.core.multiarray._reconstruct"))
+    broadcast_on_resume = [
+        *(_TensorPlaceholder, omegaconf.DictConfig, omegaconf.ListConfig, omegaconf.AnyNode),
+        *(omegaconf.base.ContainerMetadata, omegaconf.base.Metadata),
+        *(typing.Any, collections.defaultdict, dict, list, int),
+    ]
+    allowed: list[Any] = [argparse.Namespace, *bleu_statistics, *meter_classes, *older_names, *broadcast_on_resume]
+    torch.serialization.add_safe_globals(allowed)
+
+
+def _copy_whole(stock_copy: Callable[..., Any], src_path: str, dst_path: str, overwrite: bool = False) -> Any:
+    """fairseq copies onto checkpoint_last.pt in place, so a kill can leave it truncated."""
+    if "://" in f"{src_path}{dst_path}":
+        return stock_copy(src_path, dst_path, overwrite)
+    with atomic_file(dst_path) as partial:
+        shutil.copyfile(src_path, partial)
+    return True
+
+
+def tune_torch() -> None:
+    # cuDNN attention plans anew for each batch shape, which makes the first epoch several times slower.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    # glibc returns each large tensor to the kernel, and every page of the next one faults again.
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
+        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def command_config(task_config: Any) -> Any:
+    """All settings of the running fairseq command, of which a task is handed only its own. None outside one."""
+    root = task_config._get_root() if isinstance(task_config, omegaconf.DictConfig) else None
+    return root if root is not None and "checkpoint" in root else None
+
+
+def early_stopping_state() -> dict[str, Any]:
+    """fairseq keeps the count for --patience on a function, and so forgets it on resuming (#3531)."""
+    for name in ("__main__", "fairseq_cli.train"):
+        function = getattr(sys.modules.get(name), "should_stop_early", None)
+        if function:
+            return vars(function)
+    return {}
+
+
+def write_index(path: Path, sizes: np.ndarray, dtype: type) -> None:
+    """fairseq's index writer, without its Python list of one integer object a sentence."""
+    with MMapIndexedDataset.Index.writer(str(path), dtype) as writer:
+        writer._get_pointers = lambda _: (np.cumsum(sizes, dtype=np.int64) - sizes) * np.dtype(dtype).itemsize
+        writer.write(sizes)
+
+
+def upgrade_weights(weights: dict[str, torch.Tensor]) -> None:
+    """Bring the weights of older fairseq releases to today's layout, in place."""
+    # The encoder fast path of 0.12.2 stored unused copies of each layer's weights (#4858).
+    unused = re.compile(r"encoder\.layers\.\d+\.(in_proj|out_proj|fc1|fc2)_(weight|bias)")
+    for name in list(filter(unused.fullmatch, weights)):
+        del weights[name]

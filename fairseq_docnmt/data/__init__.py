@@ -1,0 +1,1 @@
+"""Data folders, the document index, datasets and batches."""

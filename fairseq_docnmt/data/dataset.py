@@ -1,0 +1,115 @@
+"""A split as examples whose neighbours are found by index."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from fairseq.data import FairseqDataset, data_utils
+
+from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.folder import Split
+
+
+class DocumentDataset(FairseqDataset):
+    """Batches are in `batch_format`. Outside training they also carry their examples, with `depth` earlier
+    sentences, from which each member of an ensemble takes what it needs."""
+
+    def __init__(self, split: Split, batch_format: BatchFormat, *, is_training: bool, depth: int = 0) -> None:
+        self.split, self.batch_format, self.is_training = split, batch_format, is_training
+        self.depth = max(depth, batch_format.context.depth)
+        self.source_sizes = np.asarray(split.source.sizes)
+        self.target_sizes = None if split.target is None else np.asarray(split.target.sizes)
+        self.before, self.after = split.documents.neighbour_counts(trust_unmarked=not is_training)
+
+    def __len__(self) -> int:
+        return len(self.source_sizes)
+
+    def __getitem__(self, index: int) -> Example:
+        index = int(index)
+        earlier = range(index - min(self.depth, self.before[index]), index)
+        has_next = self.depth and self.after[index]
+
+        def window(side: Any) -> tuple[Any, list[np.ndarray], Any]:
+            if side is None:
+                return None, [], None
+            return (
+                side[index].numpy(),
+                [side[i].numpy() for i in earlier],
+                side[index + 1].numpy() if has_next else None,
+            )
+
+        source, source_before, source_after = window(self.split.source)
+        target, target_before, target_after = window(self.split.target)
+        return Example(source, target, source_before, source_after, target_before, target_after, index)
+
+    def collater(self, samples: Sequence[Example]) -> dict[str, Any]:
+        if not samples:
+            return {}
+        batch = self.batch_format.collate(samples)
+        if not self.is_training:
+            by_index = {example.index: example for example in samples}
+            batch["examples"] = [by_index[index] for index in batch["id"].tolist()]
+        return batch
+
+    def size(self, index: int) -> tuple[int, int]:
+        return self.source_sizes[index], 0 if self.target_sizes is None else self.target_sizes[index]
+
+    def num_tokens(self, index: int) -> int:
+        return int(self.num_tokens_vec(np.array([index]))[0])
+
+    def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
+        """An example counts by the longest sequence that it uses."""
+        return np.maximum.reduce(self._lengths(indices))
+
+    def ordered_indices(self) -> np.ndarray:
+        indices = np.random.permutation(len(self)) if self.is_training else np.arange(len(self))
+        lengths = self._lengths(indices)
+        keys = [lengths[1], lengths[0]]  # fairseq's order: by source length, then by target length.
+        if len(lengths) > 2:
+            keys.append(np.maximum.reduce(lengths))
+        return indices[np.lexsort(keys)]
+
+    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
+        # Only the pair itself can be too long: context is cut to fit.
+        return data_utils.filter_paired_dataset_indices_by_size(
+            self.source_sizes, self.target_sizes, indices, max_sizes
+        )
+
+    def batch_by_size(
+        self,
+        indices: np.ndarray,
+        max_tokens: int | None = None,
+        max_sentences: int | None = None,
+        required_batch_size_multiple: int = 1,
+    ) -> list[np.ndarray]:
+        if len(indices) == 0:
+            return []
+        # An example over the limit gets a batch of its own, where fairseq aborts (#2998).
+        sizes = self.num_tokens_vec(indices).astype(np.int64).clip(max=max_tokens or np.iinfo(np.int64).max)
+        return data_utils.batch_by_size(indices, self.num_tokens, sizes, max_tokens, max_sentences)
+
+    def _lengths(self, indices: np.ndarray) -> list[np.ndarray]:
+        """Of the source, the target, and each further sequence."""
+        context = self.batch_format.context
+        source = self.source_sizes[indices] + self._earlier(self.source_sizes, indices, context.concat_source)
+        lengths = [source, np.zeros_like(source)]
+        if self.target_sizes is not None:
+            lengths[1] = self.target_sizes[indices] + self._earlier(self.target_sizes, indices, context.concat_target)
+        for name in (*context.predicts, *context.reads):
+            sizes = (
+                self.target_sizes if name.endswith("target") and self.target_sizes is not None else self.source_sizes
+            )
+            if name.startswith("prev"):
+                lengths.append(self._earlier(sizes, indices, 1))
+            else:
+                lengths.append(sizes.take(indices + 1, mode="clip") * (self.after[indices] > 0))
+        if context.reads_earlier:
+            lengths.append(self._earlier(self.source_sizes, indices, context.reads_earlier))
+        return lengths
+
+    def _earlier(self, sizes: np.ndarray, indices: np.ndarray, count: int) -> np.ndarray:
+        total = np.zeros(len(indices), dtype=np.int32)
+        for distance in range(1, count + 1):
+            total += sizes.take(indices - distance, mode="clip") * (self.before[indices] >= distance)
+        return total

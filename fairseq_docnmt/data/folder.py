@@ -1,0 +1,176 @@
+"""A data folder: what `fairseq-preprocess` writes and, if `docnmt prepare` made it, the rest."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
+
+from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.prefix import files_of
+from fairseq_docnmt.data.documents import DocumentIndex
+from fairseq_docnmt.data.languages import Languages, Side, dictionary_text, read_dictionary
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.pipeline import SUBWORD_KINDS, Pipeline
+
+FORMAT_VERSION = 1
+MANIFEST = "docnmt.json"
+RAW = "raw"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Sentences as token ids; each side is indexable and has `sizes`."""
+
+    source: Any
+    target: Any | None
+    documents: DocumentIndex
+
+    @classmethod
+    def concatenate(cls, parts: list["Split"]) -> "Split":
+        if len(parts) == 1:
+            return parts[0]
+        target = None if parts[0].target is None else ConcatDataset([part.target for part in parts])
+        documents = DocumentIndex.concatenate([part.documents for part in parts])
+        return cls(ConcatDataset([part.source for part in parts]), target, documents)
+
+
+def binary_prefix(folder: Path, split: str, source: str, target: str | None, language: str) -> str:
+    return str(folder / f"{split}.{source}-{target}.{language}")
+
+
+def documents_path(folder: Path, split: str) -> Path:
+    return folder / f"{split}.documents.npz"
+
+
+def write_side(folder: Path, pipeline: Pipeline, dictionary: Dictionary) -> None:
+    (folder / f"dict.{pipeline.language}.txt").write_bytes(dictionary_text(dictionary).encode("utf-8"))
+    subword_file = pipeline.subwords.file_name
+    if subword_file and pipeline.subword_model:
+        (folder / subword_file.format(language=pipeline.language)).write_bytes(pipeline.subword_model)
+    if pipeline.truecase_model:
+        (folder / f"truecase.{pipeline.language}").write_bytes(pipeline.truecase_model)
+
+
+class DataFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        if not self.path.is_dir():
+            raise UserError(f"The data folder {path} does not exist. Make it with `docnmt prepare`.")
+
+    @cached_property
+    def manifest(self) -> dict[str, Any] | None:
+        """None for a folder made by other tools."""
+        path = self.path / MANIFEST
+        if not path.exists():
+            return None
+        try:
+            manifest = json.loads(path.read_bytes())
+            is_newer = manifest["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{path} is damaged. Run `docnmt prepare` again.") from None
+        if is_newer:
+            raise UserError(
+                f"{self.path} has format version {manifest['format_version']}, newer than this release's "
+                f"{FORMAT_VERSION}. Upgrade fairseq_docnmt."
+            )
+        return manifest
+
+    def language_pair(self) -> tuple[str, str | None]:
+        if self.manifest:
+            return self.manifest["source_lang"], self.manifest["target_lang"]
+        source, target = data_utils.infer_language_pair(str(self.path))
+        if source is None:
+            raise UserError(f"{self.path} holds no binarised text. Make a data folder with `docnmt prepare`.")
+        return source, None if target == "None" else target
+
+    def languages(self, source: str | None = None, target: str | None = None) -> Languages:
+        """The folder's own direction, unless another is asked for."""
+        if source is None or target is None:
+            first, second = self.language_pair()
+            if second and (source == second or target == first):
+                first, second = second, first
+            source, target = source or first, target or second
+        return Languages(self.side(source), self.side(target) if target else None)
+
+    def side(self, language: str) -> Side:
+        path = self.path / f"dict.{language}.txt"
+        if not path.exists():
+            present = ", ".join(sorted(entry.name for entry in self.path.glob("dict.*.txt"))) or "no dictionary"
+            raise UserError(f"{self.path} has no dict.{language}.txt; it has {present}. Check the languages.")
+        return Side(language, read_dictionary(path), self._pipeline(language))
+
+    def split_name(self, name: str) -> str:
+        """`valid` and `test` also stand for the first named set of their kind."""
+        splits = self.manifest["splits"] if self.manifest else {}
+        return name if name in splits else next((key for key in splits if splits[key]["role"] == name), name)
+
+    def split_names(self) -> list[str]:
+        if self.manifest:
+            return list(self.manifest["splits"])
+        return sorted({path.name.partition(".")[0] for path in self.path.glob("*.*-*.*.idx")})
+
+    def load_split(self, name: str, languages: Languages, *, combine: bool = False, impl: str | None = None) -> Split:
+        """With `combine`, NAME1, NAME2 and so on follow NAME, as in fairseq."""
+        first = self._load_part(self.split_name(name), languages, impl)
+        if first is None:
+            raise UserError(
+                f"{self.path} has no split {name!r}; it has {', '.join(self.split_names()) or 'none'}. Name one of "
+                "them, or add it with --trainpref, --validpref or --testpref of `docnmt prepare`."
+            )
+        further = (self._load_part(f"{name}{number}", languages, impl) for number in count(1))
+        return Split.concatenate([first, *filter(None, takewhile(bool, further) if combine else [])])
+
+    def raw_text(self, name: str) -> AlignedFiles:
+        """The source and the references of a dev or test set."""
+        name = self.split_name(name)
+        if not self.manifest or self.manifest["splits"].get(name, {}).get("role", "train") == "train":
+            raise UserError(
+                f"{self.path} has no raw text for {name!r}. Add the set with --validpref or --testpref of "
+                "`docnmt prepare`."
+            )
+        return files_of(self.path / RAW / name, list(filter(None, self.language_pair())), with_references=True)
+
+    def _load_part(self, name: str, languages: Languages, impl: str | None) -> Split | None:
+        source, target = languages.source.language, languages.target.language if languages.target else None
+        pairs = [(source, target), (target or source, source)] + ([] if target else [self.language_pair()])
+        for pair in pairs:
+            prefixes = [binary_prefix(self.path, name, *pair, side.language) for side in languages.sides]
+            if indexed_dataset.infer_dataset_impl(prefixes[0]) is None:
+                continue
+            sides = [
+                data_utils.load_indexed_dataset(prefix, side.dictionary, impl)
+                for prefix, side in zip(prefixes, languages.sides, strict=True)
+            ]
+            return self._checked(name, sides[0], sides[1] if target else None)
+        return None
+
+    def _checked(self, name: str, source: Any, target: Any | None) -> Split:
+        if target is not None and len(source) != len(target):
+            raise UserError(
+                f"{self.path}: {name} has {len(source)} source and {len(target)} target sentences. Prepare it again "
+                "from files with one line per pair."
+            )
+        path = documents_path(self.path, name)
+        documents = DocumentIndex.load(path) if path.exists() else DocumentIndex.without_boundaries(len(source))
+        if documents.offsets[-1] != len(np.asarray(source.sizes)):
+            raise UserError(f"{path} does not belong to the sentences beside it. Run `docnmt prepare` again.")
+        return Split(source, target, documents)
+
+    def _pipeline(self, language: str) -> Pipeline | None:
+        settings = self.manifest["pipeline"].get(language) if self.manifest else None
+        if settings is None:
+            return None
+        subword_file = SUBWORD_KINDS[settings["subword"]].file_name
+        return Pipeline(
+            language,
+            settings["subword"],
+            settings["moses"],
+            settings["moses_escape"],
+            (self.path / subword_file.format(language=language)).read_bytes() if subword_file else None,
+            (self.path / f"truecase.{language}").read_bytes() if settings["truecase"] else None,
+        )

@@ -1,0 +1,122 @@
+"""What gives token ids their meaning: each side's language, dictionary and text pipeline."""
+
+import copy
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fairseq.data import Dictionary
+
+from fairseq_docnmt.corpus.lines import read_raw_lines
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.pipeline import BREAK, Pipeline
+
+BOS, PAD, EOS, UNK = range(4)
+"""The same in every fairseq dictionary."""
+
+
+def read_dictionary(path: str | Path) -> Dictionary:
+    text = "".join(f"{line}\n" for line in read_raw_lines(path) if line.strip(" \t"))
+    try:
+        return Dictionary.load(io.StringIO(text))
+    except (ValueError, RuntimeError) as error:
+        raise UserError(f"{path} is not a fairseq dictionary, with a token and a count a line: {error}") from None
+
+
+def dictionary_text(dictionary: Dictionary) -> str:
+    seen, lines = set(dictionary.symbols[: dictionary.nspecial]), []
+    for symbol, count in list(zip(dictionary.symbols, dictionary.count, strict=True))[dictionary.nspecial :]:
+        # Dictionary.save forgets this flag, and then cannot load its own file.
+        lines.append(f"{symbol} {count}{' #fairseq:overwrite' if symbol in seen else ''}\n")
+        seen.add(symbol)
+    return "".join(lines)
+
+
+@dataclass(frozen=True)
+class Side:
+    language: str
+    dictionary: Dictionary
+    pipeline: Pipeline | None = None
+    """None where the text was prepared by other tools."""
+
+    def encode(self, lines: Sequence[str]) -> list[np.ndarray]:
+        """Raw text to token ids, each line ended by EOS."""
+        index = self.dictionary.index
+        return [np.array([*map(index, tokens), EOS]) for tokens in self.text_pipeline.encode(lines)]
+
+    def decode(self, ids: Sequence[int], *, keep_tokenized: bool = False) -> str:
+        tokens = [self.dictionary[index] for index in ids if index not in (BOS, PAD, EOS)]
+        return self.text_pipeline.decode(tokens, keep_tokenized=keep_tokenized)
+
+    @property
+    def text_pipeline(self) -> Pipeline:
+        return self.pipeline or Pipeline(self.language)
+
+    def with_break(self) -> "Side":
+        """The break symbol goes last, so that every other id keeps its meaning."""
+        dictionary = copy.deepcopy(self.dictionary)
+        dictionary.add_symbol(BREAK, n=0)
+        return replace(self, dictionary=dictionary)
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "language": self.language,
+            "dictionary": dictionary_text(self.dictionary),
+            "pipeline": asdict(self.pipeline) if self.pipeline else None,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Side":
+        pipeline = Pipeline(**state["pipeline"]) if state["pipeline"] else None
+        return cls(state["language"], Dictionary.load(io.StringIO(state["dictionary"])), pipeline)
+
+
+@dataclass(frozen=True)
+class Languages:
+    source: Side
+    target: Side | None = None
+    """None for monolingual data and its models."""
+
+    @property
+    def sides(self) -> list[Side]:
+        return [self.source, self.target] if self.target else [self.source]
+
+    @property
+    def output(self) -> Side:
+        """The side that a model writes."""
+        return self.target or self.source
+
+    @property
+    def name(self) -> str:
+        return "-".join(side.language for side in self.sides)
+
+    def side(self, language: str) -> Side | None:
+        return next((side for side in self.sides if side.language == language), None)
+
+    def with_break(self) -> "Languages":
+        return Languages(*(side.with_break() for side in self.sides))
+
+    def require_same(self, other: "Languages", name: object, other_name: object) -> None:
+        """Refuse to mix token ids that mean different things."""
+        if self.name != other.name:
+            raise UserError(
+                f"{name} is for {self.name} but {other_name} is for {other.name}. The languages and their direction "
+                "must agree; check --source-lang and --target-lang."
+            )
+        for ours, theirs in zip(self.sides, other.sides, strict=True):
+            if ours.dictionary.symbols != theirs.dictionary.symbols:
+                raise UserError(
+                    f"{name} and {other_name} have different {ours.language} dictionaries, so their token ids do not "
+                    "match. Use models trained on the same dictionaries, and prepare data for a model with "
+                    "`docnmt prepare --like CHECKPOINT`."
+                )
+
+    def to_state(self) -> list[dict[str, Any]]:
+        return [side.to_state() for side in self.sides]
+
+    @classmethod
+    def from_state(cls, state: list[dict[str, Any]]) -> "Languages":
+        return cls(*map(Side.from_state, state))

@@ -1,0 +1,92 @@
+"""One or more checkpoints, loaded to translate and score."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_docnmt import compat
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.scorer import target_log_probs
+
+logger = logging.getLogger(__name__)
+
+Source = str | Path | Checkpoint
+_SCORING_TOKENS = 2000
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    models: list[Any]
+    languages: Languages
+
+    @classmethod
+    def load(cls, paths: Source | Sequence[Source], *, data: str | Path | None = None, cpu: bool = False) -> "Ensemble":
+        """`data` is a data folder that lends its dictionaries and pipeline to stock fairseq checkpoints."""
+        checkpoints = read_checkpoints(paths)
+        languages = shared_languages(checkpoints, data, "--data")
+        if languages.target is None:
+            raise UserError(f"{checkpoints[0]} predicts neighbours and cannot translate. Give it to --init-from.")
+        if languages.source.pipeline is None:
+            logger.warning(f"{checkpoints[0]} has no text pipeline: input and output are tokens between spaces")
+        compat.tune_torch()
+        device = "cuda" if torch.cuda.is_available() and not cpu else "cpu"
+        models = [checkpoint.build_model(languages).to(device) for checkpoint in checkpoints]
+        for model in models:
+            model.make_generation_fast_()
+        return cls(models, languages)
+
+    @property
+    def depth(self) -> int:
+        """How many earlier sentences any member reads."""
+        contexts = [model.batch_format.context for model in self.models]
+        return max(context.depth if context.needed_to_translate else 0 for context in contexts)
+
+    @property
+    def max_source(self) -> int:
+        return min(model.batch_format.max_source for model in self.models)
+
+    @property
+    def max_target(self) -> int:
+        return min(model.batch_format.max_target for model in self.models)
+
+    def log_probs(self, examples: Sequence[Example]) -> list[torch.Tensor]:
+        """The natural log-probability of each token of each example's target."""
+        lengths = [max(len(example.source), len(example.target)) for example in examples]  # type: ignore[arg-type]
+        for number, example in enumerate(examples, 1):
+            if len(example.source) > self.max_source or len(example.target) > self.max_target:  # type: ignore[arg-type]
+                raise UserError(f"Sentence {number} has more tokens than the model takes. Split it or leave it out.")
+        found: dict[int, torch.Tensor] = {}
+        for batch in batches_by_length(lengths, _SCORING_TOKENS, len(examples)):
+            found.update(zip(batch, target_log_probs(self.models, [examples[i] for i in batch]), strict=True))
+        return [found[index] for index in range(len(examples))]
+
+
+def read_checkpoints(paths: Source | Sequence[Source]) -> list[Checkpoint]:
+    """Paths may also be joined by colons, as in fairseq."""
+    checkpoints = []
+    for entry in [paths] if isinstance(paths, Source) else paths:
+        if isinstance(entry, Checkpoint):
+            checkpoints.append(entry)
+        else:
+            checkpoints += map(Checkpoint, [entry] if Path(entry).exists() else str(entry).split(":"))
+    if not checkpoints:
+        raise UserError("Name at least one checkpoint.")
+    return checkpoints
+
+
+def batches_by_length(lengths: Sequence[int], max_tokens: int, max_sentences: int) -> Iterator[list[int]]:
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) == max_sentences or (len(batch) + 1) * lengths[index] > max_tokens):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

@@ -1,0 +1,129 @@
+"""Raw documents in, raw translations out."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.corpus.lines import normalize
+from fairseq_docnmt.data.chunks import chunked
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.decoding.ensemble import Ensemble, Source, batches_by_length, read_checkpoints
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.generator import DocumentGenerator
+
+logger = logging.getLogger(__name__)
+
+WINDOW_LINES = 5000
+"""Lines that are read, sorted by length and translated together. Memory does not grow beyond them."""
+
+
+@dataclass(frozen=True)
+class DecodingOptions:
+    """Each field is the `docnmt translate` flag of the same name."""
+
+    beam: int = 5
+    lenpen: float = 1.0
+    max_len: int | None = None
+    """Of each output, in tokens. By default twice the source plus 10, and at least 200."""
+    batch_size: int | None = None
+    keep_tokenized: bool = False
+
+    def __post_init__(self) -> None:
+        if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
+            raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
+
+
+@dataclass
+class _Line:
+    number: int
+    examples: list[Example]
+    """None for a blank line."""
+
+
+class Translator:
+    """`Translator.load("A.pt").translate([["One sentence.", "The next."], ["Another document."]])`"""
+
+    def __init__(self, ensemble: Ensemble, options: DecodingOptions | None = None) -> None:
+        self.ensemble, self.options = ensemble, options or DecodingOptions()
+        max_len = self.options.max_len
+        limits = {"max_len_b": max_len} if max_len else {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
+        self.generator = DocumentGenerator(
+            ensemble.models,
+            ensemble.languages.output.dictionary,
+            beam_size=self.options.beam,
+            len_penalty=self.options.lenpen,
+            **limits,
+        )
+        on_gpu = next(ensemble.models[0].parameters()).is_cuda
+        self.batch_size = self.options.batch_size or max(1, (2048 if on_gpu else 512) // self.options.beam)
+
+    @classmethod
+    def load(
+        cls, *paths: Source | Sequence[Source], data: str | Path | None = None, cpu: bool = False, **options: Any
+    ) -> "Translator":
+        """Several checkpoints make an ensemble. `options` are the fields of `DecodingOptions`."""
+        decoding = DecodingOptions(**options)
+        checkpoints = [checkpoint for entry in paths for checkpoint in read_checkpoints(entry)]
+        return cls(Ensemble.load(checkpoints, data=data, cpu=cpu), decoding)
+
+    def translate(self, documents: Iterable[Sequence[str]]) -> list[list[str]]:
+        """Each document is a list of sentences, and so is its translation. A blank sentence stays blank."""
+        documents = [documents] if isinstance(documents, str) else list(documents)
+        if any(isinstance(document, str) for document in documents):
+            raise UserError('Give a list of documents, each a list of sentences: translate([["One.", "Two."]]).')
+        rows = (Row((normalize(line),), index == 0) for document in documents for index, line in enumerate(document))
+        lines = self.translate_rows(rows)
+        return [[next(lines) for _ in document] for document in documents]
+
+    def translate_rows(self, rows: Iterable[Row], window: int = WINDOW_LINES) -> Iterator[str]:
+        """One line for each row, in order, as a stream."""
+        earlier: deque[Example] = deque(maxlen=self.ensemble.depth)
+        reads_next = any("next" in model.batch_format.context.reads for model in self.ensemble.models)
+        waiting: list[_Line] = []
+        for chunk in chunked(enumerate(rows, 1), window):
+            waiting += self._lines(chunk, earlier)
+            # The last sentence may yet gain a next one.
+            ready = len(waiting) - (reads_next and bool(earlier)) * _lines_from_last_sentence(waiting)
+            yield from self._translate_lines(waiting[:ready])
+            del waiting[:ready]
+        yield from self._translate_lines(waiting)
+
+    def _lines(self, chunk: list[tuple[int, Row]], earlier: deque[Example]) -> Iterator[_Line]:
+        encoded = self.ensemble.languages.source.encode([row.texts[0] for _, row in chunk])
+        for (number, row), ids in zip(chunk, encoded, strict=True):
+            if row.opens_document or row.is_separator:
+                earlier.clear()
+            examples = []
+            for part in [ids] if row.texts[0] else []:
+                if len(part) > self.ensemble.max_source:
+                    raise UserError(f"Line {number} is longer than the model takes. Split it.")
+                examples.append(Example(part, source_before=[example.source for example in earlier]))
+                if earlier:
+                    earlier[-1].source_after = part
+                earlier.append(examples[-1])
+            yield _Line(number, examples)
+
+    def _translate_lines(self, lines: list[_Line]) -> Iterator[str]:
+        examples = [example for line in lines for example in line.examples]
+        lengths = [len(example.source) for example in examples]
+        for batch in batches_by_length(lengths, 64 * self.batch_size, self.batch_size):
+            with torch.inference_mode():
+                found = self.generator.decode([examples[index] for index in batch])
+            for index, hypotheses in zip(batch, found, strict=True):
+                examples[index].target = hypotheses[0]["tokens"].numpy()
+        return map(self._text, lines)
+
+    def _text(self, line: _Line) -> str:
+        side, keep_tokenized = self.ensemble.languages.output, self.options.keep_tokenized
+        outputs = [example.target.tolist() for example in line.examples if example.target is not None]
+        return " ".join(side.decode(ids, keep_tokenized=keep_tokenized) for ids in outputs)
+
+
+def _lines_from_last_sentence(lines: list[_Line]) -> int:
+    return next((count for count, line in enumerate(reversed(lines), 1) if line.examples), 0)

@@ -1,0 +1,16 @@
+"""The one error class for mistakes that a user can mend."""
+
+
+class UserError(Exception):
+    """Its message names the cause and the cure. Commands print it without a traceback."""
+
+
+def explain(error: BaseException) -> str | None:
+    """What a command says in place of a traceback, or None if the error is a bug that deserves one."""
+    if isinstance(error, UserError):
+        return str(error)
+    # torch reports a failed write as a RuntimeError raised while it handles the OSError.
+    cause = error.__context__ if isinstance(error, RuntimeError) else error
+    if isinstance(cause, OSError) and cause.strerror:
+        return f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}."
+    return None

@@ -1,0 +1,105 @@
+"""BLEU, chrF and document BLEU of several systems on one test set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+
+from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.lines import display_name, normalize
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.significance import paired_bootstrap
+
+
+@dataclass(frozen=True)
+class SystemScore:
+    name: str
+    bleu: float
+    chrf: float
+    d_bleu: float | None
+    """BLEU with each document as one segment (Liu et al. 2020); None without documents."""
+    p_value: float | None
+    """Of the difference in BLEU from the first system; None for that system."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    systems: list[SystemScore]
+    signatures: dict[str, str]
+    sentences: int
+    documents: int | None
+
+
+def score(
+    systems: Mapping[str, Sequence[str]] | Sequence[tuple[str, Sequence[str]]],
+    references: Sequence[Sequence[str]],
+    *,
+    document_starts: Sequence[int] | None = None,
+    lowercase: bool = False,
+    tokenize: str | None = None,
+) -> Scores:
+    """Score each system's lines against one or more references, each a list of lines."""
+    named = list(systems.items() if isinstance(systems, Mapping) else systems)
+    if not references or not references[0]:
+        raise UserError("The reference is empty. Scoring needs at least one sentence.")
+    size = len(references[0])
+    for name, lines in [*named, *(("A further reference", lines) for lines in references)]:
+        if len(lines) != size:
+            raise UserError(f"{name} has {len(lines)} lines but the reference has {size}. They must be equal.")
+    references = [[normalize(line) for line in lines] for lines in references]
+    bleu, chrf = BLEU(lowercase=lowercase, tokenize=tokenize, force=True), CHRF(lowercase=lowercase)
+
+    def from_statistics(statistics: Sequence[int]) -> float:
+        return bleu._compute_score_from_stats(list(statistics)).score
+
+    results: list[SystemScore] = []
+    for name, lines in named:
+        lines = [normalize(line) for line in lines]
+        statistics = np.array(bleu._extract_corpus_statistics(lines, references))
+        if not results:
+            baseline = statistics
+        d_bleu = None
+        if document_starts is not None:
+            whole = [_join_documents(text, document_starts) for text in (lines, *references)]
+            d_bleu = bleu.corpus_score(whole[0], whole[1:]).score
+        results.append(
+            SystemScore(
+                name,
+                bleu=from_statistics(statistics.sum(0).tolist()),
+                chrf=chrf.corpus_score(lines, references).score,
+                d_bleu=d_bleu,
+                p_value=paired_bootstrap(baseline, statistics, from_statistics) if results else None,
+            )
+        )
+    signatures = {"bleu": str(bleu.get_signature()), "chrf": str(chrf.get_signature())}
+    return Scores(results, signatures, size, None if document_starts is None else len(document_starts))
+
+
+def score_files(
+    hypotheses: Sequence[str | Path],
+    references: Sequence[str | Path],
+    *,
+    docids: str | Path | None = None,
+    lowercase: bool = False,
+    tokenize: str | None = None,
+) -> Scores:
+    """Documents come from `docids`, or from lines that are blank in every file."""
+    rows = list(AlignedFiles([*references, *hypotheses], docids).sentences())
+    if not rows:
+        raise UserError(f"{references[0]} is empty. Scoring needs at least one sentence.")
+    columns = list(zip(*(row.texts for row in rows), strict=True))
+    starts = [index for index, row in enumerate(rows) if row.opens_document]
+    return score(
+        list(zip(map(display_name, hypotheses), columns[len(references) :], strict=True)),
+        columns[: len(references)],
+        document_starts=starts if len(starts) > 1 or rows[0].document_id else None,
+        lowercase=lowercase,
+        tokenize=tokenize,
+    )
+
+
+def _join_documents(lines: Sequence[str], starts: Sequence[int]) -> list[str]:
+    return [" ".join(lines[start:end]) for start, end in pairwise([*starts, len(lines)])]

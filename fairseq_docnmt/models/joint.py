@@ -1,0 +1,37 @@
+"""Joint training (Zhang et al. 2020, section 3.1)."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from fairseq.models import register_model
+
+from fairseq_docnmt.data.examples import ContextUse
+from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
+from fairseq_docnmt.models.presets import register_sizes
+
+
+@register_model("joint_skip_thought_transformer")
+class JointSkipThoughtTransformer(DocumentTransformer):
+    """One encoder feeds the target decoder and the decoders of the previous and next source sentence.
+
+    Loss = target + mu * previous + lambda * next (equation 1). Translating uses the target decoder alone.
+    """
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        add_context_sides(parser)
+
+    @classmethod
+    def context_of(cls, args: Namespace) -> ContextUse:
+        return ContextUse(predicts=SIDES[args.context_sides])
+
+    @classmethod
+    def build_model(cls, args: Namespace, task: Any) -> DocumentTransformer:
+        model = super().build_model(args, task)
+        for name in model.context_use.predicts:
+            model.add_neighbour_decoder(name, model.encoder)
+        return model
+
+
+register_sizes("joint_skip_thought_transformer", context_sides="both")

@@ -1,0 +1,36 @@
+"""The three sizes of every Transformer here."""
+
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fairseq.models import register_model_architecture
+from fairseq.models.transformer import base_architecture
+
+
+def _pre_norm(layers: int, width: int, inner_width: int, heads: int) -> dict[str, Any]:
+    stack = {"layers": layers, "attention_heads": heads, "normalize_before": True}
+    both = {f"{name}_{key}": value for name in ("encoder", "decoder") for key, value in stack.items()}
+    # The decoder's widths follow the encoder's.
+    return {**both, "encoder_embed_dim": width, "encoder_ffn_embed_dim": inner_width}
+
+
+TRANSFORMER_SIZES = {"": {}, "_small": _pre_norm(3, 256, 1024, 4), "_tiny": _pre_norm(2, 64, 128, 4)}
+
+
+def register_sizes(
+    model_name: str,
+    sizes: dict[str, dict[str, Any]] = TRANSFORMER_SIZES,
+    base: Callable[[Namespace], None] = base_architecture,
+    **defaults: Any,
+) -> None:
+    for suffix, size in sizes.items():
+        register_model_architecture(model_name, model_name + suffix)(partial(_apply, {**defaults, **size}, base))
+
+
+def _apply(preset: dict[str, Any], base: Callable[[Namespace], None], args: Namespace) -> None:
+    for key, value in preset.items():
+        if getattr(args, key, None) is None:  # The user's flags win.
+            setattr(args, key, value)
+    base(args)

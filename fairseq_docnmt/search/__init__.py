@@ -1,0 +1,1 @@
+"""Beam search and reference scoring over ensembles whose members may take different context."""

@@ -1,0 +1,68 @@
+"""The generators that the task hands to fairseq-generate."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from fairseq import search
+from fairseq.sequence_generator import SequenceGenerator
+
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.beam import BeamSearch
+from fairseq_docnmt.search.members import Hypothesis, device_of, format_of
+from fairseq_docnmt.search.steppers import StockStepper
+
+
+def examples_of(sample: dict[str, Any], models: Sequence[Any]) -> list[Example]:
+    """A batch's examples. One from elsewhere, such as fairseq-interactive's, has only sentences."""
+    if "examples" in sample:
+        return sample["examples"]
+    if any(format_of(model).context.needed_to_translate for model in models):
+        raise UserError(
+            "This model reads neighbouring sentences, which this command does not give it. Use `docnmt translate`, or "
+            "fairseq-generate with --task document_translation."
+        )
+
+    def sentences(batch: torch.Tensor | None) -> list[Any]:
+        return [None] * len(sources) if batch is None else [row[row != PAD] for row in batch.cpu().numpy()]
+
+    sources = sample["net_input"]["src_tokens"]
+    return list(map(Example, sentences(sources), sentences(sample.get("target"))))
+
+
+class DocumentGenerator(SequenceGenerator):
+    """Our beam search where the options allow it, and otherwise fairseq's."""
+
+    def __init__(self, models: Sequence[Any], *args: Any, least_limit: int = 0, **kwargs: Any) -> None:
+        super().__init__(models, *args, **kwargs)
+        self.members, self.least_limit = list(models), least_limit
+
+    @torch.no_grad()
+    def generate(self, models: Sequence[Any], sample: dict[str, Any], **kwargs: Any) -> list[list[Hypothesis]]:
+        examples = examples_of(sample, self.members)
+        if not self._is_plain_beam_search or any(value is not None for value in kwargs.values()):
+            return self._generate(sample, **kwargs)
+        return self.decode(examples)
+
+    @torch.no_grad()
+    def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        # Recurrent encoders need the longest sentence first.
+        order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
+        ordered = [examples[index] for index in order]
+        length_penalty = self.len_penalty if self.normalize_scores else 0.0
+        beam_search = BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty)
+        members = [StockStepper(model, ordered, self.beam_size) for model in self.members]
+        found = beam_search.run(members, [self.limit(example) for example in ordered], device_of(self.members[0]))
+        return [hypotheses for _, hypotheses in sorted(zip(order, found, strict=True), key=lambda pair: pair[0])]
+
+    def limit(self, example: Example) -> int:
+        """The most tokens before EOS. It follows the sentence itself, not its context or the rest of its batch."""
+        wanted = max(int(self.max_len_a * len(example.source) + self.max_len_b), self.least_limit)
+        return min(wanted, self.max_len - 1)
+
+    @property
+    def _is_plain_beam_search(self) -> bool:
+        extras = (self.repeat_ngram_blocker, self.lm_model, self.token_indices_to_suppress)
+        return type(self.search) is search.BeamSearch and self.temperature == 1 and all(x is None for x in extras)

@@ -1,0 +1,48 @@
+"""What the generators ask of each member of an ensemble."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from fairseq import utils
+
+from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.examples import Example
+
+Hypothesis = dict[str, Any]
+"""fairseq's form: `tokens` with EOS, `score`, `positional_scores`, `attention` and `alignment`."""
+
+
+def format_of(model: Any) -> BatchFormat:
+    return getattr(model, "batch_format", BatchFormat())
+
+
+def device_of(model: Any) -> torch.device:
+    return next(model.parameters()).device
+
+
+def encoder_input(model: Any, examples: Sequence[Example]) -> dict[str, torch.Tensor]:
+    device = device_of(model)
+    return utils.apply_to_sample(lambda tensor: tensor.to(device), format_of(model).encoder_input(examples))
+
+
+def encode(model: Any, examples: Sequence[Example]) -> Any:
+    return model.encoder(**encoder_input(model, examples))
+
+
+def mean_probability(log_probs: Sequence[torch.Tensor]) -> torch.Tensor:
+    """The log of the members' mean probability."""
+    if len(log_probs) == 1:
+        return log_probs[0]
+    return torch.stack(list(log_probs)).logsumexp(0) - math.log(len(log_probs))
+
+
+def hypothesis(tokens: torch.Tensor, positional_scores: torch.Tensor, score: torch.Tensor) -> Hypothesis:
+    return {
+        "tokens": tokens,
+        "score": score,
+        "positional_scores": positional_scores,
+        "attention": None,
+        "alignment": None,
+    }

@@ -1,0 +1,41 @@
+"""The probability that an ensemble gives to known translations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.search.generator import examples_of
+from fairseq_docnmt.search.members import Hypothesis, device_of, encode, format_of, hypothesis, mean_probability
+
+
+@torch.no_grad()
+def target_log_probs(models: Sequence[Any], examples: Sequence[Example]) -> list[torch.Tensor]:
+    """For each example, the natural log-probability of each token of its target."""
+    order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
+    ordered = [examples[index] for index in order]
+    flat = mean_probability([_member_log_probs(model, ordered) for model in models]).cpu()
+    found = dict(zip(order, flat.split([len(example.target) for example in ordered]), strict=True))  # type: ignore[arg-type]
+    return [found[index] for index in range(len(examples))]
+
+
+def _member_log_probs(model: Any, examples: Sequence[Example]) -> torch.Tensor:
+    inputs, targets, is_context = (t.to(device_of(model)) for t in format_of(model).decoder_tokens(examples))
+    output = model.decoder(inputs, encoder_out=encode(model, examples))
+    log_probs = model.get_normalized_probs(output, log_probs=True, sample=None)
+    return log_probs.gather(2, targets[:, :, None])[:, :, 0][targets.ne(PAD) & ~is_context]
+
+
+class ReferenceScorer:
+    """fairseq-generate's --score-reference."""
+
+    eos = EOS
+
+    def generate(self, models: Sequence[Any], sample: dict[str, Any], **_: Any) -> list[list[Hypothesis]]:
+        examples = examples_of(sample, models)
+        return [
+            [hypothesis(torch.as_tensor(example.target), scores, scores.mean())]
+            for example, scores in zip(examples, target_log_probs(models, examples), strict=True)
+        ]

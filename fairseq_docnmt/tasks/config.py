@@ -1,0 +1,43 @@
+"""The flags of our tasks."""
+
+import argparse
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from fairseq.tasks.translation import TranslationConfig
+
+_REPEATABLE = ("init_from", "init_parts")
+
+
+def _flag(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass
+class DocumentConfig(TranslationConfig):
+    init_from: str | None = _flag(
+        None, "start from this checkpoint's weights, with a fresh optimiser; may repeat, later parents winning"
+    )
+    init_parts: str | None = _flag(
+        None, "all (default), or embeddings for the source embeddings alone; once, or once for each --init-from"
+    )
+    init_dicts: str | None = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
+    freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
+
+
+class _Repeat(argparse.Action):
+    """Joins repeated values as fairseq joins paths, which also survives its configuration system."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, os.pathsep.join(filter(None, [getattr(namespace, self.dest), value])))
+
+
+def add_repeatable_flags(parser: argparse.ArgumentParser) -> None:
+    """Call it before the dataclass adds its flags, which then leaves these alone."""
+    for name in _REPEATABLE:
+        parser.add_argument(f"--{name.replace('_', '-')}", action=_Repeat, help=DocumentConfig()._get_help(name))
+
+
+def repeated(value: str | None) -> list[str]:
+    return value.split(os.pathsep) if value else []

@@ -1,0 +1,74 @@
+"""The task `document_translation`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fairseq.tasks import register_task
+from fairseq.tasks.translation import TranslationTask
+
+from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.search.scorer import ReferenceScorer
+from fairseq_docnmt.tasks.base import DocumentTask
+from fairseq_docnmt.tasks.config import DocumentConfig
+
+
+@dataclass(frozen=True)
+class _TextCodec:
+    """Our pipelines, in the form of the object that fairseq's commands call `bpe`."""
+
+    languages: Languages
+
+    def encode(self, line: str) -> str:
+        return " ".join(self.languages.source.text_pipeline.encode([line])[0])
+
+    def decode(self, tokens: str) -> str:
+        return self.languages.output.text_pipeline.decode(tokens.split())
+
+
+@register_task("document_translation", dataclass=DocumentConfig)
+class DocumentTranslation(DocumentTask):
+    """Parallel text with optional document boundaries. Each model gets the neighbours that it asks for."""
+
+    translates = True
+
+    @classmethod
+    def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
+        languages = folder.languages(cfg.source_lang, cfg.target_lang)
+        if languages.target is None:
+            raise UserError(f"{folder.path} holds one language. Use --task context_prediction, or parallel data.")
+        return languages
+
+    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+        model = super().build_model(cfg, from_checkpoint)
+        if self.cfg.eval_bleu and self.cfg.eval_bleu_detok == "space" and not self.cfg.eval_bleu_remove_bpe:
+            self.tokenizer = _TextCodec(self.languages)
+        return model
+
+    def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
+        cfg = self.cfg
+        if not (cfg.load_alignments or cfg.truncate_source or cfg.num_batch_buckets or cfg.upsample_primary > 1):
+            super().load_dataset(split, epoch, combine)
+        elif any(batch_format.context.needed_to_train for batch_format in self.formats):
+            raise UserError(
+                "--load-alignments, --truncate-source, --num-batch-buckets and --upsample-primary work only for "
+                "models without context. Drop the flag."
+            )
+        else:
+            TranslationTask.load_dataset(self, split, epoch, combine)
+
+    def build_bpe(self, args: Any) -> Any:
+        """The checkpoint's pipeline, unless the user names their own way to undo subwords."""
+        stock = super().build_bpe(args)
+        if stock or self.languages.output.pipeline is None or (self.command and self.command.common_eval.post_process):
+            return stock
+        return _TextCodec(self.languages)
+
+    def build_generator(self, models: list[Any], args: Any, seq_gen_cls: Any = None, **kwargs: Any) -> Any:
+        if seq_gen_cls or getattr(args, "print_alignment", False):
+            return super().build_generator(models, args, seq_gen_cls, **kwargs)
+        if getattr(args, "score_reference", False):
+            return ReferenceScorer()
+        return super().build_generator(models, args, DocumentGenerator, **kwargs)

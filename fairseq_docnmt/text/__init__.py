@@ -1,0 +1,1 @@
+"""The text pipeline: tokenise, truecase, split into subwords, and back. No torch."""

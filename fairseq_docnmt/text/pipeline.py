@@ -1,0 +1,90 @@
+"""One language's way from raw text to tokens and back."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from fairseq_docnmt.corpus.lines import normalize
+from fairseq_docnmt.text.bpe import BytePairs
+from fairseq_docnmt.text.sentencepieces import SentencePieces
+from fairseq_docnmt.text.subwords import Subwords
+
+if TYPE_CHECKING:
+    from fairseq_docnmt.text.moses import Moses, Truecaser
+
+SUBWORD_KINDS: dict[str, type[Subwords]] = {
+    "sentencepiece": SentencePieces,
+    "subword-nmt": BytePairs,
+    "none": Subwords,
+}
+BREAK = "<brk>"
+"""Separates concatenated sentences."""
+
+# Text that spells a reserved symbol gains a backslash, so that it stays text.
+_RESERVED = re.compile(rf"\\*(?:</?s>|<pad>|<unk>|{BREAK})")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    language: str
+    subword: str = "none"
+    moses: bool = False
+    moses_escape: bool = False
+    subword_model: bytes | None = field(default=None, repr=False)
+    truecase_model: bytes | None = field(default=None, repr=False)
+
+    def encode(self, lines: Sequence[str]) -> list[list[str]]:
+        return self.segment([self.tokenize(normalize(line)) for line in lines])
+
+    def tokenize(self, line: str) -> str:
+        return self._moses.tokenize(line) if self.moses else line
+
+    def truecase(self, tokenized: str) -> str:
+        return self._truecaser.apply(tokenized) if self.truecase_model else tokenized
+
+    def segment(self, tokenized: Sequence[str]) -> list[list[str]]:
+        """The steps of `encode` that follow tokenising."""
+        lines = [self.truecase(line) for line in tokenized]
+        return [
+            [f"\\{token}" if _RESERVED.fullmatch(token) else token for token in tokens] if "<" in line else tokens
+            for line, tokens in zip(lines, self.subwords.split(lines), strict=True)
+        ]
+
+    def decode(self, tokens: Sequence[str], *, keep_tokenized: bool = False) -> str:
+        """One line of text. With `keep_tokenized`, only the subwords are joined."""
+        unescaped = [token.removeprefix("\\") if _RESERVED.fullmatch(token) else token for token in tokens]
+        # A model can spell any byte, but no line that we write may hold a line break or a NUL.
+        text = normalize(self.subwords.join(unescaped).replace("\0", " "))
+        if keep_tokenized:
+            return text
+        text = self._truecaser.restore(text) if self.truecase_model else text
+        return self._moses.detokenize(text) if self.moses else text
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "subword": self.subword,
+            "moses": self.moses,
+            "moses_escape": self.moses_escape,
+            "truecase": self.truecase_model is not None,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self)  # Without the tools below, which a worker process rebuilds.
+
+    @cached_property
+    def subwords(self) -> Subwords:
+        return SUBWORD_KINDS[self.subword](self.subword_model)
+
+    @cached_property
+    def _moses(self) -> "Moses":
+        from fairseq_docnmt.text.moses import Moses  # sacremoses takes a second to import.
+
+        return Moses(self.language, self.moses_escape)
+
+    @cached_property
+    def _truecaser(self) -> "Truecaser":
+        from fairseq_docnmt.text.moses import Truecaser
+
+        return Truecaser(self.truecase_model or b"")

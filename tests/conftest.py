@@ -1,0 +1,69 @@
+import os
+
+import pytest
+import torch
+from harness import built_once, prepare, train
+from hypothesis import HealthCheck, settings
+
+from fairseq_docnmt.corpus.generated import write_generated_corpus
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.device_count():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def corpus(store):
+    return built_once(store / "corpus", lambda folder: write_generated_corpus(folder, 800, 30))
+
+
+@pytest.fixture(scope="session")
+def data(store, corpus):
+    return built_once(store / "data", lambda folder: prepare(corpus, folder))
+
+
+@pytest.fixture(scope="session")
+def small_corpus(store):
+    return built_once(store / "small-corpus", lambda folder: write_generated_corpus(folder, 40, 6, seed=2))
+
+
+@pytest.fixture(scope="session")
+def small_data(store, small_corpus, data):
+    """A few batches an epoch, with the dictionaries of `data`."""
+    return built_once(store / "small-data", lambda folder: prepare(small_corpus, folder, f"--like {data}"))
+
+
+@pytest.fixture(scope="session")
+def trained(store, data):
+    """Trains a model on `data` the first time that it is asked for."""
+
+    def model(name, arch, flags, **kwargs):
+        return (
+            built_once(store / name, lambda folder: train(data, folder, arch, flags, **kwargs)) / "checkpoint_last.pt"
+        )
+
+    return model
+
+
+@pytest.fixture(scope="session")
+def sentence_model(trained):
+    return trained("sentence", "sentence_transformer_tiny", "--max-update 300")
+
+
+@pytest.fixture(scope="session")
+def joint_model(trained, sentence_model):
+    return trained(
+        "joint", "joint_skip_thought_transformer_tiny", f"--init-from {sentence_model} --lr 1e-3 --max-update 30"
+    )

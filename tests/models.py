@@ -1,0 +1,46 @@
+"""Untrained models and hand-made examples, without a training command."""
+
+from argparse import Namespace
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+from fairseq import models
+from fairseq.data import Dictionary
+
+from fairseq_docnmt.checkpoints.checkpoint import Concatenation, batch_format_of
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import EOS, Languages, Side
+
+
+def languages_of(types=30):
+    dictionary = Dictionary()
+    for index in range(len(dictionary), types):
+        dictionary.add_symbol(f"w{index}")
+    return Languages(Side("en", dictionary), Side("fr", dictionary))
+
+
+def task_of(languages):
+    return SimpleNamespace(source_dictionary=languages.source.dictionary, target_dictionary=languages.target.dictionary)
+
+
+def build(arch, types=30, seed=0, concat=(0, 0), **settings):
+    torch.manual_seed(seed)
+    languages, concatenation = languages_of(types), Concatenation(*concat)
+    args = Namespace(
+        **{"dropout": 0.0, "max_source_positions": 1024, "max_target_positions": 1024, **settings}, arch=arch
+    )
+    model = models.build_model(args, task_of(concatenation.vocabulary(languages)))
+    model.batch_format = batch_format_of(model, languages, concatenation)
+    return model.eval()
+
+
+def random_document(length, types=30, seed=0):
+    rng = np.random.default_rng(seed)
+    sources, targets = (
+        [np.append(rng.integers(4, types, rng.integers(1, 9)), EOS) for _ in range(length)] for _ in "st"
+    )
+    return [
+        Example(sources[i], targets[i], sources[:i], [*sources, None][i + 1], targets[:i], [*targets, None][i + 1], i)
+        for i in range(length)
+    ]

@@ -1,0 +1,36 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+from harness import ROOT
+
+
+def test_the_demo_learns_from_an_installed_copy_outside_the_checkout(tmp_path):
+    """pip builds a wheel from a git URL, and the demo runs from that wheel alone."""
+    repository, site = tmp_path / "repository", tmp_path / "site"
+    shutil.copytree(
+        ROOT / "fairseq_docnmt", repository / "fairseq_docnmt", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("pyproject.toml", "setup.py", "README.md"):
+        shutil.copy(ROOT / name, repository)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "Test"]):
+        subprocess.run([*git, *arguments], check=True)
+    pip = [sys.executable, "-m", "pip", "-q"]
+    subprocess.run(
+        [*pip, "wheel", "--no-deps", "--no-build-isolation", f"git+file://{repository}"], cwd=tmp_path, check=True
+    )
+    (wheel,) = tmp_path.glob("*.whl")
+    sources = {str(path.relative_to(repository)) for path in repository.glob("fairseq_docnmt/**/*.py")}
+    assert sources <= set(zipfile.ZipFile(wheel).namelist())
+    subprocess.run([*pip, "install", "--no-deps", "--no-index", "--target", site, wheel], check=True)
+
+    environment = {**os.environ, "PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"}
+    demo = subprocess.run([site / "bin/docnmt", "demo"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert demo.returncode == 0, demo.stderr
+    assert f"$ fairseq-train data --user-dir {site}/fairseq_docnmt" in demo.stdout
+    assert "$ fairseq-generate" in demo.stdout
+    assert float(re.search(r"^sentence\.fr +([\d.]+)", demo.stdout, re.MULTILINE)[1]) > 90

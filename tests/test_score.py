@@ -1,0 +1,61 @@
+import random
+import subprocess
+import sys
+
+import pytest
+import sacrebleu
+from harness import refused, run, write_lines
+from sacrebleu.significance import PairedTest
+
+from fairseq_docnmt import score
+
+
+def noisy(lines, share, seed):
+    rng = random.Random(seed)
+    return [" ".join("x" if rng.random() < share else word for word in line.split()) for line in lines]
+
+
+REFERENCE = [" ".join(random.Random(n).choices(["un", "été", "à", "la", "mer", ",", "très", "beau"], k=9)) for n in range(80)]
+FIRST, SECOND = noisy(REFERENCE, 0.2, 1), noisy(REFERENCE, 0.22, 2)
+
+
+def test_scores_signatures_and_p_values_are_sacrebleus(tmp_path):
+    files = [write_lines(tmp_path / name, lines) for name, lines in (("a", FIRST), ("b", SECOND), ("ref", REFERENCE))]
+    ids = write_lines(tmp_path / "ids", [index // 10 for index in range(80)])
+    result = run("docnmt score {} {} --ref {} --json --docids {}".format(*files, ids)).json
+    metrics = {"bleu": sacrebleu.BLEU(), "chrf": sacrebleu.CHRF()}
+    for name, metric in metrics.items():
+        assert result["systems"][1][name] == metric.corpus_score(SECOND, [REFERENCE]).score
+        assert result["signatures"][name] == str(metric.get_signature())
+    whole = [[" ".join(lines[start : start + 10]) for start in range(0, 80, 10)] for lines in (SECOND, REFERENCE)]
+    assert result["systems"][1]["d_bleu"] == sacrebleu.corpus_bleu(whole[0], whole[1:]).score
+    _, tests = PairedTest([("a", FIRST), ("b", SECOND)], {"BLEU": sacrebleu.BLEU()}, [REFERENCE], test_type="bs")()
+    assert result["systems"][1]["p_value"] == pytest.approx(tests["BLEU"][1].p_value, abs=0.002)
+
+
+def test_a_copy_is_not_significant_and_a_far_better_system_is():
+    systems = score({"a": FIRST, "copy": FIRST, "better": REFERENCE}, [REFERENCE]).systems
+    assert [system.p_value for system in systems] == [None, 1.0, 1 / 1001]
+
+
+def test_blank_lines_mark_documents_as_ids_do(tmp_path):
+    def spaced(lines):
+        return [*lines[:30], "", *lines[30:], ""]
+
+    result = run(
+        f"docnmt score {write_lines(tmp_path / 'a', spaced(FIRST))} --ref {write_lines(tmp_path / 'r', spaced(REFERENCE))} --json"
+    ).json
+    assert result["systems"][0]["d_bleu"] == score({"a": FIRST}, [REFERENCE], document_starts=[0, 30]).systems[0].d_bleu
+
+
+def test_unequal_files_are_refused(tmp_path):
+    short, reference = write_lines(tmp_path / "short", REFERENCE[:10]), write_lines(tmp_path / "ref", REFERENCE)
+    refused(f"docnmt score {short} --ref {reference}", "has 80 lines", "short has 10")
+
+
+def test_help_and_score_do_not_import_torch(tmp_path):
+    reference = str(write_lines(tmp_path / "ref", REFERENCE))
+    program = (
+        "import sys; from fairseq_docnmt.cli.main import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, "score", reference, "--ref", reference], check=True)
