@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import typing
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
@@ -39,6 +40,7 @@ def install() -> None:
             "fairseq-fixed==0.12.3.1; on 3.10, fairseq 0.12.3 from conda-forge."
         )
     _allow_checkpoint_classes()
+    _hide_deprecations()
     PathManager.copy = staticmethod(functools.partial(_copy_whole, PathManager.copy))
 
 
@@ -70,6 +72,20 @@ def _allow_checkpoint_classes() -> None:
     ]
     allowed: list[Any] = [argparse.Namespace, *bleu_statistics, *meter_classes, *older_names, *broadcast_on_resume]
     torch.serialization.add_safe_globals(allowed)
+
+
+def _hide_deprecations() -> None:
+    """hydra and torch warn of calls that fairseq makes, which users cannot change and which bury real messages."""
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"hydra\.")
+    for message in (
+        r"\s*'config' is validated against ConfigStore",
+        r"`torch\.cuda\.amp\.autocast",
+        r"`torch\.nn\.utils\.weight_norm",
+        r"'pin_memory' argument is set",
+        r"Support for mismatched key_padding_mask",
+        r"Using a non-full backward hook",
+    ):
+        warnings.filterwarnings("ignore", message)
 
 
 def _copy_whole(stock_copy: Callable[..., Any], src_path: str, dst_path: str, overwrite: bool = False) -> Any:

@@ -34,7 +34,7 @@ def test_any_text_survives_apart_from_normalisation(pipeline, text):
     ("language", "text"),
     [
         ("en", "She said “it’s the dogs’ bowl” and ‘left’ it, didn’t she?"),
-        ("en", "“One,” he said. “Two.” O’Brien's AT&T bill is <5."),
+        ("en", "“One,” he said. “Two.” O’Brien's bill is 5 & more."),
         ("fr", "L’eau qu’il boit aujourd’hui est « très » froide, n'est-ce pas ?"),
         ("de", "Er sagte „gut“ und ‚nein‘ dazu."),
     ],

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Optional
 
 import torch
 from fairseq.criterions import FairseqCriterion, register_criterion
@@ -19,10 +19,10 @@ TERMS = ("target", "prev", "next")
 @dataclass
 class MultiDecoderConfig(FairseqDataclass):
     label_smoothing: float = field(default=0.0, metadata={"help": "epsilon for label smoothing, in every term"})
-    prev_weight: float | None = field(
+    prev_weight: Optional[float] = field(
         default=None, metadata={"help": "mu, the previous sentence's weight (default: 0.5; 1 in pre-training)"}
     )
-    next_weight: float | None = field(
+    next_weight: Optional[float] = field(
         default=None,
         metadata={"help": "lambda, the next sentence's weight (default: 0.3; 0.5 alone; 1 in pre-training)"},
     )

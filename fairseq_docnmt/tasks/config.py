@@ -3,7 +3,7 @@
 import argparse
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Optional
 
 from fairseq.tasks.translation import TranslationConfig
 
@@ -16,13 +16,13 @@ def _flag(default: Any, help: str) -> Any:
 
 @dataclass
 class DocumentConfig(TranslationConfig):
-    init_from: str | None = _flag(
+    init_from: Optional[str] = _flag(
         None, "start from this checkpoint's weights, with a fresh optimiser; may repeat, later parents winning"
     )
-    init_parts: str | None = _flag(
+    init_parts: Optional[str] = _flag(
         None, "all (default), or embeddings for the source embeddings alone; once, or once for each --init-from"
     )
-    init_dicts: str | None = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
+    init_dicts: Optional[str] = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
     freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
 
 
