@@ -1,7 +1,7 @@
 # What the recipes share. Every step skips or resumes its finished work, so a recipe can be run again.
 set -euo pipefail
 
-: "${SRC:=en}" "${TGT:=fr}" "${SEED:=1}" "${PREPARE_FLAGS:=}" "${TRAIN_FLAGS:=}"
+: "${SRC:=en}" "${TGT:=fr}" "${SEED:=1}" "${PREPARE_FLAGS:=}" "${TRAIN_FLAGS:=}" "${TRANSLATE_FLAGS:=}"
 USER_DIR=$(docnmt user-dir)
 
 fail() { echo "error: $*" >&2; exit 1; }
@@ -34,7 +34,8 @@ translate() {
   shift 3
   if [ "$output" -nt "${checkpoints%%:*}" ]; then return; fi
   if [ -e "$prefix.docids" ]; then docids=(--docids "$prefix.docids"); fi
-  run docnmt translate "$checkpoints" -i "$prefix.$SRC" -o "$output" ${docids[@]+"${docids[@]}"} "$@"
+  # shellcheck disable=SC2086
+  run docnmt translate "$checkpoints" -i "$prefix.$SRC" -o "$output" "${docids[@]}" "$@" $TRANSLATE_FLAGS
 }
 
 # score PREFIX HYPOTHESES... FLAGS...: against PREFIX.TGT and any PREFIX.TGT.1, PREFIX.TGT.2, ...

@@ -13,6 +13,7 @@ _PUBLIC_MODULES = {
     "prepare": "data.prepare",
     "Translator": "decoding.translator",
     "describe": "decoding.describe",
+    "compare": "evaluation.comparison",
     "score": "evaluation.scores",
     "score_files": "evaluation.scores",
 }

@@ -34,3 +34,5 @@ def test_the_demo_learns_from_an_installed_copy_outside_the_checkout(tmp_path):
     assert f"$ fairseq-train data --user-dir {site}/fairseq_docnmt" in demo.stdout
     assert "$ fairseq-generate" in demo.stdout
     assert float(re.search(r"^sentence\.fr +([\d.]+)", demo.stdout, re.MULTILINE)[1]) > 90
+    sentence, context = map(int, re.search(r"sentence model (\d+)%, context model (\d+)%", demo.stdout).groups())
+    assert sentence < 70 and context >= 95

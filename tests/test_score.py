@@ -1,13 +1,14 @@
+import json
 import random
 import subprocess
 import sys
 
 import pytest
 import sacrebleu
-from harness import refused, run, write_lines
+from harness import SHARED, needs_shared, refused, run, write_lines
 from sacrebleu.significance import PairedTest
 
-from fairseq_docnmt import score
+from fairseq_docnmt import score, score_files
 
 
 def noisy(lines, share, seed):
@@ -15,7 +16,9 @@ def noisy(lines, share, seed):
     return [" ".join("x" if rng.random() < share else word for word in line.split()) for line in lines]
 
 
-REFERENCE = [" ".join(random.Random(n).choices(["un", "été", "à", "la", "mer", ",", "très", "beau"], k=9)) for n in range(80)]
+REFERENCE = [
+    " ".join(random.Random(n).choices(["un", "été", "à", "la", "mer", ",", "très", "beau"], k=9)) for n in range(80)
+]
 FIRST, SECOND = noisy(REFERENCE, 0.2, 1), noisy(REFERENCE, 0.22, 2)
 
 
@@ -59,3 +62,43 @@ def test_help_and_score_do_not_import_torch(tmp_path):
         "import sys; from fairseq_docnmt.cli.main import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program, "score", reference, "--ref", reference], check=True)
+
+
+SCORING = SHARED / "data/scoring"
+CASES = json.loads((SCORING / "expected.json").read_text())["cases"] if SCORING.exists() else []
+
+
+@needs_shared
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['pair']}-{case['system']}")
+def test_each_variant_matches_its_script(case):
+    def scored(variant):
+        references = [SCORING / name for name in case["references"]]
+        return score_files([SCORING / case["hypothesis"]], references, bleu=variant, lowercase=case["lowercase"])
+
+    ours = scored("sacrebleu")
+    assert ours.systems[0].bleu == pytest.approx(case["sacrebleu"]["bleu"], abs=1e-9)
+    assert ours.systems[0].chrf == pytest.approx(case["sacrebleu"]["chrf"], abs=1e-9)
+    assert ours.signatures["bleu"].split("|version")[0] == case["sacrebleu"]["bleu_signature"].split("|version")[0]
+    assert round(scored("multi-bleu").systems[0].bleu, 2) == case["multi-bleu.perl"]["bleu"]
+    for variant in ("mteval-v11b", "mteval-v13a"):
+        assert round(scored(variant).systems[0].bleu / 100, 4) == case[f"{variant}.pl"]["bleu"], variant
+
+
+def test_the_table_averages_test_sets_and_marks_only_gains(tmp_path):
+    for number, name in enumerate(("dev", "one", "two")):
+        write_lines(tmp_path / f"{name}.fr", REFERENCE)
+        for system, share in (("base", 0.3), ("good", 0.05), ("bad", 0.6)):
+            write_lines(tmp_path / system / f"{name}.fr", noisy(REFERENCE, share, number))
+    write_lines(tmp_path / "two.fr.1", FIRST)
+    systems = " ".join(
+        f"'{label}={tmp_path}/{name}/{{set}}.fr'" for label, name in (("B", "base"), ("a_b|&", "good"), ("W", "bad"))
+    )
+    command = f"docnmt table {systems} --ref {tmp_path}/{{set}}.fr --dev-sets dev --sets one two --format"
+    result = run(f"{command} json").json
+    good = result["systems"][1]
+    assert good["average"] == pytest.approx((good["sets"]["one"]["bleu"] + good["sets"]["two"]["bleu"]) / 2)
+    assert good["sets"]["two"]["bleu"] == sacrebleu.corpus_bleu(noisy(REFERENCE, 0.05, 2), [REFERENCE, FIRST]).score
+    assert [line.count("‡") for line in run(f"{command} text").out.split("\n")[2:5]] == [0, 3, 0]
+    assert "| a\\_b\\|& " in run(f"{command} markdown").out
+    latex = run(f"{command} latex").out
+    assert "a\\_b" in latex and "\\&" in latex and latex.count("\\ddagger") == 3

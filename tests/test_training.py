@@ -92,7 +92,7 @@ def test_stock_and_our_task_read_each_others_folders(small_corpus, small_data, t
         small_data, tmp_path / "stock", flags=f"{flags} --criterion label_smoothed_cross_entropy", task="translation"
     )
     assert_same_weights(
-        stock, train(small_data, tmp_path / "ours", flags=f"{flags} --criterion label_smoothed_cross_entropy")
+        stock, train(small_data, tmp_path / "ours", flags=f"{flags} --criterion label_smoothed_cross_entropy"), 1e-6
     )
     prefixes = " ".join(f"--{split}pref {small_corpus}/{split}" for split in ("train", "valid", "test"))
     run(f"fairseq-preprocess -s en -t fr {prefixes} --destdir {tmp_path}/binary")

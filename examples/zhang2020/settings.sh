@@ -3,7 +3,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
 [ -n "${CORPUS:-}" ] || fail "set CORPUS to a folder with {train,valid,test}.{$SRC,$TGT,docids}"
 : "${WORK:=runs/zhang2020}" "${SIZE:=small}" "${SIDES:=both}" "${PARENT:=}" "${DEV:=valid}" "${TESTS:=test}"
-: "${MODEL_FLAGS:=}" "${BEAM:=4}"
+: "${MODEL_FLAGS:=}" "${BEAM:=4}" "${MONO:=}" "${TRAIN:=$CORPUS/train}" "${PRETRAINING:=$WORK/pretraining}"
 DATA=$WORK/data
 
 case $SIZE in
@@ -16,7 +16,8 @@ esac
 if [ -n "$PARENT" ] && [ "$SIZE" = small ]; then defaults=(8000 200 2e-4 50 2048 1 100); fi
 : "${VOCAB_SIZE:=${defaults[0]}}" "${UPDATES:=${defaults[1]}}" "${LR:=${defaults[2]}}" "${WARMUP:=${defaults[3]}}"
 : "${MAX_TOKENS:=${defaults[4]}}" "${BATCHES:=${defaults[5]}}" "${SAVE_EVERY:=${defaults[6]}}"
-: "${STEP_TWO_UPDATES:=$(((UPDATES + 1) / 2))}"
+: "${STEP_TWO_UPDATES:=$(((UPDATES + 1) / 2))}" "${PRETRAIN_UPDATES:=$UPDATES}"
+TOTAL_UPDATES=$((UPDATES + STEP_TWO_UPDATES))
 
 # An update is BATCHES batches, however many GPUs share them.
 : "${GPUS:=$(command -v nvidia-smi >/dev/null && python -c 'import torch; print(torch.cuda.device_count())' || echo 0)}"
@@ -24,31 +25,33 @@ update_freq=$((GPUS > BATCHES ? 1 : BATCHES / (GPUS > 0 ? GPUS : 1)))
 
 pipeline=(--vocab-size "$VOCAB_SIZE")
 from_parent=()
+from_pretrained=()
 if [ -d "$PARENT" ]; then
   parent_pipeline "$PARENT"
   pipeline=("${PARENT_PIPELINE[@]}" --srcdict "$PARENT/dict.$SRC.txt" --tgtdict "$PARENT/dict.$TGT.txt")
-  from_parent=(--init-from "$PARENT/model.pt" --init-dicts "$PARENT")
+  from_parent=(--init-from "$PARENT/model.pt" --init-parts all --init-dicts "$PARENT")
   if cmp -s "$PARENT/dict.$SRC.txt" "$PARENT/dict.$TGT.txt"; then MODEL_FLAGS=${MODEL_FLAGS:---share-all-embeddings}; fi
 elif [ -n "$PARENT" ]; then
   pipeline=(--like "$PARENT")
-  from_parent=(--init-from "$PARENT")
+  from_parent=(--init-from "$PARENT" --init-parts all)
 fi
+if [ -n "${LIKE:-}" ]; then pipeline=(--like "$LIKE"); fi
 
 prepare_parallel() {
   local name tests=()
   for name in $TESTS; do tests+=("$name=$CORPUS/$name"); done
   # shellcheck disable=SC2086
-  prepare "$DATA" -t "$TGT" --trainpref "$CORPUS/train" --validpref "valid=$CORPUS/$DEV" --testpref "${tests[@]}" \
+  prepare "$DATA" -t "$TGT" --trainpref "$TRAIN" --validpref "valid=$CORPUS/$DEV" --testpref "${tests[@]}" \
     "${pipeline[@]}" $PREPARE_FLAGS
 }
 
 best() { echo "$WORK/$1/checkpoint_best.pt"; }
 
-# train_on DATA TASK NAME ARCH UPDATES FLAGS...
+# train_on DATA TASK SAVE_DIR ARCH UPDATES FLAGS...
 train_on() {
-  local data=$1 task=$2 name=$3 arch=$4 updates=$5
+  local data=$1 task=$2 save_dir=$3 arch=$4 updates=$5
   shift 5
-  fairseq_train "$data" "$WORK/$name" --task "$task" --arch "$arch$suffix" --max-update "$updates" \
+  fairseq_train "$data" "$save_dir" --task "$task" --arch "$arch$suffix" --max-update "$updates" \
     --optimizer adam --adam-betas '(0.9, 0.98)' --lr "$LR" --lr-scheduler inverse_sqrt --warmup-updates "$WARMUP" \
     --label-smoothing 0.1 --max-tokens "$MAX_TOKENS" --update-freq "$update_freq" \
     --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1 --no-epoch-checkpoints "$@"
@@ -56,9 +59,20 @@ train_on() {
 
 # train NAME ARCH UPDATES FLAGS...
 # shellcheck disable=SC2086
-train() { train_on "$DATA" document_translation "$@" $MODEL_FLAGS; }
+train() { train_on "$DATA" document_translation "$WORK/$1" "${@:2}" $MODEL_FLAGS; }
 
-# evaluate NAME: writes WORK/NAME/SET.TGT for the dev set and each test set, and prints the scores.
+# pretrain PARTS: pre-trains on MONO, and sets from_pretrained to the flags that take PARTS of the result.
+pretrain() {
+  local save_dir=$PRETRAINING/$SIDES${SHARED:+-shared}
+  [ -n "$MONO" ] || fail "set MONO to the prefix of monolingual $SRC documents"
+  prepare "$PRETRAINING/data" --only-source --trainpref "$MONO" --validpref "$DATA/raw/valid" --like "$DATA"
+  # shellcheck disable=SC2086
+  train_on "$PRETRAINING/data" context_prediction "$save_dir" skip_thought_transformer "$PRETRAIN_UPDATES" \
+    --context-sides "$SIDES" ${SHARED:+--share-context-encoder} "${from_parent[@]}" $MODEL_FLAGS
+  from_pretrained=(--init-from "$save_dir/checkpoint_best.pt" --init-parts "$1")
+}
+
+# evaluate NAME: writes WORK/NAME/SET.TGT for each test set, and prints the scores.
 evaluate() {
   local name
   for name in ${SCORE_ON:-$TESTS}; do

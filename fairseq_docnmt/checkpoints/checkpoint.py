@@ -33,6 +33,10 @@ class Concatenation:
     source: int = 0
     target: int = 0
 
+    def __post_init__(self) -> None:
+        if min(self.source, self.target) < 0:
+            raise UserError("--concat-source and --concat-target count sentences, so they cannot be negative.")
+
     @classmethod
     def of(cls, record: dict[str, Any] | None) -> "Concatenation":
         return cls(record["concat_source"], record["concat_target"]) if record else cls()

@@ -22,20 +22,22 @@ _WRITES_TARGET = ("decoder.", "prev_target_decoder.", "next_target_decoder.")
 
 
 class Parent:
-    def __init__(self, checkpoint: Checkpoint, child: Languages, dictionaries: str | Path | None = None) -> None:
+    def __init__(self, checkpoint: Checkpoint, languages: Languages) -> None:
         self.checkpoint = checkpoint
-        languages = checkpoint.languages or self._stock_languages(child, dictionaries)
         self.model = checkpoint.build_model(languages)
+        self.parameters = dict(self.model.named_parameters(remove_duplicate=False))
         self.languages = Concatenation.of(checkpoint.record).vocabulary(languages)
 
-    def initialise(self, child: Any, languages: Languages, parts: str = "all") -> set[str]:
-        """Copy into `child`, whose embeddings follow `languages`. Returns the names of what it inherited."""
+    def initialise(self, child: Any, languages: Languages, parts: str, inherited: set[str]) -> set[str]:
+        """Copy into `child`, whose embeddings follow `languages`, and return the names of what was copied.
+        A mere stand-in does not replace what the child has `inherited` from an earlier parent."""
         weights = self.weights_for(child, languages, parts)
+        weights = {name: value for name, value in weights.items() if name in self.parameters or name not in inherited}
         parameters = dict(child.named_parameters())
         with torch.no_grad():
             for name, value in weights.items():
                 parameters[name].copy_(value)
-        used = {id(self.model.get_parameter(self._role(child, name) or "")) for name in weights}
+        used = {id(self.parameters[self._role(child, name) or name]) for name in weights}
         dropped = [name for name, parameter in self.model.named_parameters() if id(parameter) not in used]
         logger.info(f"from {self.checkpoint}: copied {modules_of(weights)}; dropped {modules_of(dropped)}")
         return set(weights)
@@ -70,8 +72,7 @@ class Parent:
             name,
             *(name.replace(ours, theirs, 1) for ours, theirs in stand_ins.items() if name.startswith(ours)),
         ]
-        known = dict(self.model.named_parameters(remove_duplicate=False))
-        return next((candidate for candidate in candidates if candidate in known), None)
+        return next((candidate for candidate in candidates if candidate in self.parameters), None)
 
     def _row_maps(self, languages: Languages, with_target: bool) -> list[RowMap]:
         row_maps = []
@@ -85,21 +86,22 @@ class Parent:
             logger.info(f"from {self.checkpoint}, {row_maps[-1].summary(ours)}")
         return row_maps
 
-    def _stock_languages(self, child: Languages, dictionaries: str | Path | None) -> Languages:
-        if dictionaries is None:
-            raise UserError(
-                f"{self.checkpoint} is a stock fairseq checkpoint, without dictionaries. Name the folder of its "
-                "dict.*.txt files with --init-dicts."
-            )
-        folder = DataFolder(dictionaries)
-        source = folder.side(child.source.language)
-        others = [
-            path.name[5:-4] for path in folder.path.glob("dict.*.txt") if path.name != f"dict.{source.language}.txt"
-        ]
-        target = others[0] if len(others) == 1 else child.output.language
-        languages = Languages(source, folder.side(target))
-        self.checkpoint.check_fits(languages, dictionaries)
-        return languages
+
+def parent_languages(checkpoint: Checkpoint, child: Languages, dictionaries: str | Path | None) -> Languages:
+    """A stock parent's languages come from the names of its dictionary files."""
+    if checkpoint.languages:
+        return checkpoint.languages
+    if dictionaries is None:
+        raise UserError(
+            f"{checkpoint} is a stock fairseq checkpoint, without dictionaries. Name the folder of its "
+            "dict.*.txt files with --init-dicts."
+        )
+    folder = DataFolder(dictionaries)
+    source = folder.side(child.source.language)
+    others = {path.name.split(".")[1] for path in folder.path.glob("dict.*.txt")} - {source.language}
+    languages = Languages(source, folder.side(others.pop() if len(others) == 1 else child.output.language))
+    checkpoint.check_fits(languages, dictionaries)
+    return languages
 
 
 def modules_of(names: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_docnmt import user_dir
-from fairseq_docnmt.corpus.generated import write_generated_corpus
+from fairseq_docnmt.corpus.generated import pronoun_accuracy, write_generated_corpus
 from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.errors import UserError
 
@@ -19,7 +19,7 @@ _MODULES = {
     "fairseq-generate": "fairseq_cli.generate",
 }
 _TRAINING = (
-    "--criterion multi_decoder_cross_entropy --label-smoothing 0.1 --dropout 0 --optimizer adam --max-tokens 600 "
+    "--criterion multi_decoder_cross_entropy --label-smoothing 0.1 --dropout 0 --optimizer adam --max-tokens 500 "
     "--lr-scheduler inverse_sqrt --warmup-updates 40 --no-epoch-checkpoints --num-workers 0"
 )
 
@@ -45,15 +45,20 @@ class _Demo:
         self.call(f"docnmt prepare -s en -t fr {prefixes} --vocab-size 600 --destdir data")
 
         print("\nStep one: learn to translate, and to predict the previous and next sentence.")
-        self.train("joint", "joint_skip_thought_transformer_tiny", "--lr 5e-3 --max-update 250")
+        self.train("joint", "joint_skip_thought_transformer_tiny", "--lr 5e-3 --max-update 160")
         print("\nStep two: drop the extra decoders, and go on as a stock Transformer.")
         self.train(
             "sentence", "sentence_transformer_tiny", "--init-from joint/checkpoint_best.pt --lr 2e-3 --max-update 60"
         )
         self.generate("sentence")
 
-        self.show_samples(["sentence"])
-        self.call("docnmt score sentence.fr --ref corpus/test.fr --docids corpus/test.docids")
+        print('\nThat model sees one sentence, so it cannot know whether "It" is "Il" or "Elle". This one reads two.')
+        flags = "--init-from sentence/checkpoint_best.pt --concat-source 1 --lr 3e-3 --max-update 300"
+        self.train("context", "sentence_transformer_tiny", flags)
+        self.generate("context")
+
+        self.show_samples(["sentence", "context"])
+        self.call("docnmt score sentence.fr context.fr --ref corpus/test.fr --docids corpus/test.docids")
 
     def train(self, name: str, arch: str, flags: str) -> None:
         self.call(f"fairseq-train data {self.plugin} --arch {arch} {flags} {_TRAINING} --save-dir {name}", log=name)
@@ -69,8 +74,12 @@ class _Demo:
         paths = {"source": "corpus/test.en", "reference": "corpus/test.fr", **{name: f"{name}.fr" for name in systems}}
         columns = {name: list(read_lines(self.folder / path)) for name, path in paths.items()}
         print("\nFrom documents that no model has seen:")
-        for index in range(3):
-            print("", *(f"  {name:<10} {lines[index]}" for name, lines in columns.items()), sep="\n")
+        references = columns["reference"]
+        missed = [index for index, line in enumerate(columns[systems[0]]) if index and line != references[index]]
+        for index in missed[:2] or [1]:
+            print("", *(f"  {name:<10} {lines[index - 1]} {lines[index]}" for name, lines in columns.items()), sep="\n")
+        accuracies = (f"{name} model {pronoun_accuracy(columns[name], references):.0f}%" for name in systems)
+        print(f"\nPronouns right: {', '.join(accuracies)}")
 
     def call(self, command: str, log: str | None = None) -> None:
         print(f"\n$ {command}" + (f" > {log}.log" if log else ""), flush=True)

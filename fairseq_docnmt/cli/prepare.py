@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     text.add_argument("-t", "--target-lang", metavar="LANG")
     for flag, metavar, role in (("train", "P", "training"), ("valid", "[NAME=]P", "dev"), ("test", "[NAME=]P", "test")):
         text.add_argument(f"--{flag}pref", metavar=metavar, help=f"{role} text", **prefixes)  # type: ignore[arg-type]
+    text.add_argument("--only-source", action="store_true", help="monolingual documents, for pre-training")
     text.add_argument("--destdir", required=True, metavar="DIR", help="the folder to write")
     text.add_argument(
         "--max-words",

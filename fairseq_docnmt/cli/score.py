@@ -1,8 +1,11 @@
 """Score translations: BLEU, chrF, document BLEU, and significance against the first system."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.evaluation.bleu import VARIANTS
+from fairseq_docnmt.evaluation.scores import score_files
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -12,17 +15,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--ref", nargs="+", action="extend", required=True, metavar="REF", help="one or more references"
     )
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
-    parser.add_argument("--lowercase", action="store_true", help="ignore case")
-    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser: 13a, intl, zh, ja-mecab, char, none")
+    add_bleu_flags(parser)
     add_json_flag(parser)
 
 
-def run(args: Namespace) -> None:
-    from fairseq_docnmt.evaluation.scores import score_files
+def add_bleu_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--bleu", choices=VARIANTS, default="sacrebleu", help="whose BLEU (default: %(default)s)")
+    parser.add_argument("--lowercase", action="store_true", help="ignore case")
+    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser: 13a, intl, zh, ja-mecab, char, none")
 
-    scores = score_files(
-        args.hypotheses, args.ref, docids=args.docids, lowercase=args.lowercase, tokenize=args.tokenize
-    )
+
+def bleu_options(args: Namespace) -> dict[str, Any]:
+    return {"bleu": args.bleu, "lowercase": args.lowercase, "tokenize": args.tokenize}
+
+
+def run(args: Namespace) -> None:
+    scores = score_files(args.hypotheses, args.ref, docids=args.docids, **bleu_options(args))
     if args.json:
         print_json(scores)
         return

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.lines import display_name, read_lines
+from fairseq_docnmt.corpus.lines import compose, display_name, normalize, read_lines, read_raw_lines
 from fairseq_docnmt.errors import UserError
 
 
@@ -26,6 +26,7 @@ class AlignedFiles:
 
     paths: Sequence[str | Path]
     docids: str | Path | None = None
+    keeps_spaces: bool = False
 
     def rows(self) -> Iterator[Row]:
         previous_id, after_separator = None, True
@@ -46,7 +47,8 @@ class AlignedFiles:
 
     def _zip(self) -> Iterator[tuple[str, ...]]:
         paths = [*self.paths, *filter(None, [self.docids])]
-        rows = zip_longest(*map(read_lines, paths))
+        texts = [map(compose if self.keeps_spaces else normalize, read_raw_lines(path)) for path in self.paths]
+        rows = zip_longest(*texts, *map(read_lines, paths[len(texts) :]))
         for aligned, lines in enumerate(rows):
             if None not in lines:
                 yield lines

@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 from fairseq_docnmt.atomic import write_text
 
@@ -32,14 +33,29 @@ CIRCUMSTANCES = [
 ]  # fmt: skip
 
 
+# These adjectives have one form in French, so only the pronoun shows the gender.
+QUALITIES = [("fragile", "fragile"), ("useful", "utile"), ("rare", "rare"), ("simple", "simple"), ("solid", "solide")]
+PRONOUNS = {"m": "Il", "f": "Elle"}
+
+
 @dataclass
 class Storyteller:
-    """Writes documents in which French adjectives follow their noun and agree with it."""
+    """Writes documents in which "It" becomes "Il" or "Elle" by a noun that only the previous sentence holds."""
 
     rng: random.Random
 
     def document(self) -> list[Pair]:
-        return [self.statement(self.rng.choice(NOUNS)) for _ in range(self.rng.randint(3, 7))]
+        pairs = []
+        for _ in range(self.rng.randint(2, 4)):
+            noun = self.rng.choice(NOUNS)
+            pairs.append(self.statement(noun))
+            if self.rng.random() < 0.6:
+                pairs.append(self.remark(gender=noun[2]))
+        return pairs
+
+    def remark(self, gender: str) -> Pair:
+        first, second = self.rng.sample(QUALITIES, 2)
+        return f"It is {first[0]} and very {second[0]}.", f"{PRONOUNS[gender]} est {first[1]} et très {second[1]}."
 
     def statement(self, noun: tuple[str, str, str]) -> Pair:
         subject, verb, when = (self.rng.choice(options) for options in (SUBJECTS, VERBS, CIRCUMSTANCES))
@@ -49,6 +65,14 @@ class Storyteller:
             f"{subject[0]} {verb[0]} a {adjective[0]} {noun[0]} {when[0]}.",
             f"{subject[1]} {verb[1]} {article} {noun[1]} {agreeing} {when[1]}.",
         )
+
+
+def pronoun_accuracy(translations: list[str], references: list[str]) -> float:
+    """The percentage of the references' pronouns that the translations get right."""
+    first_words = [
+        (found.split()[:1], wanted.split()[0]) for found, wanted in zip(translations, references, strict=True)
+    ]
+    return 100 * mean(found == [wanted] for found, wanted in first_words if wanted in PRONOUNS.values())
 
 
 def write_documents(prefix: Path, documents: list[list[Pair]]) -> None:

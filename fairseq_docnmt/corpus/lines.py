@@ -21,7 +21,13 @@ OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".
 
 def normalize(text: str) -> str:
     """All that is ever changed in a user's text: NFC, no byte-order mark, and each run of white space is one space."""
-    return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
+    return " ".join(compose(text).split())
+
+
+def compose(text: str) -> str:
+    """`normalize` for scoring. It keeps the kinds of space apart, because some BLEU scripts do."""
+    text = unicodedata.normalize("NFC", text.replace("\ufeff", ""))
+    return "" if text.isspace() else text
 
 
 def display_name(path: str | Path) -> str:

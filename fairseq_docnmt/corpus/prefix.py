@@ -12,9 +12,13 @@ from fairseq_docnmt.errors import UserError
 def files_of(prefix: str | Path, languages: Sequence[str], *, with_references: bool = False) -> AlignedFiles:
     paths = [_require(prefix, language) for language in languages]
     if with_references and len(languages) > 1:
-        further = (find_file(f"{prefix}.{languages[-1]}.{number}") for number in count(1))
-        paths += filter(None, takewhile(bool, further))
+        paths[-1:] = with_further_references(f"{prefix}.{languages[-1]}")
     return AlignedFiles(paths, find_file(f"{prefix}.docids"))
+
+
+def with_further_references(first: str) -> list[Path]:
+    further = (find_file(f"{first}.{number}") for number in count(1))
+    return [find_file(first) or Path(first), *filter(None, takewhile(bool, further))]
 
 
 def _require(prefix: str | Path, language: str) -> Path:

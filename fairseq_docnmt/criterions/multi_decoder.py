@@ -31,8 +31,8 @@ class MultiDecoderConfig(FairseqDataclass):
 
 @register_criterion("multi_decoder_cross_entropy", dataclass=MultiDecoderConfig)
 class MultiDecoderCrossEntropy(FairseqCriterion):
-    """Each term is a sum over tokens. The trainer divides the total by the number of target tokens, and each term is
-    logged over that same number, so the logged terms add up to the logged loss with the weights."""
+    """Each term is a sum over tokens. The trainer divides the total by the number of target tokens (in pre-training,
+    of the current sentences' tokens). Each term is logged over that same number, so they add up to the logged loss."""
 
     def __init__(
         self,
@@ -54,7 +54,9 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         sample_size = sample["nsentences"] if self.sentence_avg else sample["ntokens"]
         logging_output = {
             "loss": loss.detach(),
-            "nll_loss": terms["target"][1].detach(),
+            "nll_loss": torch.stack([terms[name][1] for name in (["target"] if "target" in terms else terms)])
+            .mean()
+            .detach(),
             "ntokens": sample["ntokens"],
             "nsentences": sample["nsentences"],
             "sample_size": sample_size,
@@ -66,14 +68,14 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         given = self.given_weights.get(name)
         if given is not None:
             return given
-        if name == "target":
+        if name == "target" or "target" not in terms:
             return 1.0
         return 0.3 if name == "next" and "prev" in terms else 0.5
 
     def _terms(self, model: Any, sample: dict[str, Any]) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
         """The smoothed and the plain loss of each decoder."""
         output = model(**sample["net_input"])
-        log_probs = {"target": model.get_normalized_probs(output, log_probs=True)}
+        log_probs = {} if sample["target"] is None else {"target": model.get_normalized_probs(output, log_probs=True)}
         targets = {"target": sample["target"], **sample.get("neighbours", {})}
         for name in sample.get("neighbours", {}):
             log_probs[name] = output[1]["neighbours"][name].float().log_softmax(-1)

@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+CONTEXT_MISSING = (
+    "This model reads neighbouring sentences, which this command does not give it. Use `docnmt translate`, or "
+    "fairseq-generate with --task document_translation."
+)
+
 
 @dataclass(frozen=True)
 class ContextUse:

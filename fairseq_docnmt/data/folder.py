@@ -120,7 +120,7 @@ class DataFolder:
         if first is None:
             raise UserError(
                 f"{self.path} has no split {name!r}; it has {', '.join(self.split_names()) or 'none'}. Name one of "
-                "them, or add it with --trainpref, --validpref or --testpref of `docnmt prepare`."
+                "them, or add it with --trainpref, --validpref or --testpref of `docnmt prepare`. Training needs a dev set, or --disable-validation."
             )
         further = (self._load_part(f"{name}{number}", languages, impl) for number in count(1))
         return Split.concatenate([first, *filter(None, takewhile(bool, further) if combine else [])])

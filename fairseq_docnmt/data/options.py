@@ -30,6 +30,7 @@ class PrepareOptions:
     trainpref: Sequence[str | Path] = ()
     validpref: Sequence[str | Path] = ()
     testpref: Sequence[str | Path] = ()
+    only_source: bool = False
     subword: str | None = None
     vocab_size: int | None = None
     max_words: int = DEFAULT_MAX_WORDS
@@ -50,7 +51,7 @@ class PrepareOptions:
         kinds = {self.subword, self.spm_model and "sentencepiece", self.bpe_codes and "subword-nmt"} - {None}
         numbers = (self.vocab_size, self.max_words, self.sample_size, self.workers)
         mistakes = {
-            "Name the target language with -t.": not self.target_lang,
+            "Name the target language with -t, or add --only-source.": not (self.target_lang or self.only_source),
             "The source and target languages must have different names.": self.source_lang == self.target_lang,
             "A language's name may hold only letters, digits, - and _.": not all(map(_NAME.fullmatch, self.languages)),
             "Give text with --trainpref, --validpref or --testpref.": not self.splits,
@@ -67,7 +68,7 @@ class PrepareOptions:
 
     @property
     def languages(self) -> list[str]:
-        return [self.source_lang, self.target_lang] if self.target_lang else [self.source_lang]
+        return [self.source_lang, self.target_lang] if self.target_lang and not self.only_source else [self.source_lang]
 
     @property
     def subword_kind(self) -> str | None:

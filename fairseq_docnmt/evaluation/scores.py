@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics import CHRF
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
-from fairseq_docnmt.corpus.lines import display_name, normalize
+from fairseq_docnmt.corpus.lines import compose, display_name
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.significance import paired_bootstrap
 
 
@@ -38,6 +40,7 @@ def score(
     references: Sequence[Sequence[str]],
     *,
     document_starts: Sequence[int] | None = None,
+    bleu: str = "sacrebleu",
     lowercase: bool = False,
     tokenize: str | None = None,
 ) -> Scores:
@@ -49,22 +52,22 @@ def score(
     for name, lines in [*named, *(("A further reference", lines) for lines in references)]:
         if len(lines) != size:
             raise UserError(f"{name} has {len(lines)} lines but the reference has {size}. They must be equal.")
-    references = [[normalize(line) for line in lines] for lines in references]
-    bleu, chrf = BLEU(lowercase=lowercase, tokenize=tokenize, force=True), CHRF(lowercase=lowercase)
+    references = [[compose(line) for line in lines] for lines in references]
+    metric, chrf = make_bleu(bleu, lowercase, tokenize), CHRF(lowercase=lowercase)
 
     def from_statistics(statistics: Sequence[int]) -> float:
-        return bleu._compute_score_from_stats(list(statistics)).score
+        return metric._compute_score_from_stats(list(statistics)).score
 
     results: list[SystemScore] = []
     for name, lines in named:
-        lines = [normalize(line) for line in lines]
-        statistics = np.array(bleu._extract_corpus_statistics(lines, references))
+        lines = [compose(line) for line in lines]
+        statistics = np.array(metric._extract_corpus_statistics(lines, references))
         if not results:
             baseline = statistics
         d_bleu = None
         if document_starts is not None:
             whole = [_join_documents(text, document_starts) for text in (lines, *references)]
-            d_bleu = bleu.corpus_score(whole[0], whole[1:]).score
+            d_bleu = metric.corpus_score(whole[0], whole[1:]).score
         results.append(
             SystemScore(
                 name,
@@ -74,7 +77,8 @@ def score(
                 p_value=paired_bootstrap(baseline, statistics, from_statistics) if results else None,
             )
         )
-    signatures = {"bleu": str(bleu.get_signature()), "chrf": str(chrf.get_signature())}
+    variant = "" if bleu == "sacrebleu" else f"as:{bleu}|"
+    signatures = {"bleu": f"{variant}{metric.get_signature()}", "chrf": str(chrf.get_signature())}
     return Scores(results, signatures, size, None if document_starts is None else len(document_starts))
 
 
@@ -83,11 +87,10 @@ def score_files(
     references: Sequence[str | Path],
     *,
     docids: str | Path | None = None,
-    lowercase: bool = False,
-    tokenize: str | None = None,
+    **options: Any,
 ) -> Scores:
-    """Documents come from `docids`, or from lines that are blank in every file."""
-    rows = list(AlignedFiles([*references, *hypotheses], docids).sentences())
+    """Documents come from `docids`, or from lines that are blank in every file. `options` are those of `score`."""
+    rows = list(AlignedFiles([*references, *hypotheses], docids, keeps_spaces=True).sentences())
     if not rows:
         raise UserError(f"{references[0]} is empty. Scoring needs at least one sentence.")
     columns = list(zip(*(row.texts for row in rows), strict=True))
@@ -96,8 +99,7 @@ def score_files(
         list(zip(map(display_name, hypotheses), columns[len(references) :], strict=True)),
         columns[: len(references)],
         document_starts=starts if len(starts) > 1 or rows[0].document_id else None,
-        lowercase=lowercase,
-        tokenize=tokenize,
+        **options,
     )
 
 

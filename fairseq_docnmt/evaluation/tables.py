@@ -1,9 +1,18 @@
-"""Tables as text."""
+"""Tables as text, Markdown or LaTeX."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tabulate import tabulate
+
+_STYLES: dict[str, tuple[str, Callable[[str], str]]] = {
+    "text": ("simple", str),
+    "markdown": ("pipe", partial(re.sub, r"[\\|*_`<\[]", r"\\\g<0>")),
+    "latex": ("latex_booktabs", str),  # tabulate escapes it.
+}
+STYLES = tuple(_STYLES)
 
 
 @dataclass(frozen=True)
@@ -13,10 +22,11 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
-    def render(self) -> str:
-        cells = [[cell(value) for value in row] for row in self.rows]
+    def render(self, style: str = "text") -> str:
+        layout, escape = _STYLES[style]
+        header, *cells = [[escape(cell(value)) for value in row] for row in (self.header, *self.rows)]
         alignment = ["left"] + ["right"] * (len(self.header) - 1)
-        return tabulate(cells, self.header, disable_numparse=True, colalign=alignment if cells else None)
+        return tabulate(cells, header, layout, disable_numparse=True, colalign=alignment if cells else None)
 
 
 def cell(value: object) -> str:

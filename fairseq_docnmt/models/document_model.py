@@ -9,7 +9,7 @@ from fairseq.models.transformer import TransformerDecoderBase, TransformerModel
 from fairseq.tasks import FairseqTask
 
 from fairseq_docnmt import compat
-from fairseq_docnmt.data.examples import ContextUse
+from fairseq_docnmt.data.examples import CONTEXT_MISSING, ContextUse
 from fairseq_docnmt.errors import UserError
 
 SIDES = {"prev": ("prev",), "next": ("next",), "both": ("prev", "next")}
@@ -31,9 +31,17 @@ def refuse_stock_task(args: Namespace, task: Any, context: ContextUse, task_name
         )
 
 
+def require_context(tokens: torch.Tensor | None) -> torch.Tensor:
+    if tokens is None:
+        raise UserError(CONTEXT_MISSING)
+    return tokens
+
+
 class DocumentTransformer(TransformerModel):
     translates = True
     """False for a model that only predicts neighbours."""
+    parent_stand_ins: dict[str, str] = {}
+    """Prefixes of our parameters' names, and those to take them from in a parent that lacks ours."""
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:

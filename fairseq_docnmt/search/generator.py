@@ -7,11 +7,13 @@ import torch
 from fairseq import search
 from fairseq.sequence_generator import SequenceGenerator
 
-from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.examples import CONTEXT_MISSING, Example
 from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of
+from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.steppers import StockStepper
 
 
@@ -20,10 +22,7 @@ def examples_of(sample: dict[str, Any], models: Sequence[Any]) -> list[Example]:
     if "examples" in sample:
         return sample["examples"]
     if any(format_of(model).context.needed_to_translate for model in models):
-        raise UserError(
-            "This model reads neighbouring sentences, which this command does not give it. Use `docnmt translate`, or "
-            "fairseq-generate with --task document_translation."
-        )
+        raise UserError(CONTEXT_MISSING)
 
     def sentences(batch: torch.Tensor | None) -> list[Any]:
         return [None] * len(sources) if batch is None else [row[row != PAD] for row in batch.cpu().numpy()]
@@ -36,14 +35,14 @@ class DocumentGenerator(SequenceGenerator):
     """Our beam search where the options allow it, and otherwise fairseq's."""
 
     def __init__(self, models: Sequence[Any], *args: Any, least_limit: int = 0, **kwargs: Any) -> None:
-        super().__init__(models, *args, **kwargs)
+        super().__init__(MixedEnsemble(models), *args, **kwargs)
         self.members, self.least_limit = list(models), least_limit
 
     @torch.no_grad()
     def generate(self, models: Sequence[Any], sample: dict[str, Any], **kwargs: Any) -> list[list[Hypothesis]]:
         examples = examples_of(sample, self.members)
         if not self._is_plain_beam_search or any(value is not None for value in kwargs.values()):
-            return self._generate(sample, **kwargs)
+            return self.decode_like_fairseq(examples, **kwargs)
         return self.decode(examples)
 
     @torch.no_grad()
@@ -56,6 +55,13 @@ class DocumentGenerator(SequenceGenerator):
         members = [StockStepper(model, ordered, self.beam_size) for model in self.members]
         found = beam_search.run(members, [self.limit(example) for example in ordered], device_of(self.members[0]))
         return [hypotheses for _, hypotheses in sorted(zip(order, found, strict=True), key=lambda pair: pair[0])]
+
+    @torch.no_grad()
+    def decode_like_fairseq(self, examples: Sequence[Example], **kwargs: Any) -> list[list[Hypothesis]]:
+        self.model.types = self.vocab_size
+        sentences = BatchFormat().encoder_input(examples)  # From which it takes the batch's shape and device.
+        net_input = {name: tensor.to(device_of(self.members[0])) for name, tensor in sentences.items()}
+        return self._generate({"net_input": {**net_input, "examples": examples}}, **kwargs)
 
     def limit(self, example: Example) -> int:
         """The most tokens before EOS. It follows the sentence itself, not its context or the rest of its batch."""

@@ -177,7 +177,12 @@ class DocumentTask(TranslationTask):
     def make_dataset(self, sentences: Split, is_training: bool) -> DocumentDataset:
         plain = BatchFormat(left_pad_source=self.cfg.left_pad_source, left_pad_target=self.cfg.left_pad_target)
         depth = max((batch_format.context.depth for batch_format in self.formats), default=0)
-        return DocumentDataset(sentences, (self.formats or [plain])[-1], is_training=is_training, depth=depth)
+        batch_format = self.formats[-1] if self.formats else plain
+        if self.command and self.command.common_eval.path:
+            # Nothing is predicted in decoding, and the generator adds what each member concatenates.
+            context = replace(batch_format.context, predicts=(), concat_source=0, concat_target=0)
+            batch_format = replace(batch_format, context=context)
+        return DocumentDataset(sentences, batch_format, is_training=is_training, depth=depth)
 
     def _require_boundaries(self, folder: DataFolder, split: str, sentences: Split, is_training: bool) -> None:
         contexts = [batch_format.context for batch_format in self.formats]

@@ -26,6 +26,11 @@ class DocumentConfig(TranslationConfig):
     freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
 
 
+@dataclass
+class DocumentTranslationConfig(DocumentConfig):
+    concat_source: int = _flag(0, "put this many earlier source sentences before the source, each ended by a break")
+
+
 class _Repeat(argparse.Action):
     """Joins repeated values as fairseq joins paths, which also survives its configuration system."""
 

@@ -11,7 +11,7 @@ from typing import Any
 from fairseq_docnmt import compat
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Concatenation
-from fairseq_docnmt.checkpoints.parents import Parent, modules_of
+from fairseq_docnmt.checkpoints.parents import Parent, modules_of, parent_languages
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.tasks.config import DocumentConfig, repeated
@@ -155,8 +155,9 @@ class TrainingRun:
             raise UserError("--init-parts is `all` or `embeddings`, given once or once for each --init-from.")
         inherited: set[str] = set()
         for path, part in zip(paths, parts * len(paths), strict=False):
-            parent = Parent(Checkpoint(path), self.languages, self.config.init_dicts)
-            inherited |= parent.initialise(model, vocabulary, part)
+            checkpoint = Checkpoint(path)
+            parent = Parent(checkpoint, parent_languages(checkpoint, self.languages, self.config.init_dicts))
+            inherited |= parent.initialise(model, vocabulary, part, inherited)
             self.ancestors += [stage for stage in parent.checkpoint.lineage if stage not in self.ancestors]
         new = [name for name, _ in model.named_parameters() if name not in inherited]
         logger.info(f"newly initialised: {modules_of(new)}")

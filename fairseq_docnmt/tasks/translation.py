@@ -6,13 +6,14 @@ from typing import Any
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
 
+from fairseq_docnmt.checkpoints.checkpoint import Concatenation
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.scorer import ReferenceScorer
 from fairseq_docnmt.tasks.base import DocumentTask
-from fairseq_docnmt.tasks.config import DocumentConfig
+from fairseq_docnmt.tasks.config import DocumentConfig, DocumentTranslationConfig
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,16 @@ class _TextCodec:
         return self.languages.output.text_pipeline.decode(tokens.split())
 
 
-@register_task("document_translation", dataclass=DocumentConfig)
+@register_task("document_translation", dataclass=DocumentTranslationConfig)
 class DocumentTranslation(DocumentTask):
     """Parallel text with optional document boundaries. Each model gets the neighbours that it asks for."""
 
+    cfg: DocumentTranslationConfig
     translates = True
+
+    @property
+    def concatenation(self) -> Concatenation:
+        return Concatenation(self.cfg.concat_source)
 
     @classmethod
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
@@ -68,6 +74,9 @@ class DocumentTranslation(DocumentTask):
 
     def build_generator(self, models: list[Any], args: Any, seq_gen_cls: Any = None, **kwargs: Any) -> Any:
         if seq_gen_cls or getattr(args, "print_alignment", False):
+            contexts = {model.batch_format.context for model in models}
+            if any(c.concat_source or c.concat_target or (c.reads_source and len(contexts) > 1) for c in contexts):
+                raise UserError("--print-alignment does not work with concatenation or with mixed ensembles. Drop it.")
             return super().build_generator(models, args, seq_gen_cls, **kwargs)
         if getattr(args, "score_reference", False):
             return ReferenceScorer()

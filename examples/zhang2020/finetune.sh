@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Pre-training and fine-tuning (section 3.2). SHARED=1 pre-trains one encoder for both sides (Table 7).
+source "$(dirname "$0")/settings.sh"
+name=finetune-$SIDES${SHARED:+-shared}
+
+prepare_parallel
+pretrain all
+train "$name" context_encoder_transformer "$TOTAL_UPDATES" --context-sides "$SIDES" ${SHARED:+--share-context-encoder} \
+  "${from_parent[@]}" "${from_pretrained[@]}"
+evaluate "$name"

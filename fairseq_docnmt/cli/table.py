@@ -1,0 +1,30 @@
+"""Print BLEU of systems by test sets, with the average and significance marks."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.output import print_json
+from fairseq_docnmt.cli.score import add_bleu_flags, bleu_options
+from fairseq_docnmt.evaluation.tables import STYLES
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "systems", nargs="+", metavar="[NAME=]HYP", help="such as Joint=joint/{set}.fr; the first is the baseline"
+    )
+    parser.add_argument("--ref", required=True, metavar="REF", help="such as data/raw/{set}.fr; REF.1, REF.2 count too")
+    parser.add_argument("--sets", nargs="+", default=["test"], metavar="SET", help="the test sets (default: test)")
+    parser.add_argument("--dev-sets", nargs="+", default=[], metavar="SET", help="shown, but not averaged")
+    add_bleu_flags(parser)
+    parser.add_argument("--format", choices=[*STYLES, "json"], default="text")
+    parser.add_argument("--json", dest="format", action="store_const", const="json", help="the same as --format json")
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.evaluation.comparison import compare
+
+    systems = [(name, path or name) for name, _, path in (system.partition("=") for system in args.systems)]
+    comparison = compare(systems, args.ref, args.sets, args.dev_sets, **bleu_options(args))
+    if args.format == "json":
+        print_json(comparison)
+    else:
+        print(comparison.render(args.format))

@@ -1,0 +1,62 @@
+"""sacreBLEU's BLEU, and its differences from the Perl scripts that papers cite."""
+
+import re
+import string
+
+from sacrebleu.metrics import BLEU
+
+from fairseq_docnmt.errors import UserError
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_NON_ASCII_SPACE = re.compile(r"[^\S \t\n\r\f\v]")
+_PRIVATE_USE = 0xF0000
+
+
+class _PerlBleu(BLEU):
+    """All three scripts lower-case A to Z only."""
+
+    reads_bytes = True
+    """Then a no-break space is part of a word."""
+    tokenizer_name, smoothing = "13a", "none"
+
+    def __init__(self, lowercase: bool) -> None:
+        super().__init__(lowercase, force=True, tokenize=self.tokenizer_name, smooth_method=self.smoothing)
+
+    def _preprocess_segment(self, sent: str) -> str:
+        if self.reads_bytes:
+            sent = _NON_ASCII_SPACE.sub(lambda space: chr(_PRIVATE_USE + ord(space[0])), sent)
+        return self.tokenizer(sent.translate(_ASCII_LOWER) if self.lowercase else sent)
+
+
+class MtevalV11b(_PerlBleu):
+    def _get_closest_ref_len(self, hyp_len: int, ref_lens: list[int]) -> int:
+        return min(ref_lens)  # Its brevity penalty uses the shortest reference.
+
+
+class MtevalV13a(_PerlBleu):
+    reads_bytes, smoothing = False, "exp"
+
+
+class MultiBleu(_PerlBleu):
+    """It expects tokenised text."""
+
+    tokenizer_name = "none"
+
+
+_SCRIPTS = {"mteval-v11b": MtevalV11b, "mteval-v13a": MtevalV13a, "multi-bleu": MultiBleu}
+VARIANTS = ("sacrebleu", *_SCRIPTS)
+
+
+def make_bleu(variant: str, lowercase: bool, tokenize: str | None) -> BLEU:
+    if variant not in VARIANTS:
+        raise UserError(f"There is no BLEU variant {variant!r}. Choose from {', '.join(VARIANTS)}.")
+    if variant in _SCRIPTS:
+        if tokenize:
+            raise UserError(f"{variant} has its own tokeniser. Use --tokenize only with --bleu sacrebleu.")
+        return _SCRIPTS[variant](lowercase)
+    if tokenize and tokenize not in BLEU.TOKENIZERS:
+        raise UserError(f"--tokenize {tokenize} is unknown. Choose from {', '.join(BLEU.TOKENIZERS)}.")
+    try:
+        return BLEU(lowercase, force=True, tokenize=tokenize)
+    except (RuntimeError, ImportError) as error:
+        raise UserError(f"--tokenize {tokenize} cannot be used: {' '.join(str(error).split())}") from None

@@ -1,0 +1,79 @@
+"""Systems by test sets, with the average and significance marks, like Table 1 of Zhang et al. (2020)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any
+
+from fairseq_docnmt.corpus.lines import find_file
+from fairseq_docnmt.corpus.prefix import with_further_references
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.scores import SystemScore, score_files
+from fairseq_docnmt.evaluation.tables import Table
+
+SET = "{set}"
+_MARKS = ((0.01, "‡"), (0.05, "†"))
+
+
+@dataclass(frozen=True)
+class SystemRow:
+    name: str
+    sets: dict[str, SystemScore]
+    average: float
+    """Of BLEU on the test sets; dev sets are left out."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    systems: list[SystemRow]
+    signatures: dict[str, str]
+    """Of BLEU, for each set."""
+
+    def render(self, style: str = "text") -> str:
+        baseline = self.systems[0].sets
+        rows = [
+            [system.name, *(_marked(score, baseline[name]) for name, score in system.sets.items()), system.average]
+            for system in self.systems
+        ]
+        table = Table(["system", *baseline, "average"], rows).render(style)
+        notes = [
+            f"‡: better than {self.systems[0].name} at p < 0.01; †: at p < 0.05 (paired bootstrap).",
+            *(f"BLEU: {signature}" for signature in dict.fromkeys(self.signatures.values())),
+        ]
+        if style == "latex":
+            table = table.replace("‡", r"$^\ddagger$").replace("†", r"$^\dagger$")
+            return "\n".join([table, *(f"% {note}" for note in notes)])
+        return "\n".join([table, "", *notes])
+
+
+def compare(
+    systems: Sequence[tuple[str, str]],
+    reference: str,
+    sets: Sequence[str],
+    dev_sets: Sequence[str] = (),
+    **options: Any,
+) -> Comparison:
+    """Each system is a name and a path; in it and in `reference`, `{set}` stands for a set's name. The first system is
+    the baseline. `options` are those of `score`."""
+    names = [*dev_sets, *sets]
+    for pattern in (reference, *(path for _, path in systems)):
+        if SET not in pattern and len(names) > 1:
+            raise UserError(f"{pattern} names the same file for every set. Put {SET} where the set's name goes.")
+    by_set = {}
+    for name in names:
+        references = with_further_references(reference.replace(SET, name))
+        docids = find_file(f"{reference.replace(SET, name).rpartition('.')[0]}.docids")
+        by_set[name] = score_files(
+            [path.replace(SET, name) for _, path in systems], references, docids=docids, **options
+        )
+    rows = []
+    for index, (label, _) in enumerate(systems):
+        scores = {name: by_set[name].systems[index] for name in names}
+        rows.append(SystemRow(label, scores, mean(scores[name].bleu for name in sets)))
+    return Comparison(rows, {name: scores.signatures["bleu"] for name, scores in by_set.items()})
+
+
+def _marked(score: SystemScore, baseline: SystemScore) -> str:
+    is_better = score.p_value is not None and score.bleu > baseline.bleu
+    mark = next((mark for level, mark in _MARKS if is_better and (score.p_value or 0) < level), "")
+    return f"{score.bleu:.2f}{mark}"

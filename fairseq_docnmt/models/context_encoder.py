@@ -1,0 +1,47 @@
+"""Fine-tuning with the pre-trained encoders (Zhang et al. 2020, section 3.2)."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+import torch
+from fairseq.models import register_model
+from fairseq.models.transformer import TransformerEncoderBase
+
+from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
+from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.modules.neighbour_encoders import add_neighbour_encoders, add_sharing_flag
+
+
+class SummingEncoder(TransformerEncoderBase):
+    def __init__(self, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> None:
+        super().__init__(config, dictionary, embed_tokens)
+        self.sides = SIDES[config.context_sides]
+        add_neighbour_encoders(self, config, self.sides)
+
+    def forward_embedding(self, src_tokens: torch.Tensor, token_embedding: Any = None) -> tuple[torch.Tensor, Any]:
+        hidden, embedding = super().forward_embedding(src_tokens, token_embedding)
+        for side in self.sides:
+            encoded = self.get_submodule(f"{side}_encoder")(src_tokens)["encoder_out"][0]
+            hidden = hidden + encoded.transpose(0, 1)  # (time, batch, width) to (batch, time, width)
+        return hidden, embedding
+
+
+@register_model("context_encoder_transformer")
+class ContextEncoderTransformer(DocumentTransformer):
+    """encoder input = input embedding + pre-encoder output + next-encoder output (equation 3).
+
+    The sum is position by position, so all three encoders read the current sentence, and no boundaries are needed.
+    """
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        add_context_sides(parser)
+        add_sharing_flag(parser)
+
+    @classmethod
+    def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> SummingEncoder:
+        return SummingEncoder(config, dictionary, embed_tokens)
+
+
+register_sizes("context_encoder_transformer", context_sides="both", share_context_encoder=False)

@@ -1,0 +1,58 @@
+"""Explicit contextual integration (Zhang et al. 2020, section 4.6)."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import torch
+from fairseq.models import register_model
+from fairseq.models.transformer import TransformerEncoderBase
+
+from fairseq_docnmt.data.examples import ContextUse
+from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides, require_context
+from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.modules.gated_context import Memory, attend, silent_attention
+from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders, add_sharing_flag
+
+
+class NeighbourAttendingEncoder(TransformerEncoderBase):
+    def __init__(self, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> None:
+        super().__init__(config, dictionary, embed_tokens)
+        self.sides = SIDES[config.context_sides]
+        add_neighbour_encoders(self, config, self.sides)
+        width, heads = config.encoder.embed_dim, config.encoder.attention_heads
+        self.neighbour_attention = torch.nn.ModuleDict(
+            {side: silent_attention(width, width, heads, config.attention_dropout) for side in self.sides}
+        )
+
+    def forward(self, src_tokens: torch.Tensor, src_lengths: Any = None, **context: Any) -> dict[str, Any]:
+        encoder_out = super().forward(src_tokens)
+        current = hidden = encoder_out["encoder_out"][0]  # (time, batch, width)
+        for side in self.sides:
+            encoded = self.get_submodule(f"{side}_encoder")(require_context(context.get(f"{side}_tokens")))
+            neighbour = Memory(encoded["encoder_out"][0], encoded["encoder_padding_mask"][0])
+            hidden = hidden + self.dropout_module(attend(self.neighbour_attention[side], current, neighbour))
+        return {**encoder_out, "encoder_out": [hidden]}
+
+
+@register_model("explicit_context_transformer")
+class ExplicitContextTransformer(DocumentTransformer):
+    """The encoded sentence, as query, attends to the encoded previous and next sentence; the results are added to it."""
+
+    parent_stand_ins = FROM_SENTENCE_ENCODER
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        add_context_sides(parser)
+        add_sharing_flag(parser)
+
+    @classmethod
+    def context_of(cls, args: Namespace) -> ContextUse:
+        return ContextUse(reads=SIDES[args.context_sides])
+
+    @classmethod
+    def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> NeighbourAttendingEncoder:
+        return NeighbourAttendingEncoder(config, dictionary, embed_tokens)
+
+
+register_sizes("explicit_context_transformer", context_sides="both", share_context_encoder=False)

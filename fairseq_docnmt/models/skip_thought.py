@@ -1,0 +1,71 @@
+"""Pre-training on monolingual documents (Zhang et al. 2020, section 3.2)."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import torch
+from fairseq.models import FairseqEncoder, register_model
+
+from fairseq_docnmt.data.examples import ContextUse
+from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
+from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders, add_sharing_flag
+
+
+class _Encoders(FairseqEncoder):
+    """Holds the encoders under the names that they have in the models that inherit them."""
+
+    def __init__(self, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> None:
+        super().__init__(dictionary)
+        self.embed_tokens = embed_tokens
+        add_neighbour_encoders(self, config, SIDES[config.context_sides])
+
+
+@register_model("skip_thought_transformer")
+class SkipThoughtTransformer(DocumentTransformer):
+    """Two encoder-decoders on one embedding write the previous and the next sentence from the current one.
+
+    Loss = previous + next (equation 2).
+    """
+
+    translates = False
+    parent_stand_ins = FROM_SENTENCE_ENCODER
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        add_context_sides(parser)
+        add_sharing_flag(parser)
+
+    @classmethod
+    def context_of(cls, args: Namespace) -> ContextUse:
+        return ContextUse(predicts=SIDES[args.context_sides])
+
+    @classmethod
+    def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> FairseqEncoder:
+        return _Encoders(config, dictionary, embed_tokens)
+
+    @classmethod
+    def build_model(cls, args: Namespace, task: Any) -> DocumentTransformer:
+        model = super().build_model(args, task)
+        del model.decoder
+        for name in model.context_use.predicts:
+            model.add_neighbour_decoder(name, model.encoder)
+        return model
+
+    def max_positions(self) -> tuple[int, int]:
+        return self.cfg.max_source_positions, self.cfg.max_target_positions
+
+    def forward(  # type: ignore[override]
+        self, src_tokens: torch.Tensor, src_lengths: torch.Tensor, neighbour_inputs: dict[str, torch.Tensor]
+    ) -> tuple[None, dict[str, Any]]:
+        encoders = {name: self.encoder.get_submodule(f"{name}_encoder") for name in neighbour_inputs}
+        encoded = {encoder: encoder(src_tokens) for encoder in dict.fromkeys(encoders.values())}
+        neighbours = {
+            name: self.predict_neighbour(name, tokens, encoded[encoders[name]])
+            for name, tokens in neighbour_inputs.items()
+        }
+        return None, {"neighbours": neighbours}
+
+
+register_sizes("skip_thought_transformer", context_sides="both", share_context_encoder=False)

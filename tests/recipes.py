@@ -1,0 +1,54 @@
+"""Runs a shell recipe whose commands are forks of this process, as `harness.run` makes them."""
+
+import os
+import select
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import ROOT, Process
+
+_STAND_IN = """#!/usr/bin/env bash
+call=$(mktemp -d -p "$CALLS")
+printf '%s\\0' "$PWD" "${0##*/}" "$@" > "$call/argv"
+mkfifo "$call/code"
+echo "$call" > "$CALLS/queue"
+read -r code < "$call/code"
+cat "$call/out"
+cat "$call/err" >&2
+exit "$code"
+"""
+
+
+def run_shell(arguments, cwd=None, before=None, check=True, **variables):
+    with tempfile.TemporaryDirectory() as calls:
+        for name in ("docnmt", "fairseq-train", "fairseq-generate"):
+            Path(calls, name).write_text(_STAND_IN)
+            Path(calls, name).chmod(0o755)
+        os.mkfifo(f"{calls}/queue")
+        environment = {**os.environ, "CALLS": calls, "PATH": f"{calls}:{os.environ['PATH']}", "GPUS": "0"}
+        environment |= {name: str(value) for name, value in variables.items()}
+        with (
+            open(f"{calls}/out", "w") as out,
+            open(f"{calls}/err", "w") as err,
+            open(f"{calls}/queue", "r+b", 0) as queue,
+        ):
+            shell = subprocess.Popen(arguments, cwd=cwd, env=environment, stdout=out, stderr=err)
+            while shell.poll() is None:
+                if select.select([queue], [], [], 0.05)[0]:
+                    _serve(Path(queue.readline().decode().strip()), before)
+        assert (shell.returncode == 0) == check, Path(calls, "err").read_text()[-3000:]
+        return Path(calls, "out").read_text()
+
+
+def run_recipe(name, **kwargs):
+    return run_shell([ROOT / "examples" / name], **kwargs)
+
+
+def _serve(call, before):
+    folder, *argv = (call / "argv").read_text().split("\0")[:-1]
+    result = Process(shlex.join(argv), before=lambda: (os.chdir(folder), before and before())).wait()
+    (call / "out").write_text(result.out)
+    (call / "err").write_text(result.err)
+    (call / "code").write_text(f"{result.code % 256}\n")

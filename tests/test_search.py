@@ -1,0 +1,106 @@
+"""Every architecture, untrained, through our search, fairseq's search and the scorer."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from models import build, languages_of, random_document
+
+from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.search.scorer import target_log_probs
+
+POST_NORM = {"encoder_normalize_before": False, "decoder_normalize_before": False}
+MODELS = {
+    "sentence": ("sentence_transformer_tiny", {}),
+    "post-norm": (
+        "sentence_transformer_tiny",
+        {**POST_NORM, "decoder_learned_pos": True, "layernorm_embedding": True, "activation_fn": "gelu"},
+    ),
+    "joint": ("joint_skip_thought_transformer_tiny", {"share_all_embeddings": True}),
+    "context encoder": ("context_encoder_transformer_tiny", {}),
+    "explicit": ("explicit_context_transformer_tiny", {}),
+    "attention": ("context_attention_transformer_tiny", {}),
+    "attention, post-norm": ("context_attention_transformer_tiny", POST_NORM),
+    "concat": ("sentence_transformer_tiny", {"concat": (2, 0)}),
+    "fconv": (
+        "fconv",
+        {
+            "encoder_layers": "[(16, 3)] * 2",
+            "decoder_layers": "[(16, 3), (32, 1), (32, 2)]",
+            "encoder_embed_dim": 8,
+            "decoder_embed_dim": 8,
+        },
+    ),
+}
+
+
+def lively(name, types=30, seed=0):
+    """With noise in every weight, so that none is silent, and with outputs of many lengths."""
+    arch, settings = MODELS[name]
+    model = build(arch, types, seed, **settings)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.add_(0.05 * torch.randn_like(parameter))
+    return model
+
+
+def generator_of(models, types=30, **options):
+    return DocumentGenerator(
+        models, languages_of(types).target.dictionary, **{"beam_size": 3, "max_len_b": 12, **options}
+    )
+
+
+def assert_same(found, expected):
+    for ours, theirs in zip(found, expected, strict=True):
+        assert [h["tokens"].tolist() for h in ours] == [h["tokens"].tolist() for h in theirs]
+        for one, other in zip(ours, theirs, strict=True):
+            torch.testing.assert_close(one["score"], other["score"], atol=1e-4, rtol=1e-4)
+            torch.testing.assert_close(one["positional_scores"], other["positional_scores"], atol=2e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("names", [[name] for name in MODELS] + [list(MODELS)], ids=str)
+def test_our_search_fairseqs_search_and_scoring_agree(names):
+    models, examples = [lively(name, 12, seed) for seed, name in enumerate(names)], random_document(9, 12)
+    generator = generator_of(models, 12)
+    found = generator.decode(examples)
+    assert_same(found, generator.decode_like_fairseq(examples))
+    hypotheses = [
+        replace(example, target=best[0]["tokens"].numpy()) for example, best in zip(examples, found, strict=True)
+    ]
+    for scores, best in zip(target_log_probs(models, hypotheses), found, strict=True):
+        assert scores.mean().item() == pytest.approx(best[0]["score"].item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("types", [7, 700, 1024])
+@pytest.mark.parametrize(
+    "options", [{"beam_size": 1}, {"len_penalty": 0.3, "min_len": 4}, {"normalize_scores": False, "unk_penalty": 2.0}]
+)
+def test_our_search_follows_fairseqs_options(types, options):
+    generator, examples = generator_of([lively("sentence", types)], types, **options), random_document(8, types)
+    assert_same(generator.decode(examples), generator.decode_like_fairseq(examples))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_translation_depends_on_neither_batch_nor_padding_side(name):
+    model, examples = lively(name), random_document(6)
+    generator = generator_of([model], max_len_a=1.5, max_len_b=1)
+    together = generator.decode(examples)
+    assert_same(together, [generator.decode([example])[0] for example in examples])
+    model.batch_format = replace(model.batch_format, left_pad_source=False)
+    assert_same(together, generator.decode(examples))
+
+
+@pytest.mark.parametrize(
+    ("name", "seen"),
+    [("sentence", ""), ("context encoder", ""), ("explicit", "1+"), ("attention", "12"), ("concat", "12")],
+)
+def test_each_model_reads_exactly_its_neighbours(name, seen):
+    model, example, other = lively(name), random_document(6)[4], random_document(1, seed=5)[0].source
+    changed = {"+": replace(example, source_after=other)}
+    for distance in (1, 2, 3):
+        before = [other if index == 4 - distance else ids for index, ids in enumerate(example.source_before)]
+        changed[str(distance)] = replace(example, source_before=before)
+    (original,) = target_log_probs([model], [example])
+    assert {
+        key for key, new in changed.items() if not torch.equal(target_log_probs([model], [new])[0], original)
+    } == set(seen)
