@@ -12,6 +12,8 @@ _PUBLIC_MODULES = {
     "PrepareOptions": "data.options",
     "prepare": "data.prepare",
     "Translator": "decoding.translator",
+    "average": "decoding.selection",
+    "select": "decoding.selection",
     "describe": "decoding.describe",
     "compare": "evaluation.comparison",
     "score": "evaluation.scores",

@@ -135,3 +135,12 @@ def upgrade_weights(weights: dict[str, torch.Tensor]) -> None:
     unused = re.compile(r"encoder\.layers\.\d+\.(in_proj|out_proj|fc1|fc2)_(weight|bias)")
     for name in list(filter(unused.fullmatch, weights)):
         del weights[name]
+    # The fconv models of 2017 normalised their decoder's convolutions over time, not over output channels. fairseq
+    # has a conversion, which it never calls (#4680).
+    if "decoder.fc1.weight_v" in weights and weights.get("decoder.version", torch.ones(1)).item() < 2:
+        for name in [name for name in weights if re.fullmatch(r"\w+\.convolutions\.\d+\.weight_v", name)]:
+            length = name.removesuffix("v") + "g"
+            if weights[length].size(2) == 1:
+                weights[name] = torch._weight_norm(weights[name].float(), weights[length].float(), 0)
+                weights[length] = torch.norm_except_dim(weights[name], 2, 2)
+        weights["decoder.version"] = torch.tensor([2.0])

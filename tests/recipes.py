@@ -4,6 +4,7 @@ import os
 import select
 import shlex
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -27,7 +28,12 @@ def run_shell(arguments, cwd=None, before=None, check=True, **variables):
             Path(calls, name).write_text(_STAND_IN)
             Path(calls, name).chmod(0o755)
         os.mkfifo(f"{calls}/queue")
-        environment = {**os.environ, "CALLS": calls, "PATH": f"{calls}:{os.environ['PATH']}", "GPUS": "0"}
+        environment = {
+            **os.environ,
+            "CALLS": calls,
+            "PATH": f"{calls}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "GPUS": "0",
+        }
         environment |= {name: str(value) for name, value in variables.items()}
         with (
             open(f"{calls}/out", "w") as out,

@@ -147,7 +147,7 @@ class Checkpoint:
     def build_model(self, languages: Languages | None = None) -> Any:
         """The model in float32 with its weights and its `batch_format`. Counting or copying weights needs no
         dictionaries, so a stock checkpoint may go without `languages`."""
-        languages = self.languages or languages or self._placeholder_languages()
+        languages = self.languages or languages or self.placeholder_languages()
         concatenation = Concatenation.of(self.record)
         vocabulary = concatenation.vocabulary(languages)
         task = SimpleNamespace(
@@ -164,11 +164,17 @@ class Checkpoint:
         model.batch_format = batch_format_of(model, languages, concatenation)
         return model.eval()
 
+    def init_dicts(self) -> str | None:
+        """The folder that gave its stock parent's dictionaries, if it is still there."""
+        folder = self._task_setting("init_dicts")
+        return folder if folder and Path(folder).is_dir() else None
+
     def _task_setting(self, key: str) -> Any:
         task = self.state.get("args") or self.state["cfg"].get("task") or {}
         return (vars(task) if isinstance(task, Namespace) else task).get(key)
 
-    def _placeholder_languages(self) -> Languages:
+    def placeholder_languages(self) -> Languages:
+        """Dictionaries of the right sizes."""
         sides = []
         for key in (SOURCE_EMBEDDING, TARGET_EMBEDDING):
             if key not in self.weights:

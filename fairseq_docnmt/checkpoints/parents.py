@@ -11,6 +11,7 @@ import torch
 from fairseq_docnmt.checkpoints.checkpoint import SOURCE_EMBEDDING, Checkpoint, Concatenation
 from fairseq_docnmt.checkpoints.kinship import require_same_layout
 from fairseq_docnmt.checkpoints.vocabulary import RowMap
+from fairseq_docnmt.checkpoints.weight_norm import effective_weight, length_of, normalised_layers
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
@@ -55,14 +56,21 @@ class Parent:
         row_maps = self._row_maps(languages, with_target=any(name.startswith(_WRITES_TARGET) for name in roles))
         weights = {}
         for name, role in roles.items():
-            is_per_token = bool(_PER_TOKEN.search(name))
-            if theirs[role].shape[is_per_token:] != ours[name].shape[is_per_token:]:
+            moves = is_per_token(name)
+            if theirs[role].shape[moves:] != ours[name].shape[moves:]:
                 raise UserError(
                     f"{self.checkpoint} does not fit this model: {name} has the shape {tuple(theirs[role].shape)} there "
                     f"and {tuple(ours[name].shape)} here. Use the parent's sizes."
                 )
             row_map = row_maps[-1] if name.startswith(_WRITES_TARGET) else row_maps[0]
-            weights[name] = row_map.move(theirs[role], ours[name].detach()) if is_per_token else theirs[role]
+            weights[name] = row_map.move(theirs[role], ours[name].detach()) if moves else theirs[role]
+        for direction, length in normalised_layers(weights):
+            if is_per_token(direction):
+                # A new token starts from the mean of its pieces' effective weights.
+                mean = row_maps[-1].move(effective_weight(theirs[direction], theirs[length]), ours[direction].detach())
+                is_new = ~torch.tensor(row_maps[-1].is_carried)
+                weights[direction][is_new] = mean[is_new]
+                weights[length][is_new] = length_of(mean, weights[length])[is_new]
         return weights
 
     def _role(self, child: Any, name: str) -> str | None:
@@ -102,6 +110,11 @@ def parent_languages(checkpoint: Checkpoint, child: Languages, dictionaries: str
     languages = Languages(source, folder.side(others.pop() if len(others) == 1 else child.output.language))
     checkpoint.check_fits(languages, dictionaries)
     return languages
+
+
+def is_per_token(name: str) -> bool:
+    """Whether a parameter has one row for each token of a dictionary."""
+    return bool(_PER_TOKEN.search(name))
 
 
 def modules_of(names: Iterable[str]) -> str:

@@ -40,6 +40,8 @@ def _checkpoint_summary(description: dict[str, Any]) -> str:
     lines = [f"{description['arch']}, {description['parameters']:,} parameters", *_language_lines(description)]
     if description["concat_source"] or description["concat_target"]:
         lines.append("concatenates {concat_source} source and {concat_target} target sentences".format(**description))
+    for member in description["lineage"][-1].get("average_of", []) if description["lineage"] else []:
+        lines.append("averages {path} with weight {weight:.3g}".format(**member))
     keys = ("arch", "data", "sentences", "updates", "epochs", "seconds_per_epoch")
     stages = [[number, *map(stage.get, keys)] for number, stage in enumerate(description["lineage"], 1)]
     return "\n".join([*lines, "", Table(["stage", *(key.replace("_", " ") for key in keys)], stages).render()])

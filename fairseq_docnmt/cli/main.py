@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from fairseq_docnmt.errors import explain
 
-COMMANDS = ("demo", "prepare", "translate", "score", "table", "inspect", "user-dir")
+COMMANDS = ("demo", "prepare", "translate", "score", "table", "select", "average", "inspect", "user-dir")
 
 
 def build_parser() -> argparse.ArgumentParser:

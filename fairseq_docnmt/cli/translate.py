@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -13,14 +13,25 @@ from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM
 
+if TYPE_CHECKING:
+    from fairseq_docnmt.decoding.translator import DecodingOptions
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoints", nargs="+", metavar="CHECKPOINT", help="several make an ensemble")
     parser.add_argument("-i", "--input", default=STANDARD_STREAM, metavar="FILE", help="default: standard input")
     parser.add_argument("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
-    parser.add_argument("--beam", type=int, default=5, metavar="N", help="default: %(default)s, as in fairseq")
-    parser.add_argument("--lenpen", type=float, default=1.0, metavar="X", help="length penalty (default: %(default)s)")
+    parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
+    parser.add_argument(
+        "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
+    )
+    add_decoding_flags(parser)
+
+
+def add_decoding_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--beam", type=int, metavar="N", help="default: 5, as in fairseq")
+    parser.add_argument("--lenpen", type=float, metavar="X", help="length penalty (default: 1)")
     parser.add_argument(
         "--max-len",
         type=int,
@@ -28,18 +39,26 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="most tokens of an output (default: twice the source plus 10, at least 200)",
     )
     parser.add_argument("--batch-size", type=int, metavar="N", help="sentences a batch (default: by device and beam)")
-    parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
-    parser.add_argument(
-        "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
-    )
+    add_cpu_flag(parser)
+
+
+def add_cpu_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--cpu", action="store_true", help="use the CPU even if there is a GPU")
 
 
-def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.translator import WINDOW_LINES, DecodingOptions, Translator
+def decoding_options(args: Namespace) -> "DecodingOptions":
+    from fairseq_docnmt.decoding.translator import DecodingOptions
 
-    options = {field.name: getattr(args, field.name) for field in dataclasses.fields(DecodingOptions)}
-    translator = Translator.load(args.checkpoints, data=args.data, cpu=args.cpu, **options)
+    given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(DecodingOptions)}
+    return DecodingOptions(**{name: value for name, value in given.items() if value is not None})
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.decoding.ensemble import Ensemble
+    from fairseq_docnmt.decoding.translator import WINDOW_LINES, Translator
+
+    options = decoding_options(args)
+    translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu), options)
     is_typed = args.input == STANDARD_STREAM and sys.stdin.isatty()
     rows = AlignedFiles([args.input], args.docids).rows()
     lines = translator.translate_rows(rows, window=1 if is_typed else WINDOW_LINES)

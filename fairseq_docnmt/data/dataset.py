@@ -21,6 +21,8 @@ class DocumentDataset(FairseqDataset):
         self.source_sizes = np.asarray(split.source.sizes)
         self.target_sizes = None if split.target is None else np.asarray(split.target.sizes)
         self.before, self.after = split.documents.neighbour_counts(trust_unmarked=not is_training)
+        self.replayed: list[tuple[int, float]] = []
+        """For each earlier corpus at the end of the split, its size and the share of it that an epoch draws."""
 
     def __len__(self) -> int:
         return len(self.source_sizes)
@@ -63,7 +65,7 @@ class DocumentDataset(FairseqDataset):
         return np.maximum.reduce(self._lengths(indices))
 
     def ordered_indices(self) -> np.ndarray:
-        indices = np.random.permutation(len(self)) if self.is_training else np.arange(len(self))
+        indices = np.random.permutation(self._draw()) if self.is_training else np.arange(len(self))
         lengths = self._lengths(indices)
         keys = [lengths[1], lengths[0]]  # fairseq's order: by source length, then by target length.
         if len(lengths) > 2:
@@ -88,6 +90,15 @@ class DocumentDataset(FairseqDataset):
         # An example over the limit gets a batch of its own, where fairseq aborts (#2998).
         sizes = self.num_tokens_vec(indices).astype(np.int64).clip(max=max_tokens or np.iinfo(np.int64).max)
         return data_utils.batch_by_size(indices, self.num_tokens, sizes, max_tokens, max_sentences)
+
+    def _draw(self) -> np.ndarray:
+        """One epoch's examples. fairseq seeds numpy by the epoch, so each has its own, and the same when resumed."""
+        start = len(self) - sum(size for size, _ in self.replayed)
+        parts = [np.arange(start)]
+        for size, share in self.replayed:
+            parts.append(start + np.random.choice(size, round(share * size), replace=False))
+            start += size
+        return np.concatenate(parts)
 
     def _lengths(self, indices: np.ndarray) -> list[np.ndarray]:
         """Of the source, the target, and each further sequence."""

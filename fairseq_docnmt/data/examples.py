@@ -52,6 +52,10 @@ class Example:
     target_after: np.ndarray | None = None
     index: int = 0
 
+    @property
+    def target_length(self) -> int:
+        return 0 if self.target is None else len(self.target)
+
     def neighbour(self, name: str) -> np.ndarray | None:
         if name.startswith("next"):
             return self.source_after if name == "next" else self.target_after

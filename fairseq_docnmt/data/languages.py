@@ -110,8 +110,8 @@ class Languages:
             if ours.dictionary.symbols != theirs.dictionary.symbols:
                 raise UserError(
                     f"{name} and {other_name} have different {ours.language} dictionaries, so their token ids do not "
-                    "match. Use models trained on the same dictionaries, and prepare data for a model with "
-                    "`docnmt prepare --like CHECKPOINT`."
+                    "match. Use models trained on the same dictionaries, and prepare data to match with "
+                    "`docnmt prepare --like CHECKPOINT_OR_DIR`."
                 )
 
     def to_state(self) -> list[dict[str, Any]]:

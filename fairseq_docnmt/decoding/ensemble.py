@@ -56,11 +56,14 @@ class Ensemble:
     def max_target(self) -> int:
         return min(model.batch_format.max_target for model in self.models)
 
+    def takes(self, example: Example) -> bool:
+        return len(example.source) <= self.max_source and example.target_length <= self.max_target
+
     def log_probs(self, examples: Sequence[Example]) -> list[torch.Tensor]:
         """The natural log-probability of each token of each example's target."""
-        lengths = [max(len(example.source), len(example.target)) for example in examples]  # type: ignore[arg-type]
+        lengths = [max(len(example.source), example.target_length) for example in examples]
         for number, example in enumerate(examples, 1):
-            if len(example.source) > self.max_source or len(example.target) > self.max_target:  # type: ignore[arg-type]
+            if not self.takes(example):
                 raise UserError(f"Sentence {number} has more tokens than the model takes. Split it or leave it out.")
         found: dict[int, torch.Tensor] = {}
         for batch in batches_by_length(lengths, _SCORING_TOKENS, len(examples)):

@@ -19,6 +19,11 @@ def add_context_sides(parser: ArgumentParser) -> None:
     parser.add_argument("--context-sides", choices=SIDES, help="which neighbouring sentences to use (default: both)")
 
 
+def concatenation_of(args: Namespace) -> ContextUse:
+    """A model's settings also hold its task's flags."""
+    return ContextUse(concat_source=getattr(args, "concat_source", 0), concat_target=getattr(args, "concat_target", 0))
+
+
 def refuse_stock_task(args: Namespace, task: Any, context: ContextUse, task_name: str) -> None:
     """Another task would train or decode without context, and say nothing."""
     if not isinstance(task, FairseqTask) or hasattr(task, "languages"):
@@ -50,7 +55,8 @@ class DocumentTransformer(TransformerModel):
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> "DocumentTransformer":
         context = cls.context_of(args)
-        refuse_stock_task(args, task, context, "document_translation" if cls.translates else "context_prediction")
+        for needs in (context, concatenation_of(args)):
+            refuse_stock_task(args, task, needs, "document_translation" if cls.translates else "context_prediction")
         model = super().build_model(args, task)
         model.context_use = context
         return model

@@ -17,7 +17,7 @@ def target_log_probs(models: Sequence[Any], examples: Sequence[Example]) -> list
     order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
     ordered = [examples[index] for index in order]
     flat = mean_probability([_member_log_probs(model, ordered) for model in models]).cpu()
-    found = dict(zip(order, flat.split([len(example.target) for example in ordered]), strict=True))  # type: ignore[arg-type]
+    found = dict(zip(order, flat.split([example.target_length for example in ordered]), strict=True))
     return [found[index] for index in range(len(examples))]
 
 

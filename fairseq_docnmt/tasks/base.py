@@ -1,6 +1,7 @@
 """What our tasks share: data folders, stand-alone checkpoints, parents, and training that resumes exactly."""
 
 import logging
+import re
 import sys
 from argparse import ArgumentParser
 from dataclasses import replace
@@ -21,7 +22,7 @@ from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.data.stored import FORMAT_VERSION, RECORD_KEY, record_of
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.tasks.config import DocumentConfig, add_repeatable_flags
+from fairseq_docnmt.tasks.config import DocumentConfig, add_repeatable_flags, paired
 from fairseq_docnmt.tasks.training_run import DIVERGED, TrainingRun
 
 logger = logging.getLogger(__name__)
@@ -170,9 +171,22 @@ class DocumentTask(TranslationTask):
             self.languages.require_same(self.read_languages(folder, self.cfg), paths[0], folder.path)
         sentences = folder.load_split(split, self.languages, combine=combine, impl=self.cfg.dataset_impl)
         self._require_boundaries(folder, split, sentences, is_training)
-        self.datasets[split] = self.make_dataset(sentences, is_training)
+        replayed = self._replayed(split) if is_training else []
+        dataset = self.make_dataset(Split.concatenate([sentences, *(part for part, _ in replayed)]), is_training)
+        dataset.replayed = [(len(part.source), share) for part, share in replayed]
+        self.datasets[split] = dataset
         if self.run and is_training:
             self.run.stage["sentences"] = len(sentences.source)
+
+    def _replayed(self, split: str) -> list[tuple[Split, float]]:
+        parts = []
+        for path, share in paired(self.cfg, "replay", "replay_share", "0.1"):
+            if not re.fullmatch(r"\d*\.?\d+(e-\d+)?", share) or not 0 <= float(share) <= 1:
+                raise UserError(f"--replay-share is a number from 0 to 1, not {share}.")
+            folder = DataFolder(path)
+            self.languages.require_same(self.read_languages(folder, self.cfg), self.cfg.data, path)
+            parts.append((folder.load_split(split, self.languages, combine=True), float(share)))
+        return parts
 
     def make_dataset(self, sentences: Split, is_training: bool) -> DocumentDataset:
         plain = BatchFormat(left_pad_source=self.cfg.left_pad_source, left_pad_target=self.cfg.left_pad_target)

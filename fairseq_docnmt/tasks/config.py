@@ -3,11 +3,14 @@
 import argparse
 import os
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any, Optional
 
 from fairseq.tasks.translation import TranslationConfig
 
-_REPEATABLE = ("init_from", "init_parts")
+from fairseq_docnmt.errors import UserError
+
+_REPEATABLE = ("init_from", "init_parts", "replay", "replay_share")
 
 
 def _flag(default: Any, help: str) -> Any:
@@ -24,6 +27,10 @@ class DocumentConfig(TranslationConfig):
     )
     init_dicts: Optional[str] = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
     freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
+    replay: Optional[str] = _flag(None, "a folder of earlier data, prepared --like this one, to mix in; may repeat")
+    replay_share: Optional[str] = _flag(
+        None, "the share of its examples drawn afresh each epoch (default: 0.1); once, or once for each --replay"
+    )
 
 
 @dataclass
@@ -46,3 +53,12 @@ def add_repeatable_flags(parser: argparse.ArgumentParser) -> None:
 
 def repeated(value: str | None) -> list[str]:
     return value.split(os.pathsep) if value else []
+
+
+def paired(config: DocumentConfig, flag: str, detail: str, default: str) -> list[tuple[str, str]]:
+    """Each value of a repeatable flag with its value of `detail`, which is given once or as often as the flag."""
+    values, details = repeated(getattr(config, flag)), repeated(getattr(config, detail))
+    if len(details) not in (0, len(values)) and not (values and len(details) == 1):
+        names = [f"--{name.replace('_', '-')}" for name in (detail, flag)]
+        raise UserError("{} goes with {}: give it once, or once for each.".format(*names))
+    return list(zip(values, cycle(details or [default])))

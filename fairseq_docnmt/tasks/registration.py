@@ -6,12 +6,14 @@ from fairseq.tasks import TASK_REGISTRY
 
 from fairseq_docnmt.criterions import multi_decoder  # noqa: F401
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.models import context_attention, context_encoder, explicit_context, joint, sentence, skip_thought  # noqa: F401
 from fairseq_docnmt.tasks import prediction, translation  # noqa: F401
 
 _NAMES = [
     (TASK_REGISTRY, ["document_translation", "context_prediction"]),
-    (MODEL_REGISTRY, ["sentence_transformer", "joint_skip_thought_transformer", "skip_thought_transformer"]),
+    (
+        MODEL_REGISTRY,
+        ["sentence_transformer", "joint_skip_thought_transformer", "skip_thought_transformer", "fconv_chained"],
+    ),
     (MODEL_REGISTRY, ["context_encoder_transformer", "explicit_context_transformer", "context_attention_transformer"]),
     (CRITERION_REGISTRY, ["multi_decoder_cross_entropy"]),
 ]

@@ -14,7 +14,7 @@ from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Concatenation
 from fairseq_docnmt.checkpoints.parents import Parent, modules_of, parent_languages
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.tasks.config import DocumentConfig, repeated
+from fairseq_docnmt.tasks.config import DocumentConfig, paired, repeated
 
 logger = logging.getLogger(__name__)
 
@@ -37,6 +37,7 @@ class TrainingRun:
             "data": config.data,
             "languages": languages.name,
             "parents": repeated(config.init_from),
+            "replay": repeated(config.replay),
             "updates": 0,
             "epochs": 0,
             "epoch_seconds": [],
@@ -146,15 +147,15 @@ class TrainingRun:
             raise SystemExit(0)
 
     def _inherit(self, model: Any, vocabulary: Languages) -> None:
-        paths, parts = repeated(self.config.init_from), repeated(self.config.init_parts) or ["all"]
-        if not paths:
-            if self.config.freeze_inherited or self.config.init_parts or self.config.init_dicts:
-                raise UserError("--freeze-inherited, --init-parts and --init-dicts need a parent. Add --init-from.")
+        parents = paired(self.config, "init_from", "init_parts", "all")
+        if not parents:
+            if self.config.freeze_inherited or self.config.init_dicts:
+                raise UserError("--freeze-inherited and --init-dicts need a parent. Add --init-from.")
             return
-        if len(parts) not in (1, len(paths)) or not set(parts) <= {"all", "embeddings"}:
-            raise UserError("--init-parts is `all` or `embeddings`, given once or once for each --init-from.")
         inherited: set[str] = set()
-        for path, part in zip(paths, parts * len(paths), strict=False):
+        for path, part in parents:
+            if part not in ("all", "embeddings"):
+                raise UserError(f"--init-parts is `all` or `embeddings`, not {part!r}.")
             checkpoint = Checkpoint(path)
             parent = Parent(checkpoint, parent_languages(checkpoint, self.languages, self.config.init_dicts))
             inherited |= parent.initialise(model, vocabulary, part, inherited)

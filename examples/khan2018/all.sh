@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# The paper's experiments, Tables 1 to 6, the data of Figure 1, and the forgetting table.
+source "$(dirname "$0")/settings.sh"
+[ -n "$PARENT$GENERAL" ] || fail "set PARENT to a general model, or GENERAL to a corpus to train one on"
+
+{
+  "$HERE/alone.sh"
+  "$HERE/chain.sh"
+  "$HERE/forgetting.sh"
+
+  start_from_general
+  train_stage two-stages "$(basename "$last")" "$last_epochs"
+  evaluate two-stages "$last_data"
+  select_on two-stages "$last_data" all-dev
+  for subset in valid all-dev; do
+    translate "$last_data/raw/test" "$WORK/two-stages/test.by-$subset" \
+      "$(json_field best_single <"$WORK/two-stages/select.$subset.json")" --beam "$BEAM"
+  done
+
+  start_from_general
+  prepare_stage merged "${corpora[@]/%//train}"
+  train_stage merged merged "$last_epochs"
+  evaluate merged "$WORK/data/merged"
+
+  for checkpoint in "$WORK"/stage[0-9]*/checkpoint[0-9]*.pt; do
+    translate "$last_data/raw/test" "${checkpoint%.pt}.test" "$checkpoint" --beam "$BEAM"
+  done
+} >&2
+tables

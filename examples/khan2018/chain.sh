@@ -1,0 +1,8 @@
+#!/usr/bin/env bash
+# The chain: the general model, then each of CORPORA in turn, then the best ensemble of the last stage.
+source "$(dirname "$0")/settings.sh"
+
+train_chain
+evaluate "${stages[-1]}" "$last_data"
+score "$last_data/raw/test" "$WORK/${stages[-1]}"/test.{single,ensemble}
+echo "--path $(json_field path <"$WORK/${stages[-1]}/select.valid.json")"

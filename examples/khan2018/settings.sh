@@ -1,0 +1,116 @@
+# Settings and steps of the recipes for Khan et al. (2018). README.md lists the variables.
+HERE=$(dirname "${BASH_SOURCE[0]}")
+source "$HERE/../common.sh"
+
+[ -n "${CORPORA:-}" ] || fail "set CORPORA to the in-domain folders, in order, each with {train,valid,test}.{$SRC,$TGT}"
+read -ra corpora <<<"$CORPORA"
+last=${corpora[-1]}
+: "${WORK:=runs/khan2018}" "${SIZE:=small}" "${PARENT:=}" "${GENERAL:=}" "${DEV:=$last/valid}" "${TEST:=$last/test}"
+: "${MODEL_FLAGS:=}" "${BEAM:=12}" "${BEAMS:=}" "${REPLAY_SHARE:=0.02}" "${PARENT_WEIGHT:=0.3}"
+[ -z "$(for corpus in $GENERAL "${corpora[@]}"; do basename "$corpus"; done | sort | uniq -d)" ] ||
+  fail "each corpus needs a folder name of its own"
+
+adam=(--optimizer adam --adam-betas '(0.9, 0.98)' --lr-scheduler inverse_sqrt --label-smoothing 0.1)
+case $SIZE in
+  paper) defaults=(fconv_chained_wmt_en_fr 89500 25) optimiser=(--optimizer nag --lr 0.25 --max-tokens 4000) ;;
+  small) defaults=(fconv_chained_small 6000 20) optimiser=("${adam[@]}" --lr 2e-3 --warmup-updates 100 --max-tokens 2000) ;;
+  tiny) defaults=(fconv_chained_tiny 200 3) optimiser=("${adam[@]}" --lr 1e-2 --warmup-updates 10 --max-tokens 500) ;;
+  *) fail "SIZE is paper, small or tiny, not $SIZE" ;;
+esac
+: "${ARCH:=${defaults[0]}}" "${MERGES:=${defaults[1]}}" "${EPOCHS:=${defaults[2]}}"
+read -ra epochs <<<"$EPOCHS"
+last_epochs=${epochs[-1]}
+
+# The other dev set of Table 5 joins those of all the in-domain corpora.
+join_dev_sets() {
+  local language corpus
+  mkdir -p "$WORK"
+  for language in "$SRC" "$TGT"; do
+    for corpus in "${corpora[@]}"; do awk 1 "$corpus/valid.$language" && echo; done >"$WORK/all-dev.$language"
+  done
+}
+
+# prepare_stage NAME TRAIN_PREFIX...: the paper's preparation, with a vocabulary of its own.
+prepare_stage() {
+  local name=$1 sample=() tests=() corpus
+  shift
+  join_dev_sets
+  if [ "$SIZE" = paper ]; then sample=(--sample-size 3000000); fi
+  for corpus in $GENERAL "${corpora[@]}"; do tests+=("domain-$(basename "$corpus" | tr -c '[:alnum:]\n' -)=$corpus/test"); done
+  # shellcheck disable=SC2086
+  prepare "$WORK/data/$name" -t "$TGT" --trainpref "$@" --validpref "valid=$DEV" "all-dev=$WORK/all-dev" \
+    --testpref "test=$TEST" "${tests[@]}" --moses --truecase --max-words 80 --subword subword-nmt \
+    --vocab-size "$MERGES" "${sample[@]}" $PREPARE_FLAGS
+}
+
+# train_stage NAME DATA EPOCHS FLAGS...: starts from the flags in `from`, and leaves there those that start from it.
+train_stage() {
+  local name=$1 data=$2 stage_epochs=$3
+  shift 3
+  # shellcheck disable=SC2086
+  fairseq_train "$WORK/data/$data" "$WORK/$name" --task document_translation --arch "$ARCH" --clip-norm 0.1 \
+    "${optimiser[@]}" --max-epoch "$stage_epochs" "${from[@]}" "$@" $MODEL_FLAGS
+  from=(--init-from "$WORK/$name/checkpoint_best.pt")
+}
+
+# Sets `from` to the general model: PARENT, or one trained on GENERAL, or none.
+start_from_general() {
+  from=()
+  if [ -d "$PARENT" ]; then
+    from=(--init-from "$PARENT/model.pt" --init-dicts "$PARENT")
+  elif [ -n "$PARENT" ]; then
+    from=(--init-from "$PARENT")
+  elif [ -n "$GENERAL" ]; then
+    prepare_stage general "$GENERAL/train"
+    train_stage general general "${GENERAL_EPOCHS:-${epochs[0]}}"
+  fi
+}
+
+# Trains stage1, stage2, ... Afterwards `stages` holds their names, and `before_last` the last one's parent flags.
+train_chain() {
+  local index name
+  stages=()
+  start_from_general
+  for index in "${!corpora[@]}"; do
+    name=$(basename "${corpora[index]}")
+    stages+=("stage$((index + 1))")
+    before_last=("${from[@]}")
+    prepare_stage "$name" "${corpora[index]}/train"
+    train_stage "${stages[index]}" "$name" "${epochs[index]:-$last_epochs}"
+  done
+}
+last_data=$WORK/data/$(basename "$last")
+
+# select_on NAME DATA SUBSET: writes WORK/NAME/select.SUBSET.json.
+select_on() {
+  local result=$WORK/$1/select.$3.json
+  if [ "$result" -nt "$WORK/$1/checkpoint_last.pt" ]; then return; fi
+  # shellcheck disable=SC2086
+  run docnmt select "$WORK/$1" --data "$2" --subset "$3" --beam "$BEAM" --json $TRANSLATE_FLAGS >"$result.partial"
+  mv "$result.partial" "$result"
+}
+
+# tune_beam NAME: with BEAMS set, BEAM becomes the one with the highest dev BLEU.
+tune_beam() {
+  local beam outputs=()
+  [ -n "$BEAMS" ] || return 0
+  for beam in $BEAMS; do
+    outputs+=("$WORK/$1/valid.beam$beam")
+    translate "$last_data/raw/valid" "${outputs[-1]}" "$WORK/$1/checkpoint_best.pt" --beam "$beam"
+  done
+  BEAM=$(score "$last_data/raw/valid" "${outputs[@]}" --json | json_field best_system)
+  BEAM=${BEAM##*.beam}
+  echo "$1: beam $BEAM" >&2
+}
+
+# evaluate NAME DATA: the test set with the lowest-loss checkpoint, and with the ensemble chosen on the dev set.
+evaluate() {
+  tune_beam "$1"
+  translate "$2/raw/test" "$WORK/$1/test.single" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
+  select_on "$1" "$2" valid
+  translate "$2/raw/test" "$WORK/$1/test.ensemble" "$(json_field path <"$WORK/$1/select.valid.json")" --beam "$BEAM"
+}
+
+json_field() { python3 "$HERE/json_field.py" "$1"; }
+
+tables() { python3 "$HERE/tables.py" "$WORK" "$last_data" --format "${FORMAT:-text}" "$@"; }

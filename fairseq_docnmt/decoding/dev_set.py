@@ -1,0 +1,42 @@
+"""A split of a data folder, as examples to score and as text to translate."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.dataset import DocumentDataset
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.data.languages import Languages
+
+
+@dataclass(frozen=True)
+class DevSet:
+    examples: list[Example]
+    rows: list[Row]
+    """The source and then each reference."""
+    has_boundaries: bool
+
+    @classmethod
+    def load(cls, data: str | Path, subset: str, languages: Languages, depth: int) -> "DevSet":
+        """The examples are in the ids of `languages`, and have `depth` earlier sentences."""
+        folder = DataFolder(data)
+        stored = folder.languages(*(side.language for side in languages.sides))
+        languages.require_same(stored, "The model", data)
+        split = folder.load_split(subset, languages)
+        dataset = DocumentDataset(split, BatchFormat(), is_training=False, depth=depth)
+        examples = [dataset[index] for index in range(len(dataset))]
+        if folder.manifest and folder.language_pair()[0] == languages.source.language:
+            rows = list(folder.raw_text(subset).sentences())
+        else:
+            sides = list(zip(languages.sides, (split.source, split.target), strict=True))
+            rows = [
+                Row(tuple(side.decode(ids[index].tolist()) for side, ids in sides), not dataset.before[index])  # type: ignore[index]
+                for index in range(len(dataset))
+            ]
+        return cls(examples, rows, split.documents.has_boundaries)
+
+    @property
+    def references(self) -> list[tuple[str, ...]]:
+        return list(zip(*(row.texts[1:] for row in self.rows), strict=True))

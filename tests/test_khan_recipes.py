@@ -1,0 +1,51 @@
+import os
+import re
+import signal
+
+import pytest
+from harness import assert_same_weights, lines_of
+from recipes import run_recipe
+
+from fairseq_docnmt.corpus.generated import write_generated_corpus
+from fairseq_docnmt.tasks.training_run import TrainingRun
+
+QUICK = {
+    "SIZE": "tiny",
+    "EPOCHS": 2,
+    "BEAM": 1,
+    "TRAIN_FLAGS": "--cpu --num-workers 0",
+    "TRANSLATE_FLAGS": "--max-len 5",
+}
+
+
+@pytest.fixture
+def corpora(tmp_path):
+    for seed, name in enumerate(("news", "first", "second")):
+        write_generated_corpus(tmp_path / name, 20, 2, seed)
+    return f"{tmp_path}/first {tmp_path}/second"
+
+
+def test_every_experiment_runs_and_the_tables_print(corpora, tmp_path):
+    tables = run_recipe("khan2018/all.sh", CORPORA=corpora, GENERAL=tmp_path / "news", WORK=tmp_path / "work", **QUICK)
+    assert re.findall(r"^Table (\d)", tables, re.MULTILINE) == list("123456")
+    results = re.findall(r"^(\S.*?)(?: +\d+\.\d\d){4}$", tables.split("Table 4")[1].split("Table 5")[0], re.MULTILINE)
+    assert results == ["second", "general → second", "general → first → second", "general → merged"]
+    assert len(re.findall(r"( +\d+\.\d\d){3}$", tables.split("Forgetting")[1], re.MULTILINE)) == 5
+    assert len(lines_of(tmp_path / "work/figure1.tsv")) == 5
+
+
+def test_an_interrupted_chain_of_transformers_resumes_at_its_stage_and_epoch(corpora, tmp_path):
+    def die_in_the_last_epoch():
+        begin = TrainingRun.begin_epoch
+        TrainingRun.begin_epoch = lambda self, epoch: (
+            os.kill(os.getpid(), signal.SIGKILL) if self.ancestors and epoch == 2 else begin(self, epoch)
+        )
+
+    settings = {**QUICK, "CORPORA": corpora, "ARCH": "sentence_transformer_tiny"}
+    run_recipe("khan2018/chain.sh", WORK=tmp_path / "unbroken", **settings)
+    run_recipe("khan2018/chain.sh", WORK=tmp_path / "work", before=die_in_the_last_epoch, check=False, **settings)
+    done = {path: path.stat().st_mtime_ns for path in (tmp_path / "work").glob("stage*/checkpoint[0-9].pt")}
+    assert len(done) == 3
+    assert "--path " in run_recipe("khan2018/chain.sh", WORK=tmp_path / "work", BEAMS="1 2", **settings)
+    assert done == {path: path.stat().st_mtime_ns for path in done}
+    assert_same_weights(*(tmp_path / name / "stage2/checkpoint_last.pt" for name in ("unbroken", "work")))
