@@ -10,8 +10,10 @@ from fairseq_docnmt.errors import UserError
 # Imported on first use, so that `docnmt --help` and `docnmt score` never load torch.
 _PUBLIC_MODULES = {
     "PrepareOptions": "data.options",
+    "convert": "corpus.conversion",
     "prepare": "data.prepare",
     "Translator": "decoding.translator",
+    "translate_file": "decoding.files",
     "average": "decoding.selection",
     "select": "decoding.selection",
     "describe": "decoding.describe",

@@ -24,7 +24,7 @@ from fairseq.file_io import PathManager
 from fairseq.logging import meters
 
 from fairseq_docnmt.atomic import atomic_file
-from fairseq_docnmt.errors import UserError, explain
+from fairseq_docnmt.errors import UserError, discard_output, explain
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -51,8 +51,8 @@ def _report_without_traceback(
     _, _, from_worker = str(error).rpartition(f"\n{UserError.__module__}.{UserError.__name__}: ")
     message = explain(error) or (from_worker.strip() if from_worker != str(error) else None)
     if isinstance(error, KeyboardInterrupt | BrokenPipeError):
-        return
-    if message:
+        discard_output()
+    elif message:
         print(f"error: {message}", file=sys.stderr)
     else:
         fallback(kind, error, traceback)

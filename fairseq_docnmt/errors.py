@@ -1,5 +1,8 @@
 """The one error class for mistakes that a user can mend."""
 
+import os
+import sys
+
 
 class UserError(Exception):
     """Its message names the cause and the cure. Commands print it without a traceback."""
@@ -14,3 +17,8 @@ def explain(error: BaseException) -> str | None:
     if isinstance(cause, OSError) and cause.strerror:
         return f"{cause.filename}: {cause.strerror}." if cause.filename else f"{cause.strerror}."
     return None
+
+
+def discard_output() -> None:
+    """After a closed pipe, or Python's flush at exit complains of it again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -23,6 +23,7 @@ from fairseq_docnmt import Translator
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.generated import pronoun_accuracy
+from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
 
 READERS = {
@@ -60,7 +61,11 @@ def test_a_reader_finds_the_word_in_the_previous_sentence_by_every_route(name, r
         : len(sum(documents[:5], []))
     ]
     assert (
-        list(translator.translate_rows(AlignedFiles([corpus / "test.en"], corpus / "test.docids").rows(), window=11))
+        list(
+            translator.translate_rows(
+                AlignedFiles([Text(corpus / "test.en")], corpus / "test.docids").rows(), window=11
+            )
+        )
         == lines
     )
 

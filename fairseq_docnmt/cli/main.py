@@ -4,14 +4,13 @@ import argparse
 import importlib
 import io
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from fairseq_docnmt.errors import explain
+from fairseq_docnmt.errors import discard_output, explain
 
-COMMANDS = ("demo", "prepare", "translate", "score", "table", "select", "average", "inspect", "user-dir")
+COMMANDS = ("demo", "prepare", "convert", "translate", "score", "table", "select", "average", "inspect", "user-dir")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -28,7 +27,13 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    try:
+        return _run(build_parser().parse_args(argv))
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _run(args: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING, stream=sys.stderr)
@@ -36,10 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args.run(args)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit complains.
+        discard_output()
         return 128 + signal.SIGPIPE
     except Exception as error:
         message = explain(error)

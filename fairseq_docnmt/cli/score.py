@@ -15,8 +15,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--ref", nargs="+", action="extend", required=True, metavar="REF", help="one or more references"
     )
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
+    parser.add_argument("-t", "--target-lang", metavar="LANG", help="for files that hold several languages")
+    add_reference_names_flag(parser)
     add_bleu_flags(parser)
     add_json_flag(parser)
+
+
+def add_reference_names_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--ref-names",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="which references of a file, or `all` (default: the first)",
+    )
 
 
 def add_bleu_flags(parser: ArgumentParser) -> None:
@@ -30,7 +42,8 @@ def bleu_options(args: Namespace) -> dict[str, Any]:
 
 
 def run(args: Namespace) -> None:
-    scores = score_files(args.hypotheses, args.ref, docids=args.docids, **bleu_options(args))
+    files = {name: getattr(args, name) for name in ("docids", "target_lang", "ref_names")}
+    scores = score_files(args.hypotheses, args.ref, **files, **bleu_options(args))
     if args.json:
         print_json(scores)
         return

@@ -1,17 +1,10 @@
 """Translate raw text, one line out for each line in."""
 
 import dataclasses
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-from tqdm import tqdm
-
-from fairseq_docnmt.atomic import atomic_file
-from fairseq_docnmt.corpus.aligned import AlignedFiles
-from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM
+from fairseq_docnmt.corpus.lines import STANDARD_STREAM
 
 if TYPE_CHECKING:
     from fairseq_docnmt.decoding.translator import DecodingOptions
@@ -26,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
     )
+    parser.add_argument("--plain", action="store_true", help="write plain lines, also for SGML, XML and JSONL")
     add_decoding_flags(parser)
 
 
@@ -55,24 +49,9 @@ def decoding_options(args: Namespace) -> "DecodingOptions":
 
 def run(args: Namespace) -> None:
     from fairseq_docnmt.decoding.ensemble import Ensemble
-    from fairseq_docnmt.decoding.translator import WINDOW_LINES, Translator
+    from fairseq_docnmt.decoding.files import translate_file
+    from fairseq_docnmt.decoding.translator import Translator
 
     options = decoding_options(args)
     translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu), options)
-    is_typed = args.input == STANDARD_STREAM and sys.stdin.isatty()
-    rows = AlignedFiles([args.input], args.docids).rows()
-    lines = translator.translate_rows(rows, window=1 if is_typed else WINDOW_LINES)
-    quiet = is_typed or (args.output == STANDARD_STREAM and sys.stdout.isatty()) or None
-    with _open_output(args.output) as output:
-        for line in tqdm(lines, "translating", unit=" lines", disable=quiet, leave=False):
-            output.write(f"{line}\n")
-
-
-@contextmanager
-def _open_output(path: str) -> Iterator[IO[str]]:
-    if path == STANDARD_STREAM:
-        yield sys.stdout
-        return
-    opener = next((opener for suffix, opener in OPENERS.items() if path.endswith(suffix)), open)
-    with atomic_file(path) as partial, opener(partial, "wt", encoding="utf-8", newline="\n") as file:
-        yield file
+    translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain)

@@ -1,17 +1,22 @@
-"""Files read side by side, as rows that know their document."""
+"""Texts read side by side, as rows that know their document."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.lines import compose, display_name, normalize, read_lines, read_raw_lines
+from fairseq_docnmt.corpus.formats.ids import read_ids
+from fairseq_docnmt.corpus.lines import compose, display_name, normalize
+from fairseq_docnmt.corpus.segments import Document, Segment
+from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.errors import UserError
+
+MAX_DOCUMENT_SENTENCES = 100_000
 
 
 class Row(NamedTuple):
-    """One line of each file."""
+    """One segment of each text."""
 
     texts: tuple[str, ...]
     opens_document: bool
@@ -22,55 +27,86 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class AlignedFiles:
-    """Texts with one line per sentence. Documents come from the id file, or else from lines blank in every text."""
+    """Documents come from the id file, or else from the markup, or else from lines that are blank in every text."""
 
-    paths: Sequence[str | Path]
+    texts: Sequence[Text]
     docids: str | Path | None = None
     keeps_spaces: bool = False
 
     def rows(self) -> Iterator[Row]:
-        previous_id, after_separator = None, True
-        for number, lines in enumerate(self._zip(), 1):
-            texts = lines[: len(self.paths)]
-            document_id = lines[-1] or None if self.docids else None
-            if document_id is None and not any(texts):
+        """One for each line or segment."""
+        tidy = compose if self.keeps_spaces else normalize
+        previous, after_separator, length = None, True, 0
+        for number, segments in enumerate(self._zip(), 1):
+            texts = tuple([tidy(segment.text) for segment in segments[: len(self.texts)]])
+            document = segments[-1].document if self.docids else self._marked_document(segments, number)
+            if document is None and not any(texts):
                 after_separator = True
                 yield Row(texts, False, is_separator=True)
                 continue
-            if self.docids and document_id is None:
+            if self.docids and document is None:
                 raise UserError(f"{self.docids}, line {number}: the id is blank. Each line of text needs one id.")
-            yield Row(texts, after_separator or document_id != previous_id, document_id)
-            previous_id, after_separator = document_id, False
+            opens = after_separator or document != previous
+            length = 1 if opens else length + 1
+            if document and length > MAX_DOCUMENT_SENTENCES:
+                raise self._too_long(f"the document {document.id}")
+            yield Row(texts, opens, document and (normalize(document.id or "") or f"doc{document.number}"))
+            previous, after_separator = document, False
 
     def sentences(self) -> Iterator[Row]:
-        return (row for row in self.rows() if not row.is_separator)
+        """Without the separators. Text with none at all has no documents, and so no limit on their length."""
+        documents = length = 0
+        for row in self.rows():
+            if not row.is_separator:
+                documents += row.opens_document
+                if documents > 1 and length >= MAX_DOCUMENT_SENTENCES + row.opens_document:
+                    raise self._too_long("a document between blank lines")
+                length = 1 if row.opens_document else length + 1
+                yield row
 
-    def _zip(self) -> Iterator[tuple[str, ...]]:
-        paths = [*self.paths, *filter(None, [self.docids])]
-        texts = [map(compose if self.keeps_spaces else normalize, read_raw_lines(path)) for path in self.paths]
-        rows = zip_longest(*texts, *map(read_lines, paths[len(texts) :]))
-        for aligned, lines in enumerate(rows):
-            if None not in lines:
-                yield lines
+    def _marked_document(self, segments: Sequence[Segment], number: int) -> Document | None:
+        first = None
+        for text, (_, document) in zip(self.texts, segments, strict=True):
+            if document and first is None:
+                first = text, document
+            elif document and first and text.format is first[0].format and document != first[1]:
+                raise UserError(
+                    f"Segment {number} lies in the document {first[1].id} of {first[0]} but in {document.id} of {text}. "
+                    "Both must have the same documents, of the same lengths, in the same order."
+                )
+        return first[1] if first else None
+
+    def _zip(self) -> Iterator[Sequence[Segment]]:
+        readers = [text.segments() for text in self.texts] + ([read_ids(self.docids)] if self.docids else [])
+        rows = zip_longest(*readers)
+        for aligned, segments in enumerate(rows):
+            if None not in segments:
+                yield segments
                 continue
             # Editors leave blank lines at the end of a file; any other surplus means that the files do not align.
-            lengths, has_surplus_text = _count_rest(lines, rows)
+            lengths, has_surplus_text = _count(chain([segments], rows), len(readers))
             if has_surplus_text:
-                raise self._unequal(paths, [aligned + length for length in lengths])
-            yield from [("",) * len(self.paths) + ("",) * bool(self.docids)] * lengths[0]
+                raise self._unequal([aligned + length for length in lengths])
+            yield from ([Segment("")] * len(readers) for _ in range(lengths[0]))
 
-    def _unequal(self, paths: Sequence[str | Path], lengths: Sequence[int]) -> UserError:
+    def _unequal(self, lengths: Sequence[int]) -> UserError:
         other = next(index for index, length in enumerate(lengths) if length != lengths[0])
-        cure = "Each line of text needs one id" if other == len(self.paths) else "They must have one line per pair"
+        name, cure = self.texts[other] if other < len(self.texts) else None, "They must have one line per pair"
         return UserError(
-            f"{display_name(paths[0])} has {lengths[0]} lines but {display_name(paths[other])} has "
-            f"{lengths[other]}. {cure}."
+            f"{self.texts[0]} has {lengths[0]} lines but {name or display_name(self.docids or '')} has "
+            f"{lengths[other]}. {cure if name else 'Each line of text needs one id'}."
+        )
+
+    def _too_long(self, which: str) -> UserError:
+        return UserError(
+            f"{self.docids or self.texts[0]}: {which} has more than {MAX_DOCUMENT_SENTENCES:,} sentences. Split it or, "
+            "if the text has no real documents, remove its ids and blank lines."
         )
 
 
-def _count_rest(first: Sequence[str | None], rest: Iterable[Sequence[str | None]]) -> tuple[list[int], bool]:
-    lengths, has_text = [int(line is not None) for line in first], any(first)
-    for lines in rest:
-        lengths = [length + (line is not None) for length, line in zip(lengths, lines, strict=True)]
-        has_text = has_text or any(lines)
+def _count(rows: Iterable[Sequence[Segment | None]], width: int) -> tuple[list[int], bool]:
+    lengths, has_text = [0] * width, False
+    for segments in rows:
+        lengths = [length + (segment is not None) for length, segment in zip(lengths, segments, strict=True)]
+        has_text = has_text or any(segment and normalize(segment.text) for segment in segments)
     return lengths, has_text

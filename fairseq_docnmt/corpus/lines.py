@@ -34,6 +34,11 @@ def display_name(path: str | Path) -> str:
     return "standard input" if str(path) == STANDARD_STREAM else str(path)
 
 
+def plain_name(path: str | Path) -> str:
+    """A file's name without the ending of its compression."""
+    return Path(path).stem if Path(path).suffix in OPENERS else Path(path).name
+
+
 def find_file(path: str | Path) -> Path | None:
     """The file of this name, plain or compressed."""
     candidates = (Path(f"{path}{suffix}") for suffix in ("", *OPENERS))
@@ -70,6 +75,8 @@ def read_raw_lines(path: str | Path) -> Iterator[str]:
                 raise not_utf8(path, number) from None
             if "\0" in text:  # UTF-16 without a byte-order mark is valid UTF-8, full of NULs.
                 raise not_utf8(path, number)
+            if number == 1 and not text.endswith("\n") and text.rstrip().count("\r") > 1:
+                raise UserError(f"{display_name(path)} ends its lines with CR alone. Convert it with `tr '\\r' '\\n'`.")
             yield text.lstrip("\ufeff").rstrip("\r\n")
 
 

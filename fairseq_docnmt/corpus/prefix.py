@@ -1,19 +1,37 @@
-"""The files that a prefix names: P.en, P.fr, P.docids, and further references P.fr.1, P.fr.2."""
+"""The files that a prefix names."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import count, takewhile
 from pathlib import Path
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.language_names import language_code, language_of_file, spellings
 from fairseq_docnmt.corpus.lines import OPENERS, find_file
+from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
+from fairseq_docnmt.corpus.texts import Text, choose
 from fairseq_docnmt.errors import UserError
+
+_MONOLINGUAL = ("{p}.{l}", "{p}.{l}.xml", "{p}.{l}.sgm", "{p}.{l}.txt")
+_TEST_SET = ("{p}-{r}.{l}.sgm", "{p}-{r}.{l}.xml", "{p}-{r}.{l}.txt", "{p}.{r}.{l}", "{p}.{r}.A.{l}")
+_BILINGUAL = ("", ".xml", ".all.xml", ".tmx", ".tsv", ".jsonl")
+_IDS = (".docids", ".docs", ".meta.jsonl")
 
 
 def files_of(prefix: str | Path, languages: Sequence[str], *, with_references: bool = False) -> AlignedFiles:
-    paths = [_require(prefix, language) for language in languages]
+    """P.en, P.fr and P.docids, or the same under the names that WMT, IWSLT and NTREX give them; or one file with both
+    languages; or SOURCE,TARGET[,IDS]."""
+    paths = _find(str(prefix), languages)
+    docids = paths.pop() if len(paths) > len(languages) else _find_ids(str(prefix), paths[0])
+    texts = [
+        choose(path, role, language)[0]
+        for path, role, language in zip(paths, (SOURCE, REFERENCE), languages, strict=False)
+    ]
+    if len(texts) > 1 and texts[0] == texts[1]:
+        raise UserError(f"{paths[0]} holds one language. Give a prefix, a file with both, or SOURCE_FILE,TARGET_FILE.")
     if with_references and len(languages) > 1:
-        paths[-1:] = with_further_references(f"{prefix}.{languages[-1]}")
-    return AlignedFiles(paths, find_file(f"{prefix}.docids"))
+        texts += map(Text, with_further_references(f"{prefix}.{languages[-1]}")[1:])
+    return AlignedFiles(texts, docids)
 
 
 def with_further_references(first: str) -> list[Path]:
@@ -21,11 +39,38 @@ def with_further_references(first: str) -> list[Path]:
     return [find_file(first) or Path(first), *filter(None, takewhile(bool, further))]
 
 
-def _require(prefix: str | Path, language: str) -> Path:
-    path = find_file(f"{prefix}.{language}")
-    if path is None:
-        raise UserError(
-            f"{prefix}.{language} does not exist, plain or as {', '.join(OPENERS)}. "
-            "A prefix is a file's path without the language ending."
-        )
-    return path
+def _find(prefix: str, languages: Sequence[str]) -> list[Path]:
+    found = [_of_language(prefix, language, role) for language, role in zip(languages, ("src", "ref"), strict=False)]
+    if all(found):
+        return list(filter(None, found))
+    if both := _first(prefix + ending for ending in _BILINGUAL):
+        return [both] * len(languages)
+    listed = list(map(Path, prefix.split(",")))
+    if len(listed) > 1 and len(listed) in (len(languages), len(languages) + 1):
+        return listed
+    raise UserError(
+        f"{prefix}.{languages[found.index(None)]} does not exist, plain or as {', '.join(OPENERS)}. "
+        "A prefix is a file's path without the language ending."
+    )
+
+
+def _of_language(prefix: str, language: str, role: str) -> Path | None:
+    roles = (role, "ref" if role == "src" else "src")
+    names = [
+        name.format(p=prefix, l=code, r=r)
+        for code in spellings(language)
+        for r in roles
+        for name in (*_MONOLINGUAL, *_TEST_SET)
+    ]
+    by_role = [f"{prefix}.{ending}.txt" for ending in ("src", "refA", "ref")]
+    return _first([*names, *(name for name in by_role if language_of_file(name) == language_code(language))])
+
+
+def _find_ids(prefix: str, source: Path) -> Path | None:
+    is_ntrex = re.search(r"-(src|ref)\.[\w-]+\.txt", source.name)
+    of_ntrex = [folder / "DOCUMENT_IDS.tsv" for folder in source.absolute().parents[:2]] if is_ntrex else []
+    return _first([*(prefix + ending for ending in _IDS), *of_ntrex])
+
+
+def _first(names: Iterable[str | Path]) -> Path | None:
+    return next(filter(None, map(find_file, names)), None)

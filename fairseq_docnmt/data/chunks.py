@@ -1,5 +1,8 @@
 """Running the text pipeline over a stream, a chunk at a time and in order."""
 
+import multiprocessing
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -43,6 +46,14 @@ def map_chunks(
 def _start_worker(pipelines: Sequence[Pipeline]) -> None:
     signal(SIGINT, SIG_IGN)  # The parent ends the pool.
     _worker_pipelines[:] = pipelines
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A killed parent cannot end its pool, whose workers would wait for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run(function: Callable[[Sequence[Pipeline], list[Item]], Result], chunk: list[Item]) -> Result:

@@ -11,7 +11,9 @@ import numpy as np
 from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
-from fairseq_docnmt.corpus.prefix import files_of
+from fairseq_docnmt.corpus.lines import find_file
+from fairseq_docnmt.corpus.prefix import with_further_references
+from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.data.documents import DocumentIndex
 from fairseq_docnmt.data.languages import Languages, Side, dictionary_text, read_dictionary
 from fairseq_docnmt.errors import UserError
@@ -133,7 +135,9 @@ class DataFolder:
                 f"{self.path} has no raw text for {name!r}. Add the set with --validpref or --testpref of "
                 "`docnmt prepare`."
             )
-        return files_of(self.path / RAW / name, list(filter(None, self.language_pair())), with_references=True)
+        prefix, (source, target) = self.path / RAW / name, self.language_pair()
+        paths = [Path(f"{prefix}.{source}"), *(with_further_references(f"{prefix}.{target}") if target else [])]
+        return AlignedFiles(list(map(Text, paths)), find_file(f"{prefix}.docids"))
 
     def _load_part(self, name: str, languages: Languages, impl: str | None) -> Split | None:
         source, target = languages.source.language, languages.target.language if languages.target else None

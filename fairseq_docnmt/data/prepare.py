@@ -4,15 +4,14 @@ import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from tqdm import tqdm
 
 from fairseq_docnmt.atomic import atomic_directory
-from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
+from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.conversion import save_plain
 from fairseq_docnmt.corpus.prefix import files_of
 from fairseq_docnmt.data.binarize import EncodedText, build_dictionary
 from fairseq_docnmt.data.folder import (
@@ -91,11 +90,12 @@ class _Preparation:
         spool = Spool(self.scratch / split.name, pipelines, self.options.max_words if is_train else None, self.workers)
         for files in inputs:
             rows = files.sentences()
-            spool.add(
-                files, rows if is_train else _save_raw(rows, self.folder / RAW / split.name, self.options.languages)
-            )
-        if not is_train and not spool.documents.has_boundaries:
-            (self.folder / RAW / f"{split.name}.docids").unlink()
+            if not is_train:
+                *source, target = self.options.languages
+                rows = save_plain(
+                    rows, self.folder / RAW / split.name, source + [target] * len(files.texts[len(source) :])
+                )
+            spool.add(files, rows)
         return spool
 
     def _binarize(self, spool: Spool) -> dict[str, Any]:
@@ -124,25 +124,6 @@ class _Preparation:
             dictionary = build_dictionary([texts[index] for index in group], pipelines, max_types)
             for index in group:
                 self.plans[index].dictionary = dictionary
-
-
-def _save_raw(rows: Iterator[Row], prefix: Path, languages: Sequence[str]) -> Iterator[Row]:
-    prefix.parent.mkdir(exist_ok=True)
-    with ExitStack() as stack:
-        files: list[IO[str]] = []
-        documents, document_id = 0, None
-        for row in rows:
-            if not files:
-                further = [f"{languages[-1]}.{number}" for number in range(1, len(row.texts) - len(languages) + 1)]
-                for ending in (*languages, *further, "docids"):
-                    files.append(stack.enter_context(open(f"{prefix}.{ending}", "w", encoding="utf-8", newline="\n")))
-            if row.opens_document:
-                documents += 1
-                is_new = row.document_id not in (None, document_id)
-                document_id = row.document_id if is_new else f"{row.document_id or prefix.name}-{documents}"
-            for file, text in zip(files, (*row.texts, document_id), strict=True):
-                file.write(f"{text}\n")
-            yield row
 
 
 def _files_to_replace(destination: Path) -> set[str]:

@@ -87,12 +87,12 @@ class Spool:
     def _nothing_in(self, files: AlignedFiles, had_text: bool) -> UserError:
         if had_text:
             return UserError(
-                f"Every line of {files.paths[0]} was dropped, as blank on one side or longer than --max-words "
+                f"Every line of {files.texts[0]} was dropped, as blank on one side or longer than --max-words "
                 f"{self.max_words}. Check that the files align, or raise the limit."
             )
         purpose = "Training" if self.max_words else "A dev or test set"
         unit = "sentence pair" if len(self.paths) > 1 else "sentence"
-        return UserError(f"{files.paths[0]} is empty. {purpose} needs at least one {unit}.")
+        return UserError(f"{files.texts[0]} is empty. {purpose} needs at least one {unit}.")
 
 
 class _BoundaryWatcher:

@@ -7,20 +7,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.data.chunks import chunked
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.decoding.ensemble import Ensemble, Source, batches_by_length, read_checkpoints
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.text.long_lines import split_long_line
 
 logger = logging.getLogger(__name__)
 
 WINDOW_LINES = 5000
 """Lines that are read, sorted by length and translated together. Memory does not grow beyond them."""
+_PIECE_TOKENS = 100
+"""Models have seen few sentences that are longer, whatever their positions allow."""
+_LINES_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class DecodingOptions:
 class _Line:
     number: int
     examples: list[Example]
-    """None for a blank line."""
+    """One, but none for a blank line and several for one that had to be split."""
 
 
 class Translator:
@@ -100,29 +105,46 @@ class Translator:
             if row.opens_document or row.is_separator:
                 earlier.clear()
             examples = []
-            for part in [ids] if row.texts[0] else []:
-                if len(part) > self.ensemble.max_source:
-                    raise UserError(f"Line {number} is longer than the model takes. Split it.")
+            for part in self._parts(number, row.texts[0], ids):
                 examples.append(Example(part, source_before=[example.source for example in earlier]))
                 if earlier:
                     earlier[-1].source_after = part
                 earlier.append(examples[-1])
             yield _Line(number, examples)
 
+    def _parts(self, number: int, text: str, ids: np.ndarray) -> list[np.ndarray]:
+        if len(ids) <= self.ensemble.max_source:
+            return [ids] if text else []
+        encode, limit = self.ensemble.languages.source.encode, min(self.ensemble.max_source, _PIECE_TOKENS)
+        pieces = encode(split_long_line(text, lambda piece: len(encode([piece])[0]) <= limit))
+        logger.warning(
+            f"line {number} has {len(ids)} tokens, more than the model's {self.ensemble.max_source}, so it is translated "
+            f"in {len(pieces)} pieces"
+        )
+        return pieces
+
     def _translate_lines(self, lines: list[_Line]) -> Iterator[str]:
         examples = [example for line in lines for example in line.examples]
         lengths = [len(example.source) for example in examples]
         for batch in batches_by_length(lengths, 64 * self.batch_size, self.batch_size):
-            with torch.inference_mode():
-                found = self.generator.decode([examples[index] for index in batch])
+            found = self.generator.decode([examples[index] for index in batch])
             for index, hypotheses in zip(batch, found, strict=True):
                 examples[index].target = hypotheses[0]["tokens"].numpy()
+        cut = [
+            str(line.number) for line in lines if any(e.target_length > self.generator.limit(e) for e in line.examples)
+        ]
+        if cut:
+            named = ", ".join(cut[:_LINES_NAMED]) + (
+                f" and {len(cut) - _LINES_NAMED} more" if cut[_LINES_NAMED:] else ""
+            )
+            logger.warning(f"the output reached the length limit, and may be cut short, in line {named}; see --max-len")
         return map(self._text, lines)
 
     def _text(self, line: _Line) -> str:
         side, keep_tokenized = self.ensemble.languages.output, self.options.keep_tokenized
         outputs = [example.target.tolist() for example in line.examples if example.target is not None]
-        return " ".join(side.decode(ids, keep_tokenized=keep_tokenized) for ids in outputs)
+        space = "" if language_code(side.language) in ("zh", "ja") and not keep_tokenized else " "
+        return space.join(filter(None, (side.decode(ids, keep_tokenized=keep_tokenized) for ids in outputs)))
 
 
 def _lines_from_last_sentence(lines: list[_Line]) -> int:

@@ -2,6 +2,7 @@
 
 import re
 import string
+from collections.abc import Sequence
 
 from sacrebleu.metrics import BLEU
 
@@ -10,6 +11,8 @@ from fairseq_docnmt.errors import UserError
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _NON_ASCII_SPACE = re.compile(r"[^\S \t\n\r\f\v]")
 _PRIVATE_USE = 0xF0000
+_IDEOGRAPH, _KANA = re.compile("[\u3400-\u9fff]"), re.compile("[\u3040-\u30ff]")
+_CJK_SHARE, _KANA_SHARE, _UNSEGMENTED_WORD_LENGTH = 0.2, 0.1, 3
 
 
 class _PerlBleu(BLEU):
@@ -47,16 +50,27 @@ _SCRIPTS = {"mteval-v11b": MtevalV11b, "mteval-v13a": MtevalV13a, "multi-bleu": 
 VARIANTS = ("sacrebleu", *_SCRIPTS)
 
 
-def make_bleu(variant: str, lowercase: bool, tokenize: str | None) -> BLEU:
+def make_bleu(variant: str, lowercase: bool, tokenize: str | None, reference: Sequence[str]) -> BLEU:
+    text = " ".join(reference)
+    ideographs, kana = len(_IDEOGRAPH.findall(text)), len(_KANA.findall(text))
+    is_cjk = ideographs + kana > _CJK_SHARE * len(text)
     if variant not in VARIANTS:
         raise UserError(f"There is no BLEU variant {variant!r}. Choose from {', '.join(VARIANTS)}.")
     if variant in _SCRIPTS:
         if tokenize:
             raise UserError(f"{variant} has its own tokeniser. Use --tokenize only with --bleu sacrebleu.")
+        if is_cjk and ideographs + kana > _UNSEGMENTED_WORD_LENGTH * len(text.split()):
+            raise UserError(
+                f"{variant} splits at spaces, which this Chinese or Japanese reference lacks. Segment the text, or use "
+                "--bleu sacrebleu with --tokenize zh, ja-mecab or char."
+            )
         return _SCRIPTS[variant](lowercase)
+    if is_cjk and not tokenize:
+        tokenize = "ja-mecab" if kana > _KANA_SHARE * (ideographs + kana) else "zh"
     if tokenize and tokenize not in BLEU.TOKENIZERS:
         raise UserError(f"--tokenize {tokenize} is unknown. Choose from {', '.join(BLEU.TOKENIZERS)}.")
     try:
         return BLEU(lowercase, force=True, tokenize=tokenize)
     except (RuntimeError, ImportError) as error:
-        raise UserError(f"--tokenize {tokenize} cannot be used: {' '.join(str(error).split())}") from None
+        reason = " ".join(str(error).split())
+        raise UserError(f"The tokeniser {tokenize} cannot be used. {reason} Or use --tokenize char.") from None

@@ -10,7 +10,10 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
-from fairseq_docnmt.corpus.lines import compose, display_name
+from fairseq_docnmt.corpus.formats import wmt_xml
+from fairseq_docnmt.corpus.lines import compose
+from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE
+from fairseq_docnmt.corpus.texts import ALL, choose
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.significance import paired_bootstrap
@@ -53,7 +56,7 @@ def score(
         if len(lines) != size:
             raise UserError(f"{name} has {len(lines)} lines but the reference has {size}. They must be equal.")
     references = [[compose(line) for line in lines] for lines in references]
-    metric, chrf = make_bleu(bleu, lowercase, tokenize), CHRF(lowercase=lowercase)
+    metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
     def from_statistics(statistics: Sequence[int]) -> float:
         return metric._compute_score_from_stats(list(statistics)).score
@@ -87,17 +90,26 @@ def score_files(
     references: Sequence[str | Path],
     *,
     docids: str | Path | None = None,
+    target_lang: str | None = None,
+    ref_names: Sequence[str] = (),
     **options: Any,
 ) -> Scores:
-    """Documents come from `docids`, or from lines that are blank in every file. `options` are those of `score`."""
-    rows = list(AlignedFiles([*references, *hypotheses], docids, keeps_spaces=True).sentences())
+    """Files in any format. Of one with several systems, each is scored. `options` are those of `score`."""
+    wanted = [text for path in references for text in choose(path, REFERENCE, target_lang, ref_names)]
+    systems = []
+    for path in hypotheses:
+        texts = choose(path, HYPOTHESIS, target_lang, [ALL])
+        systems += [(f"{text}:{text.part.name}" if len(texts) > 1 else str(text), text) for text in texts]
+    rows = list(AlignedFiles([*wanted, *(text for _, text in systems)], docids, keeps_spaces=True).sentences())
+    # WMT's files hold test suites that have no reference.
+    rows = [row for row in rows if wanted[0].format is not wmt_xml or any(row.texts[: len(wanted)])]
     if not rows:
         raise UserError(f"{references[0]} is empty. Scoring needs at least one sentence.")
     columns = list(zip(*(row.texts for row in rows), strict=True))
-    starts = [index for index, row in enumerate(rows) if row.opens_document]
+    starts = [index for index, row in enumerate(rows) if row.opens_document or index == 0]
     return score(
-        list(zip(map(display_name, hypotheses), columns[len(references) :], strict=True)),
-        columns[: len(references)],
+        list(zip((name for name, _ in systems), columns[len(wanted) :], strict=True)),
+        columns[: len(wanted)],
         document_starts=starts if len(starts) > 1 or rows[0].document_id else None,
         **options,
     )

@@ -1,5 +1,7 @@
 """The generators that the task hands to fairseq-generate."""
 
+import logging
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +17,8 @@ from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.steppers import StockStepper
+
+logger = logging.getLogger(__name__)
 
 
 def examples_of(sample: dict[str, Any], models: Sequence[Any]) -> list[Example]:
@@ -37,6 +41,7 @@ class DocumentGenerator(SequenceGenerator):
     def __init__(self, models: Sequence[Any], *args: Any, least_limit: int = 0, **kwargs: Any) -> None:
         super().__init__(MixedEnsemble(models), *args, **kwargs)
         self.members, self.least_limit = list(models), least_limit
+        self._too_many = sys.maxsize
 
     @torch.no_grad()
     def generate(self, models: Sequence[Any], sample: dict[str, Any], **kwargs: Any) -> list[list[Hypothesis]]:
@@ -47,6 +52,21 @@ class DocumentGenerator(SequenceGenerator):
 
     @torch.no_grad()
     def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        """One batch. If the device's memory does not hold it, it is halved, and so are later ones."""
+        if len(examples) < self._too_many:
+            try:
+                return self._search(examples)
+            except torch.OutOfMemoryError:
+                if len(examples) == 1:
+                    raise UserError(
+                        "One sentence does not fit in the GPU's memory. Lower --beam, or use --cpu."
+                    ) from None
+            logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
+            self._too_many = len(examples)
+            torch.cuda.empty_cache()  # Outside the handler, whose traceback holds the failed batch's tensors.
+        return self.decode(examples[: len(examples) // 2]) + self.decode(examples[len(examples) // 2 :])
+
+    def _search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         # Recurrent encoders need the longest sentence first.
         order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
         ordered = [examples[index] for index in order]

@@ -1,33 +1,30 @@
 """Importing this module registers everything with fairseq."""
 
+import importlib
+
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.models import MODEL_REGISTRY
 from fairseq.tasks import TASK_REGISTRY
 
-from fairseq_docnmt.criterions import multi_decoder  # noqa: F401
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.tasks import prediction, translation  # noqa: F401
 
-_NAMES = [
-    (TASK_REGISTRY, ["document_translation", "context_prediction"]),
-    (
-        MODEL_REGISTRY,
-        ["sentence_transformer", "joint_skip_thought_transformer", "skip_thought_transformer", "fconv_chained"],
-    ),
-    (MODEL_REGISTRY, ["context_encoder_transformer", "explicit_context_transformer", "context_attention_transformer"]),
-    (CRITERION_REGISTRY, ["multi_decoder_cross_entropy"]),
+_REGISTRATIONS = [
+    (TASK_REGISTRY, "document_translation", "tasks.translation"),
+    (TASK_REGISTRY, "context_prediction", "tasks.prediction"),
+    (CRITERION_REGISTRY, "multi_decoder_cross_entropy", "criterions.multi_decoder"),
+    (MODEL_REGISTRY, "sentence_transformer", "models.sentence"),
+    (MODEL_REGISTRY, "joint_skip_thought_transformer", "models.joint"),
+    (MODEL_REGISTRY, "skip_thought_transformer", "models.skip_thought"),
+    (MODEL_REGISTRY, "context_encoder_transformer", "models.context_encoder"),
+    (MODEL_REGISTRY, "explicit_context_transformer", "models.explicit_context"),
+    (MODEL_REGISTRY, "context_attention_transformer", "models.context_attention"),
+    (MODEL_REGISTRY, "fconv_chained", "models.fconv_chained"),
 ]
 
-
-def _require_our_names() -> None:
-    """fairseq silently keeps the first class that is registered under a name."""
-    for registry, names in _NAMES:
-        for name in names:
-            owner = registry[name].__module__
-            if not owner.startswith("fairseq_docnmt."):
-                raise UserError(
-                    f"{owner} has already registered {name} with fairseq. Load only one of the two plugins."
-                )
-
-
-_require_our_names()
+for registry, name, module in _REGISTRATIONS:
+    # fairseq silently keeps the first class that is registered under a name.
+    if name in registry and not registry[name].__module__.startswith("fairseq_docnmt."):
+        raise UserError(
+            f"{registry[name].__module__} has already registered {name} with fairseq. Load only one of the two plugins."
+        )
+    importlib.import_module(f"fairseq_docnmt.{module}")

@@ -1,0 +1,25 @@
+"""Write SGML, XML, TMX, JSONL or tab-separated text as plain text with document ids."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.cli.score import add_reference_names_flag
+from fairseq_docnmt.corpus.conversion import convert
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files with the same segments, and any id file")
+    parser.add_argument("-o", "--output", required=True, metavar="PREFIX", help="writes PREFIX.LANG and PREFIX.docids")
+    parser.add_argument("-s", "--source-lang", metavar="LANG", help="where neither markup nor name gives it")
+    parser.add_argument("-t", "--target-lang", metavar="LANG")
+    add_reference_names_flag(parser)
+    add_json_flag(parser)
+
+
+def run(args: Namespace) -> None:
+    options = {name: getattr(args, name) for name in ("source_lang", "target_lang", "ref_names")}
+    result = convert(args.files, args.output, **options)
+    if args.json:
+        print_json(result)
+    else:
+        print(f"{result.documents:,} documents, {result.segments:,} segments: {' '.join(result.files)}")

@@ -1,0 +1,94 @@
+"""WMT's JSON lines. A record is a document or a piece of one, and each non-blank line of its text is a segment."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from fairseq_docnmt.corpus.language_names import is_known_language, pair_in
+from fairseq_docnmt.corpus.lines import plain_name, read_raw_lines
+from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE, Document, Part, Segment
+from fairseq_docnmt.errors import UserError
+
+_FIELDS = {
+    SOURCE: ("src_text", "source", "src", "text"),
+    REFERENCE: ("reference", "ref", "target", "tgt_text", "tgt"),
+    HYPOTHESIS: ("hypothesis", "hyp"),
+}
+_ID_FIELDS = ("doc_id", "docid", "document_id")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def parse_record(line: str, path: str | Path, number: int) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}, line {number}: not JSON ({error}). Each line must be one whole record.") from None
+    if not isinstance(record, dict) or _SURROGATE.search(json.dumps(record, ensure_ascii=False)):
+        raise UserError(f"{path}, line {number}: not a JSON object of valid text. Each line must be one record.")
+    return record
+
+
+def records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    return (
+        (number, parse_record(line, path, number))
+        for number, line in enumerate(read_raw_lines(path), 1)
+        if line.strip()
+    )
+
+
+def document_id(record: dict[str, Any]) -> str | None:
+    return next((str(record[field]) for field in _ID_FIELDS if record.get(field) is not None), None)
+
+
+def parts(path: Path) -> list[Part]:
+    return next((list(_texts(record, path)) for _, record in records(path)), [])
+
+
+def read(path: Path, part: Part) -> Iterator[Segment]:
+    for number, record, lines in _lines(path, part):
+        name, segments = document_id(record), [line for line in lines if line.strip()]
+        # Without an id, a record of several lines is a document, and one of a single line is only a sentence.
+        document = Document(name) if name else Document(None, number) if len(segments) > 1 else None
+        yield from (Segment(segment, document) for segment in segments or [""])
+
+
+def write(path: Path, part: Part, translations: Iterator[str], language: str, output: IO[str]) -> None:
+    """Each record with a `hypothesis` that has its source's line breaks."""
+    for _, record, lines in _lines(path, part):
+        is_blank = not any(map(str.strip, lines))
+        text = next(translations) if is_blank else "\n".join(line.strip() and next(translations) for line in lines)
+        output.write(json.dumps({**record, "hypothesis": text}, ensure_ascii=False) + "\n")
+
+
+def _lines(path: Path, part: Part) -> Iterator[tuple[int, dict[str, Any], list[str]]]:
+    for number, record in records(path):
+        texts = _texts(record, path)
+        if part not in texts:
+            raise UserError(
+                f"{path}, line {number}: no {part.name} in {part.language or 'the same language'}, as the first record "
+                "has. Keep the records of one language pair, for example with jq."
+            )
+        yield number, record, texts[part].split("\n")
+
+
+def _texts(record: dict[str, Any], path: Path) -> dict[Part, str]:
+    in_id, is_wmt_id, _ = (document_id(record) or "").partition("_#_")
+    named = pair_in(str(record.get("lp") or (in_id if is_wmt_id else "")))
+    source, target = (
+        str(record.get(field) or fallback or "") or None
+        for field, fallback in zip(
+            ("src_lang", "tgt_lang"), named if all(named) else pair_in(plain_name(path)), strict=True
+        )
+    )
+    texts = {
+        Part(role, source if role == SOURCE else target, field): record.get(field)
+        for role in _FIELDS
+        for field in _FIELDS[role]
+    }
+    for name, reference in record["refs"].items() if isinstance(record.get("refs"), dict) else ():
+        texts[Part(REFERENCE, target, name)] = reference.get("ref") if isinstance(reference, dict) else reference
+    by_language = record["translation"] if isinstance(record.get("translation"), dict) else record
+    texts |= {Part(None, key, key): text for key, text in by_language.items() if key != "id" and is_known_language(key)}
+    return {part: text for part, text in texts.items() if isinstance(text, str)}

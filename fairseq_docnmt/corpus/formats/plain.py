@@ -1,0 +1,15 @@
+"""One sentence a line."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fairseq_docnmt.corpus.lines import read_raw_lines
+from fairseq_docnmt.corpus.segments import Part, Segment
+
+
+def parts(path: Path) -> list[Part]:
+    return [Part()]
+
+
+def read(path: Path, part: Part) -> Iterator[Segment]:
+    return map(Segment, read_raw_lines(path))
