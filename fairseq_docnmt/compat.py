@@ -83,7 +83,9 @@ def _hide_deprecations() -> None:
         r"`torch\.nn\.utils\.weight_norm",
         r"'pin_memory' argument is set",
         r"Support for mismatched key_padding_mask",
-        r"Using a non-full backward hook",
+        r"Using (a )?non-full backward hook",
+        r"Positional args are being deprecated",
+        r".*quantized tensor creation functions",
     ):
         warnings.filterwarnings("ignore", message)
 

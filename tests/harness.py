@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import shlex
+import signal
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -61,6 +62,7 @@ class Process:
             os.dup2(file.fileno(), number)
         sys.stdin, sys.stdout, sys.stderr = (open(n, mode, closefd=False) for n, mode in enumerate("rww"))  # noqa: SIM115
         logging.root.handlers.clear()
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
         sys.argv, sys.excepthook = argv, sys.__excepthook__
         fairseq_docnmt.compat.install.__wrapped__()
         try:

@@ -98,7 +98,7 @@ def test_a_closed_pipe_ends_quietly(small_corpus, data, sentence_model):
     def close_pipe():
         reader, writer = os.pipe()
         os.close(reader)
-        os.dup2(writer, sys.stdout.fileno())
+        sys.stdout = open(writer, "w")  # noqa: SIM115
 
     result = Process(f"docnmt translate {sentence_model} -i {small_corpus}/test.en", before=close_pipe).wait()
     assert (result.code, result.err) == (141, "")

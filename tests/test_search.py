@@ -22,6 +22,13 @@ MODELS = {
     "attention": ("context_attention_transformer_tiny", {}),
     "attention, post-norm": ("context_attention_transformer_tiny", POST_NORM),
     "concat": ("sentence_transformer_tiny", {"concat": (2, 0)}),
+    "both concatenated": ("joint_skip_thought_transformer_tiny", {"concat": (1, 2), "predict_target": True}),
+    "attention with output": ("context_attention_transformer_tiny", {"concat": (0, 1), "decoder_learned_pos": True}),
+    "narrow embeddings": (
+        "sentence_transformer_tiny",
+        {"decoder_output_dim": 32, "no_token_positional_embeddings": True},
+    ),
+    "beyond the fast path": ("sentence_transformer_tiny", {"cross_self_attention": True}),
     "fconv": (
         "fconv",
         {
@@ -45,6 +52,8 @@ def lively(name, types=30, seed=0):
 
 
 def generator_of(models, types=30, **options):
+    for model in models:
+        model.make_generation_fast_()
     return DocumentGenerator(
         models, languages_of(types).target.dictionary, **{"beam_size": 3, "max_len_b": 12, **options}
     )

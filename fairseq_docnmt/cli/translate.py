@@ -20,6 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
     )
     parser.add_argument("--plain", action="store_true", help="write plain lines, also for SGML, XML and JSONL")
+    parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
     add_decoding_flags(parser)
 
 
@@ -33,6 +34,8 @@ def add_decoding_flags(parser: ArgumentParser) -> None:
         help="most tokens of an output (default: twice the source plus 10, at least 200)",
     )
     parser.add_argument("--batch-size", type=int, metavar="N", help="sentences a batch (default: by device and beam)")
+    parser.add_argument("--int8", action="store_true", help="8-bit matrix products, on the CPU")
+    parser.add_argument("--stock-generator", action="store_true", help="use fairseq's own beam search")
     add_cpu_flag(parser)
 
 
@@ -53,5 +56,5 @@ def run(args: Namespace) -> None:
     from fairseq_docnmt.decoding.translator import Translator
 
     options = decoding_options(args)
-    translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu), options)
+    translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu, dtype=args.dtype), options)
     translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain)

@@ -10,10 +10,17 @@ from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEn
 from fairseq.dataclass import FairseqDataclass
 from fairseq.logging import metrics
 from omegaconf import II
+from torch import Tensor
 
+from fairseq_docnmt.criterions.output_loss import OutputLoss
+from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.modules.packing import States
 
-TERMS = ("target", "prev", "next")
+TERMS = ("target", "context", "prev", "next", "prev_target", "next_target")
+DEFAULT_CONTEXT_WEIGHT = 0.1
+Terms = dict[str, tuple[Tensor, Tensor]]
+"""Each term's smoothed and plain loss."""
 
 
 @dataclass
@@ -25,6 +32,10 @@ class MultiDecoderConfig(FairseqDataclass):
     next_weight: Optional[float] = field(
         default=None,
         metadata={"help": "lambda, the next sentence's weight (default: 0.3; 0.5 alone; 1 in pre-training)"},
+    )
+    context_weight: float = field(
+        default=DEFAULT_CONTEXT_WEIGHT,
+        metadata={"help": "the weight of the earlier output's tokens in --concat-target"},
     )
     sentence_avg: bool = II("optimization.sentence_avg")
 
@@ -40,49 +51,67 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         label_smoothing: float = 0.0,
         prev_weight: float | None = None,
         next_weight: float | None = None,
+        context_weight: float = DEFAULT_CONTEXT_WEIGHT,
         sentence_avg: bool = False,
     ) -> None:
         super().__init__(task)
         self.label_smoothing, self.sentence_avg = label_smoothing, sentence_avg
-        self.given_weights = {"prev": prev_weight, "next": next_weight}
+        self.given_weights = {"target": 1.0, "prev": prev_weight, "next": next_weight, "context": context_weight}
         if any(weight is not None and weight < 0 for weight in self.given_weights.values()):
             raise UserError("A loss term's weight cannot be negative. Use 0 to turn the term off.")
 
-    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[torch.Tensor, int, dict]:
-        terms = self._terms(model, sample)
+    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict]:
+        terms = (
+            self._packed_terms(model, sample) if getattr(model, "trains_packed", False) else self._terms(model, sample)
+        )
         loss = torch.stack([self._weight(name, terms) * smoothed for name, (smoothed, _) in terms.items()]).sum()
-        sample_size = sample["nsentences"] if self.sentence_avg else sample["ntokens"]
+        plain = terms["target"][1] if "target" in terms else torch.stack([term[1] for term in terms.values()]).mean()
+        ntokens = sample["ntokens"] - sample.get("context_ntokens", 0)
+        sample_size = sample["nsentences"] if self.sentence_avg else ntokens
         logging_output = {
             "loss": loss.detach(),
-            "nll_loss": torch.stack([terms[name][1] for name in (["target"] if "target" in terms else terms)])
-            .mean()
-            .detach(),
-            "ntokens": sample["ntokens"],
+            "nll_loss": plain.detach(),
+            "ntokens": ntokens,
             "nsentences": sample["nsentences"],
             "sample_size": sample_size,
             **{f"{name}_loss": smoothed.detach() for name, (smoothed, _) in terms.items()},
         }
         return loss, sample_size, logging_output
 
-    def _weight(self, name: str, terms: dict[str, Any]) -> float:
-        given = self.given_weights.get(name)
+    def _weight(self, name: str, terms: Terms) -> float:
+        side = name.removesuffix("_target")
+        given = self.given_weights[side]
         if given is not None:
             return given
-        if name == "target" or "target" not in terms:
+        if "target" not in terms:
             return 1.0
-        return 0.3 if name == "next" and "prev" in terms else 0.5
+        return 0.3 if side == "next" and "prev" in terms else 0.5
 
-    def _terms(self, model: Any, sample: dict[str, Any]) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
-        """The smoothed and the plain loss of each decoder."""
+    def _terms(self, model: Any, sample: dict[str, Any]) -> Terms:
         output = model(**sample["net_input"])
         log_probs = {} if sample["target"] is None else {"target": model.get_normalized_probs(output, log_probs=True)}
-        targets = {"target": sample["target"], **sample.get("neighbours", {})}
         for name in sample.get("neighbours", {}):
             log_probs[name] = output[1]["neighbours"][name].float().log_softmax(-1)
         return {
-            name: label_smoothed_nll_loss(values, targets[name], self.label_smoothing, self.padding_idx)
-            for name, values in log_probs.items()
+            name: label_smoothed_nll_loss(values, targets, self.label_smoothing, PAD)
+            for decoder, values in log_probs.items()
+            for name, targets in _targets(sample, decoder).items()
         }
+
+    def _packed_terms(self, model: Any, sample: dict[str, Any]) -> Terms:
+        def losses(decoder: str, features: States, weight: Tensor) -> Terms:
+            terms = {}
+            for name, padded in _targets(sample, decoder).items():
+                targets = features.packing.pack(padded)
+                counts = targets.ne(PAD).nonzero()[:, 0]
+                rows = features.rows if len(counts) == len(targets) else features.rows.index_select(0, counts)
+                terms[name] = OutputLoss.apply(
+                    rows, weight, targets[counts], self.label_smoothing, torch.is_grad_enabled()
+                )
+            return terms
+
+        # The model calls back from its `forward`, where distributed training watches for the use of each weight.
+        return model(**sample["net_input"], losses=losses)
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:
@@ -96,3 +125,13 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:
         return True
+
+
+def _targets(sample: dict[str, Any], decoder: str) -> dict[str, Tensor]:
+    """The terms of one decoder, each as its targets with padding wherever it does not count."""
+    if decoder != "target":
+        return {decoder: sample["neighbours"][decoder]}
+    target, is_context = sample["target"], sample.get("context_mask")
+    if is_context is None:
+        return {"target": target}
+    return {"target": target.masked_fill(is_context, PAD), "context": target.masked_fill(~is_context, PAD)}

@@ -27,7 +27,9 @@ class BatchFormat:
 
     def collate(self, examples: Sequence[Example]) -> dict[str, Any]:
         """fairseq's translation batch, plus `neighbours` to predict and a `context_mask` over earlier output."""
-        examples = sorted(examples, key=lambda example: -len(self.source(example)))  # Recurrent models need this order.
+        pairs = [(example.alone() if example.hides_context else example, example) for example in examples]
+        # Recurrent models need the longest sentence first.
+        examples, with_neighbours = zip(*sorted(pairs, key=lambda pair: -len(self.source(pair[0]))), strict=True)
         net_input = self.encoder_input(examples)
         batch: dict[str, Any] = {
             "id": torch.tensor([example.index for example in examples]),
@@ -43,7 +45,7 @@ class BatchFormat:
                 batch["context_mask"], batch["context_ntokens"] = context_mask, int(context_mask.sum())
         for name in self.context.predicts:
             # A missing neighbour is all padding, so its term is masked.
-            sentences = [_or(example.neighbour(name), _NOTHING)[: self.max_target] for example in examples]
+            sentences = [_or(example.neighbour(name), _NOTHING)[: self.max_target] for example in with_neighbours]
             net_input.setdefault("neighbour_inputs", {})[name] = self._pad([_shifted(ids) for ids in sentences])
             batch.setdefault("neighbours", {})[name] = self._pad(sentences)
         return batch

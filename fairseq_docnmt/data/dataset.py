@@ -10,6 +10,8 @@ from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.folder import Split
 
+_DOCUMENTS_AT_ONCE = 256
+
 
 class DocumentDataset(FairseqDataset):
     """Batches are in `batch_format`. Outside training they also carry their examples, with `depth` earlier
@@ -23,6 +25,10 @@ class DocumentDataset(FairseqDataset):
         self.before, self.after = split.documents.neighbour_counts(trust_unmarked=not is_training)
         self.replayed: list[tuple[int, float]] = []
         """For each earlier corpus at the end of the split, its size and the share of it that an epoch draws."""
+        self.context_dropout = 0.0
+        self.keeps_documents_whole = False
+        """For a model that reads its own earlier output. The generator then makes its own batches of each."""
+        self._hides_context = np.zeros(len(self), dtype=bool)
 
     def __len__(self) -> int:
         return len(self.source_sizes)
@@ -43,7 +49,8 @@ class DocumentDataset(FairseqDataset):
 
         source, source_before, source_after = window(self.split.source)
         target, target_before, target_after = window(self.split.target)
-        return Example(source, target, source_before, source_after, target_before, target_after, index)
+        hides_context = bool(self._hides_context[index])
+        return Example(source, target, source_before, source_after, target_before, target_after, index, hides_context)
 
     def collater(self, samples: Sequence[Example]) -> dict[str, Any]:
         if not samples:
@@ -65,6 +72,11 @@ class DocumentDataset(FairseqDataset):
         return np.maximum.reduce(self._lengths(indices))
 
     def ordered_indices(self) -> np.ndarray:
+        """fairseq seeds numpy by the epoch first, so each epoch has its own draws, and the same ones when resumed."""
+        if self.keeps_documents_whole:
+            return np.arange(len(self))
+        if self.context_dropout:
+            self._hides_context = np.random.random(len(self)) < self.context_dropout
         indices = np.random.permutation(self._draw()) if self.is_training else np.arange(len(self))
         lengths = self._lengths(indices)
         keys = [lengths[1], lengths[0]]  # fairseq's order: by source length, then by target length.
@@ -87,12 +99,15 @@ class DocumentDataset(FairseqDataset):
     ) -> list[np.ndarray]:
         if len(indices) == 0:
             return []
+        if self.keeps_documents_whole:
+            starts = np.flatnonzero(self.before[indices] == 0)
+            return np.split(indices, starts[:: max_sentences or _DOCUMENTS_AT_ONCE][1:])
         # An example over the limit gets a batch of its own, where fairseq aborts (#2998).
         sizes = self.num_tokens_vec(indices).astype(np.int64).clip(max=max_tokens or np.iinfo(np.int64).max)
         return data_utils.batch_by_size(indices, self.num_tokens, sizes, max_tokens, max_sentences)
 
     def _draw(self) -> np.ndarray:
-        """One epoch's examples. fairseq seeds numpy by the epoch, so each has its own, and the same when resumed."""
+        """One epoch's examples."""
         start = len(self) - sum(size for size, _ in self.replayed)
         parts = [np.arange(start)]
         for size, share in self.replayed:
@@ -103,10 +118,13 @@ class DocumentDataset(FairseqDataset):
     def _lengths(self, indices: np.ndarray) -> list[np.ndarray]:
         """Of the source, the target, and each further sequence."""
         context = self.batch_format.context
-        source = self.source_sizes[indices] + self._earlier(self.source_sizes, indices, context.concat_source)
+        reads = ~self._hides_context[indices]
+        source = self.source_sizes[indices] + reads * self._earlier(self.source_sizes, indices, context.concat_source)
         lengths = [source, np.zeros_like(source)]
         if self.target_sizes is not None:
-            lengths[1] = self.target_sizes[indices] + self._earlier(self.target_sizes, indices, context.concat_target)
+            lengths[1] = self.target_sizes[indices] + reads * self._earlier(
+                self.target_sizes, indices, context.concat_target
+            )
         for name in (*context.predicts, *context.reads):
             sizes = (
                 self.target_sizes if name.endswith("target") and self.target_sizes is not None else self.source_sizes

@@ -51,6 +51,11 @@ class Example:
     target_before: list[np.ndarray] = field(default_factory=list)
     target_after: np.ndarray | None = None
     index: int = 0
+    hides_context: bool = False
+    """Context dropout: its neighbours are still predicted, but not read."""
+
+    def alone(self) -> "Example":
+        return Example(self.source, self.target, index=self.index)
 
     @property
     def target_length(self) -> int:

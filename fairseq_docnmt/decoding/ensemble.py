@@ -1,7 +1,7 @@
 """One or more checkpoints, loaded to translate and score."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.members import batches_by_length
 from fairseq_docnmt.search.scorer import target_log_probs
 
 logger = logging.getLogger(__name__)
 
 Source = str | Path | Checkpoint
 _SCORING_TOKENS = 2000
+_DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,17 @@ class Ensemble:
     languages: Languages
 
     @classmethod
-    def load(cls, paths: Source | Sequence[Source], *, data: str | Path | None = None, cpu: bool = False) -> "Ensemble":
+    def load(
+        cls,
+        paths: Source | Sequence[Source],
+        *,
+        data: str | Path | None = None,
+        cpu: bool = False,
+        dtype: str = "float32",
+    ) -> "Ensemble":
         """`data` is a data folder that lends its dictionaries and pipeline to stock fairseq checkpoints."""
+        if dtype not in _DTYPES:
+            raise UserError(f"--dtype is one of {', '.join(_DTYPES)}, not {dtype}.")
         checkpoints = read_checkpoints(paths)
         languages = shared_languages(checkpoints, data, "--data")
         if languages.target is None:
@@ -40,6 +51,7 @@ class Ensemble:
         models = [checkpoint.build_model(languages).to(device) for checkpoint in checkpoints]
         for model in models:
             model.make_generation_fast_()
+            model.to(_DTYPES[dtype])
         return cls(models, languages)
 
     @property
@@ -82,14 +94,3 @@ def read_checkpoints(paths: Source | Sequence[Source]) -> list[Checkpoint]:
     if not checkpoints:
         raise UserError("Name at least one checkpoint.")
     return checkpoints
-
-
-def batches_by_length(lengths: Sequence[int], max_tokens: int, max_sentences: int) -> Iterator[list[int]]:
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) == max_sentences or (len(batch) + 1) * lengths[index] > max_tokens):
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch

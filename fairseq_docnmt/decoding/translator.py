@@ -14,7 +14,7 @@ from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.data.chunks import chunked
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.decoding.ensemble import Ensemble, Source, batches_by_length, read_checkpoints
+from fairseq_docnmt.decoding.ensemble import Ensemble, Source, read_checkpoints
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.text.long_lines import split_long_line
@@ -38,6 +38,8 @@ class DecodingOptions:
     """Of each output, in tokens. By default twice the source plus 10, and at least 200."""
     batch_size: int | None = None
     keep_tokenized: bool = False
+    stock_generator: bool = False
+    int8: bool = False
 
     def __post_init__(self) -> None:
         if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
@@ -57,25 +59,33 @@ class Translator:
     def __init__(self, ensemble: Ensemble, options: DecodingOptions | None = None) -> None:
         self.ensemble, self.options = ensemble, options or DecodingOptions()
         max_len = self.options.max_len
-        limits = {"max_len_b": max_len} if max_len else {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
+        limits: dict[str, Any] = (
+            {"max_len_b": max_len} if max_len else {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
+        )
         self.generator = DocumentGenerator(
             ensemble.models,
             ensemble.languages.output.dictionary,
             beam_size=self.options.beam,
             len_penalty=self.options.lenpen,
+            batch_size=self.options.batch_size,
+            stock=self.options.stock_generator,
+            int8=self.options.int8,
             **limits,
         )
-        on_gpu = next(ensemble.models[0].parameters()).is_cuda
-        self.batch_size = self.options.batch_size or max(1, (2048 if on_gpu else 512) // self.options.beam)
 
     @classmethod
     def load(
-        cls, *paths: Source | Sequence[Source], data: str | Path | None = None, cpu: bool = False, **options: Any
+        cls,
+        *paths: Source | Sequence[Source],
+        data: str | Path | None = None,
+        cpu: bool = False,
+        dtype: str = "float32",
+        **options: Any,
     ) -> "Translator":
         """Several checkpoints make an ensemble. `options` are the fields of `DecodingOptions`."""
         decoding = DecodingOptions(**options)
         checkpoints = [checkpoint for entry in paths for checkpoint in read_checkpoints(entry)]
-        return cls(Ensemble.load(checkpoints, data=data, cpu=cpu), decoding)
+        return cls(Ensemble.load(checkpoints, data=data, cpu=cpu, dtype=dtype), decoding)
 
     def translate(self, documents: Iterable[Sequence[str]]) -> list[list[str]]:
         """Each document is a list of sentences, and so is its translation. A blank sentence stays blank."""
@@ -91,13 +101,14 @@ class Translator:
         earlier: deque[Example] = deque(maxlen=self.ensemble.depth)
         reads_next = any("next" in model.batch_format.context.reads for model in self.ensemble.models)
         waiting: list[_Line] = []
+        output: deque[np.ndarray] = deque(maxlen=self.ensemble.depth)
         for chunk in chunked(enumerate(rows, 1), window):
             waiting += self._lines(chunk, earlier)
             # The last sentence may yet gain a next one.
             ready = len(waiting) - (reads_next and bool(earlier)) * _lines_from_last_sentence(waiting)
-            yield from self._translate_lines(waiting[:ready])
+            yield from self._translate_lines(waiting[:ready], output)
             del waiting[:ready]
-        yield from self._translate_lines(waiting)
+        yield from self._translate_lines(waiting, output)
 
     def _lines(self, chunk: list[tuple[int, Row]], earlier: deque[Example]) -> Iterator[_Line]:
         encoded = self.ensemble.languages.source.encode([row.texts[0] for _, row in chunk])
@@ -123,13 +134,16 @@ class Translator:
         )
         return pieces
 
-    def _translate_lines(self, lines: list[_Line]) -> Iterator[str]:
+    def _translate_lines(self, lines: list[_Line], output: deque[np.ndarray]) -> Iterator[str]:
+        """`output` holds the latest translations of the document that is open, before and afterwards."""
         examples = [example for line in lines for example in line.examples]
-        lengths = [len(example.source) for example in examples]
-        for batch in batches_by_length(lengths, 64 * self.batch_size, self.batch_size):
-            found = self.generator.decode([examples[index] for index in batch])
-            for index, hypotheses in zip(batch, found, strict=True):
-                examples[index].target = hypotheses[0]["tokens"].numpy()
+        for index, example in enumerate(examples):
+            example.index = index
+        for example, hypotheses in zip(examples, self.generator.translate(examples, output), strict=True):
+            if not example.source_before:
+                output.clear()
+            example.target, example.target_before = hypotheses[0]["tokens"].cpu().numpy(), list(output)
+            output.append(example.target)
         cut = [
             str(line.number) for line in lines if any(e.target_length > self.generator.limit(e) for e in line.examples)
         ]

@@ -14,6 +14,8 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.document_model import DocumentTransformer, require_context
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.modules.gated_context import ContextDecoderLayer, ContextEncoderLayer, Memory
+from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.packing import Encoded
 
 
 class ContextAttentionEncoder(TransformerEncoderBase):
@@ -35,6 +37,10 @@ class ContextAttentionEncoder(TransformerEncoderBase):
             hidden = layer(hidden, padding_mask, context)
         hidden = self.layer_norm(hidden) if self.layer_norm else hidden
         return {"encoder_out": [hidden], "encoder_padding_mask": [padding_mask], "context": context}
+
+    def encode_packed(self, layers: PackedLayers, src_tokens: torch.Tensor, context_tokens: torch.Tensor) -> Encoded:
+        context = layers.encode(self.context_encoder, context_tokens).source
+        return Encoded(layers.run_encoder(self, layers.embed(self, src_tokens), context), context)
 
     def reorder_encoder_out(self, encoder_out: dict[str, Any], new_order: torch.Tensor) -> dict[str, Any]:
         context = encoder_out["context"]

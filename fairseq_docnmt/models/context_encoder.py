@@ -10,6 +10,8 @@ from fairseq.models.transformer import TransformerEncoderBase
 from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.modules.neighbour_encoders import add_neighbour_encoders, add_sharing_flag
+from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.packing import Encoded, States
 
 
 class SummingEncoder(TransformerEncoderBase):
@@ -24,6 +26,12 @@ class SummingEncoder(TransformerEncoderBase):
             encoded = self.get_submodule(f"{side}_encoder")(src_tokens)["encoder_out"][0]
             hidden = hidden + encoded.transpose(0, 1)  # (time, batch, width) to (batch, time, width)
         return hidden, embedding
+
+    def encode_packed(self, layers: PackedLayers, src_tokens: torch.Tensor) -> Encoded:
+        rows, packing = layers.embed(self, src_tokens)
+        for side in self.sides:
+            rows = rows + layers.encode(self.get_submodule(f"{side}_encoder"), src_tokens).source.rows
+        return Encoded(layers.run_encoder(self, States(rows, packing)))
 
 
 @register_model("context_encoder_transformer")

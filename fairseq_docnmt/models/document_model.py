@@ -2,6 +2,8 @@
 
 import copy
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +13,11 @@ from fairseq.tasks import FairseqTask
 from fairseq_docnmt import compat
 from fairseq_docnmt.data.examples import CONTEXT_MISSING, ContextUse
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.modules.packed_layers import PackedLayers, can_pack
+from fairseq_docnmt.modules.packing import States
+
+Losses = Callable[[str, States, torch.Tensor], dict[str, Any]]
+"""A decoder's name, its features and its output layer's weight, to its loss terms."""
 
 SIDES = {"prev": ("prev",), "next": ("next",), "both": ("prev", "next")}
 
@@ -45,6 +52,8 @@ def require_context(tokens: torch.Tensor | None) -> torch.Tensor:
 class DocumentTransformer(TransformerModel):
     translates = True
     """False for a model that only predicts neighbours."""
+    trains_packed = False
+    """Set by the task: whether the criterion hands `forward` its `losses`."""
     parent_stand_ins: dict[str, str] = {}
     """Prefixes of our parameters' names, and those to take them from in a parent that lacks ours."""
 
@@ -67,22 +76,46 @@ class DocumentTransformer(TransformerModel):
         config.share_decoder_input_output_embed &= like.embed_tokens.embedding_dim == config.decoder.output_dim
         self.add_module(f"{name}_decoder", TransformerDecoderBase(config, like.dictionary, like.embed_tokens))
 
-    def predict_neighbour(self, name: str, tokens: torch.Tensor, encoder_out: dict[str, Any]) -> torch.Tensor:
-        """(batch, time) to logits of (batch, time, types)."""
-        return self.get_submodule(f"{name}_decoder")(tokens, encoder_out=encoder_out)[0]
+    def encoder_of(self, name: str) -> Any:
+        """The encoder that the decoder of this name reads."""
+        return self.encoder
 
     def forward(
         self,
         src_tokens: torch.Tensor,
         src_lengths: torch.Tensor,
-        prev_output_tokens: torch.Tensor,
+        prev_output_tokens: torch.Tensor | None = None,
         neighbour_inputs: dict[str, torch.Tensor] | None = None,
-        features_only: bool = False,
-        **context: torch.Tensor,
-    ) -> tuple[torch.Tensor, dict[str, Any]]:
-        encoder_out = self.encoder(src_tokens, src_lengths, **context)
-        output, extra = self.decoder(prev_output_tokens, encoder_out=encoder_out, features_only=features_only)
-        extra["neighbours"] = {
-            name: self.predict_neighbour(name, tokens, encoder_out) for name, tokens in (neighbour_inputs or {}).items()
-        }
-        return output, extra
+        losses: Losses | None = None,
+        **options: Any,
+    ) -> Any:
+        """fairseq's logits and extras, in which `neighbours` has the other decoders' logits. Or, given `losses`, the
+        loss terms by the packed path."""
+        context = {key: options.pop(key) for key in list(options) if key.endswith("_tokens")}
+        inputs = {} if prev_output_tokens is None else {"target": prev_output_tokens}
+        layers = PackedLayers()
+        encoded: dict[Any, Any] = {}
+        outputs: dict[str, Any] = {}
+        for name, tokens in {**inputs, **(neighbour_inputs or {})}.items():
+            encoder, decoder = self.encoder_of(name), self.get_submodule(f"{name}_decoder".removeprefix("target_"))
+            if encoder not in encoded:
+                encoded[encoder] = (partial(layers.encode, encoder) if losses else encoder)(src_tokens, **context)
+            if losses:
+                outputs |= losses(
+                    name, layers.decode(decoder, tokens, encoded[encoder]), decoder.output_projection.weight
+                )
+            else:
+                outputs[name] = decoder(tokens, encoder_out=encoded[encoder], **options)
+        if losses:
+            return outputs
+        logits, extra = outputs.pop("target", (None, {}))
+        return logits, {**extra, "neighbours": {name: output[0] for name, output in outputs.items()}}
+
+
+def can_train_packed(model: Any) -> bool:
+    return (
+        isinstance(model, DocumentTransformer)
+        and can_pack(model)
+        and not model.batch_format.left_pad_target
+        and not (model.cfg.encoder.layerdrop or model.cfg.decoder.layerdrop or model.cfg.checkpoint_activations)
+    )

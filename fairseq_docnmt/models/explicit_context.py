@@ -12,6 +12,8 @@ from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.modules.gated_context import Memory, attend, silent_attention
 from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders, add_sharing_flag
+from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.packing import Encoded, States
 
 
 class NeighbourAttendingEncoder(TransformerEncoderBase):
@@ -32,6 +34,16 @@ class NeighbourAttendingEncoder(TransformerEncoderBase):
             neighbour = Memory(encoded["encoder_out"][0], encoded["encoder_padding_mask"][0])
             hidden = hidden + self.dropout_module(attend(self.neighbour_attention[side], current, neighbour))
         return {**encoder_out, "encoder_out": [hidden]}
+
+    def encode_packed(self, layers: PackedLayers, src_tokens: torch.Tensor, **context: torch.Tensor) -> Encoded:
+        current, packing = layers.run_encoder(self, layers.embed(self, src_tokens))
+        rows = current
+        for side, attention in self.neighbour_attention.items():
+            neighbour = layers.encode(self.get_submodule(f"{side}_encoder"), context[f"{side}_tokens"]).source
+            rows = rows + self.dropout_module(
+                layers.attend(attention, packing, layers.keys(attention, neighbour), current)
+            )
+        return Encoded(States(rows, packing))
 
 
 @register_model("explicit_context_transformer")

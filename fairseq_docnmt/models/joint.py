@@ -21,17 +21,21 @@ class JointSkipThoughtTransformer(DocumentTransformer):
     def add_args(cls, parser: ArgumentParser) -> None:
         super().add_args(parser)
         add_context_sides(parser)
+        parser.add_argument(
+            "--predict-target", action="store_true", help="also predict the neighbouring target sentences"
+        )
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:
-        return ContextUse(predicts=SIDES[args.context_sides])
+        sides = SIDES[args.context_sides]
+        return ContextUse(predicts=sides + tuple(f"{side}_target" for side in sides if args.predict_target))
 
     @classmethod
     def build_model(cls, args: Namespace, task: Any) -> DocumentTransformer:
         model = super().build_model(args, task)
         for name in model.context_use.predicts:
-            model.add_neighbour_decoder(name, model.encoder)
+            model.add_neighbour_decoder(name, model.decoder if name.endswith("_target") else model.encoder)
         return model
 
 
-register_sizes("joint_skip_thought_transformer", context_sides="both")
+register_sizes("joint_skip_thought_transformer", context_sides="both", predict_target=False)

@@ -56,16 +56,8 @@ class SkipThoughtTransformer(DocumentTransformer):
     def max_positions(self) -> tuple[int, int]:
         return self.cfg.max_source_positions, self.cfg.max_target_positions
 
-    def forward(  # type: ignore[override]
-        self, src_tokens: torch.Tensor, src_lengths: torch.Tensor, neighbour_inputs: dict[str, torch.Tensor]
-    ) -> tuple[None, dict[str, Any]]:
-        encoders = {name: self.encoder.get_submodule(f"{name}_encoder") for name in neighbour_inputs}
-        encoded = {encoder: encoder(src_tokens) for encoder in dict.fromkeys(encoders.values())}
-        neighbours = {
-            name: self.predict_neighbour(name, tokens, encoded[encoders[name]])
-            for name, tokens in neighbour_inputs.items()
-        }
-        return None, {"neighbours": neighbours}
+    def encoder_of(self, name: str) -> Any:
+        return self.encoder.get_submodule(f"{name}_encoder")
 
 
 register_sizes("skip_thought_transformer", context_sides="both", share_context_encoder=False)

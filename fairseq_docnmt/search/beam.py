@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from fairseq_docnmt.data.languages import EOS, PAD, UNK
-from fairseq_docnmt.search.members import Hypothesis, hypothesis, mean_probability
+from fairseq_docnmt.search.members import Hypothesis, hypothesis
 from fairseq_docnmt.search.steppers import Stepper, beam_rows
 
 _BLOCK = 64
@@ -33,7 +33,7 @@ class BeamSearch:
         totals = totals.flatten(0, 1)  # (sentences * beam, time): the score after each token
         step = 0
         while active:
-            log_probs = mean_probability([member.log_probs(tokens)[:, : self.types] for member in members])
+            log_probs = _log_mean_probability(members, tokens, self.types)
             at_limit = [place for place, sentence in enumerate(active) if limits[sentence] <= step]
             self._constrain(log_probs, step, at_limit)
             scores, parents, words = self._candidates(log_probs, totals[:, -1])  # (sentences, 2 * beam)
@@ -110,6 +110,16 @@ class BeamSearch:
         for place, *found in zip(places.tolist(), texts.cpu(), positional.cpu(), normalised, strict=True):
             if len(finished[place]) < self.beam:
                 finished[place].append(hypothesis(*found))
+
+
+def _log_mean_probability(members: Sequence[Stepper], tokens: torch.Tensor, types: int) -> torch.Tensor:
+    if len(members) == 1:
+        return members[0].logits(tokens).log_softmax(1, torch.float32)[:, :types]
+    first, *others = members
+    total = first.logits(tokens).softmax(1, torch.float32)[:, :types]
+    for member in others:
+        total += member.logits(tokens).softmax(1, torch.float32)[:, :types]
+    return total.div_(len(members)).clamp_(min=torch.finfo(total.dtype).tiny).log_()
 
 
 def _compact(goes_on: list[bool]) -> list[int]:

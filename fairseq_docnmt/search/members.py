@@ -1,7 +1,7 @@
 """What the generators ask of each member of an ensemble."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -46,3 +46,14 @@ def hypothesis(tokens: torch.Tensor, positional_scores: torch.Tensor, score: tor
         "attention": None,
         "alignment": None,
     }
+
+
+def batches_by_length(lengths: Sequence[int], max_tokens: int, max_sentences: int) -> Iterator[list[int]]:
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) == max_sentences or (len(batch) + 1) * lengths[index] > max_tokens):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch

@@ -6,24 +6,33 @@ from typing import Any
 import torch
 from fairseq.sequence_generator import EnsembleModel
 
-from fairseq_docnmt.search.members import encode, mean_probability
+from fairseq_docnmt.search.members import mean_probability
+from fairseq_docnmt.search.steppers import StockStepper
 
 
 class MixedEnsemble(EnsembleModel):
-    def __init__(self, models: Sequence[Any]) -> None:
+    """Each member's encoder output and state live in a stepper, not in the lists that fairseq passes around."""
+
+    def __init__(self, models: Sequence[Any], types: int) -> None:
         super().__init__(models)
-        self.alone = [EnsembleModel([model]) for model in models]
-        self.types: int | None = None
-        """The size of the target dictionary; a member that concatenates has one more."""
+        self.types = types
+        self.steppers: list[StockStepper] = []
 
     def forward_encoder(self, net_input: dict[str, Any]) -> list[Any]:
-        return [encode(model, net_input["examples"]) for model in self.models]
+        self.steppers = [StockStepper(model, net_input["examples"], net_input["beam"]) for model in self.models]
+        return []
 
     def forward_decoder(
-        self, tokens: torch.Tensor, encoder_outs: list[Any], incremental_states: list[Any], temperature: float = 1.0
+        self, tokens: torch.Tensor, encoder_outs: Any, incremental_states: Any, temperature: float = 1.0
     ) -> tuple[torch.Tensor, None]:
         log_probs = [
-            member.forward_decoder(tokens, [encoder_out], [state], temperature)[0][:, : self.types]
-            for member, encoder_out, state in zip(self.alone, encoder_outs, incremental_states, strict=True)
+            (stepper.logits(tokens) / temperature).log_softmax(1)[:, : self.types] for stepper in self.steppers
         ]
         return mean_probability(log_probs).contiguous(), None
+
+    def reorder_encoder_out(self, encoder_outs: Any, new_order: torch.Tensor) -> list[Any]:
+        return []
+
+    def reorder_incremental_state(self, incremental_states: Any, new_order: torch.Tensor) -> None:
+        for stepper in self.steppers:
+            stepper.reorder(new_order)

@@ -7,11 +7,12 @@ import torch
 from fairseq.models import FairseqIncrementalDecoder
 
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.search.members import device_of, encode
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.search.members import device_of, encode, format_of
 
 
 class Stepper(Protocol):
-    def log_probs(self, tokens: torch.Tensor) -> torch.Tensor:
+    def logits(self, tokens: torch.Tensor) -> torch.Tensor:
         """The tokens so far, (sentences * beam, time) and led by EOS, to (sentences * beam, types)."""
 
     def advance(self, kept: torch.Tensor | None, parents: torch.Tensor) -> None:
@@ -24,23 +25,56 @@ def beam_rows(kept: torch.Tensor | None, parents: torch.Tensor) -> torch.Tensor:
     return (sentences[:, None] * parents.size(1) + parents).flatten()
 
 
+class Retirement:
+    """Drops finished sentences from tensors of (sentences, ...) in place, copying only those that change places."""
+
+    def __init__(self, kept: torch.Tensor) -> None:
+        self.size = len(kept)
+        self.gaps = kept.ne(torch.arange(self.size, device=kept.device)).nonzero()[:, 0]
+        self.movers = kept[self.gaps]
+
+    def __call__(self, tensor: torch.Tensor) -> torch.Tensor:
+        if len(self.gaps):
+            tensor.index_copy_(0, self.gaps, tensor.index_select(0, self.movers))
+        return tensor[: self.size]
+
+
+def leading_tokens(model: Any, examples: Sequence[Example]) -> torch.Tensor:
+    """What the decoder reads before it writes: EOS and any earlier output. (sentences, time), padded on the right."""
+    rows = [torch.tensor([EOS, *format_of(model).prefix(example).tolist()]) for example in examples]
+    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(device_of(model))
+
+
 class StockStepper:
-    """Any fairseq decoder, through its own incremental interface."""
+    """Any fairseq decoder, through its own `forward`. That cannot take a prefix and then go on token by token, so with
+    earlier output it starts afresh at each step."""
 
     def __init__(self, model: Any, examples: Sequence[Example], beam: int) -> None:
         self.model = model
         rows = torch.arange(len(examples), device=device_of(model)).repeat_interleave(beam)
         self.encoder_out = model.encoder.reorder_encoder_out(encode(model, examples), rows)
-        self.state: dict[str, Any] | None = {} if isinstance(model.decoder, FairseqIncrementalDecoder) else None
+        self.leading = leading_tokens(model, examples)[rows]
+        is_incremental = isinstance(model.decoder, FairseqIncrementalDecoder) and self.leading.size(1) == 1
+        self.state: dict[str, Any] | None = {} if is_incremental else None
 
-    def log_probs(self, tokens: torch.Tensor) -> torch.Tensor:
-        state = {} if self.state is None else {"incremental_state": self.state}
-        logits, *extra = self.model.decoder(tokens, encoder_out=self.encoder_out, **state)
-        return self.model.get_normalized_probs((logits[:, -1:], *extra), log_probs=True, sample=None)[:, 0]
+    def logits(self, tokens: torch.Tensor) -> torch.Tensor:
+        if self.state is not None:
+            output, *extra = self.model.decoder(tokens, encoder_out=self.encoder_out, incremental_state=self.state)
+            output = output[:, -1:]
+        else:
+            places = self.leading.ne(PAD).sum(1, keepdim=True) - 1 + torch.arange(tokens.size(1), device=tokens.device)
+            whole = torch.nn.functional.pad(self.leading, (0, tokens.size(1) - 1), value=PAD)
+            whole = whole.scatter(1, places[:, 1:], tokens[:, 1:])[:, : int(places.max()) + 1]
+            output, *extra = self.model.decoder(whole, encoder_out=self.encoder_out)
+            output = output.take_along_dim(places[:, -1:, None], dim=1)
+        return self.model.get_normalized_probs((output, *extra), log_probs=True, sample=None)[:, 0]
 
     def advance(self, kept: torch.Tensor | None, parents: torch.Tensor) -> None:
-        rows = beam_rows(kept, parents)
+        self.reorder(beam_rows(kept, parents))
+
+    def reorder(self, rows: torch.Tensor) -> None:
         if self.state is not None:
             self.model.decoder.reorder_incremental_state_scripting(self.state, rows)
-        if kept is not None:
+        if len(rows) != len(self.leading):  # Otherwise beams only changed places within their sentences.
             self.encoder_out = self.model.encoder.reorder_encoder_out(self.encoder_out, rows)
+            self.leading = self.leading[rows]

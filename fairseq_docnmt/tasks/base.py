@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from fairseq import utils
 from fairseq.tasks.translation import TranslationTask
 
@@ -22,7 +23,9 @@ from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.data.stored import FORMAT_VERSION, RECORD_KEY, record_of
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.document_model import can_train_packed
 from fairseq_docnmt.tasks.config import DocumentConfig, add_repeatable_flags, paired
+from fairseq_docnmt.tasks.fused_adam import step_fused
 from fairseq_docnmt.tasks.training_run import DIVERGED, TrainingRun
 
 logger = logging.getLogger(__name__)
@@ -125,7 +128,15 @@ class DocumentTask(TranslationTask):
         if not from_checkpoint:
             self.run = TrainingRun(self.cfg, self.command, self.languages, getattr(cfg, "_name", None) or cfg.arch)
             self.run.start(model, concatenation)
+            model.trains_packed = self._takes_packed_path and can_train_packed(model)
         return model
+
+    @property
+    def _takes_packed_path(self) -> bool:
+        if self.cfg.training_path not in ("auto", "packed", "stock"):
+            raise UserError(f"--training-path is auto, packed or stock, not {self.cfg.training_path}.")
+        on_gpu = torch.cuda.is_available() and not (self.command and self.command.common.cpu)
+        return self.cfg.training_path == "packed" or (self.cfg.training_path == "auto" and not on_gpu)
 
     def _build_with_vocabulary(self, cfg: Any, vocabulary: Languages, from_checkpoint: bool) -> Any:
         self.src_dict, self.tgt_dict = vocabulary.source.dictionary, vocabulary.output.dictionary
@@ -238,14 +249,17 @@ class DocumentTask(TranslationTask):
         if self.run:
             self.run.begin_epoch(epoch)
 
-    def train_step(self, *args: Any, **kwargs: Any) -> Any:
+    def train_step(self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
         # After gradients overflow, fairseq runs the step again from its handler, and ends in a bare StopIteration.
         if isinstance(error := sys.exc_info()[1], FloatingPointError):
             raise UserError(DIVERGED.format(str(error).rstrip("."))) from None
-        return super().train_step(*args, **kwargs)
+        if self.cfg.autocast_bf16:
+            criterion = torch.autocast(next(model.parameters()).device.type, torch.bfloat16)(criterion)
+        return super().train_step(sample, model, criterion, *args, **kwargs)
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
-        super().optimizer_step(optimizer, model, update_num)
+        if not (self._takes_packed_path and step_fused(optimizer)):
+            super().optimizer_step(optimizer, model, update_num)
         if self.run:
             self.run.count_update(update_num + 1)
 

@@ -27,6 +27,10 @@ class DocumentConfig(TranslationConfig):
     )
     init_dicts: Optional[str] = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
     freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
+    training_path: str = _flag(
+        "auto", "packed (no work on padding, fused loss and Adam), stock, or auto: packed on a CPU and stock on a GPU"
+    )
+    autocast_bf16: bool = _flag(False, "compute in bfloat16 where torch's autocast allows; weights stay float32")
     replay: Optional[str] = _flag(None, "a folder of earlier data, prepared --like this one, to mix in; may repeat")
     replay_share: Optional[str] = _flag(
         None, "the share of its examples drawn afresh each epoch (default: 0.1); once, or once for each --replay"
@@ -36,6 +40,13 @@ class DocumentConfig(TranslationConfig):
 @dataclass
 class DocumentTranslationConfig(DocumentConfig):
     concat_source: int = _flag(0, "put this many earlier source sentences before the source, each ended by a break")
+    concat_target: int = _flag(0, "put this many sentences of earlier output before the target, likewise")
+    context_dropout: Optional[float] = _flag(
+        None, "the chance that a training example goes without its context (default: 0.1 with --concat-target, else 0)"
+    )
+    reference_context: bool = _flag(False, "decode with the reference as earlier output: an oracle, not a result")
+    stock_generator: bool = _flag(False, "decode with fairseq's own beam search")
+    int8: bool = _flag(False, "decode on the CPU with 8-bit matrix products")
 
 
 class _Repeat(argparse.Action):

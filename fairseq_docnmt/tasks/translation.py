@@ -1,19 +1,23 @@
 """The task `document_translation`."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
 
 from fairseq_docnmt.checkpoints.checkpoint import Concatenation
-from fairseq_docnmt.data.folder import DataFolder
-from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.data.dataset import DocumentDataset
+from fairseq_docnmt.data.folder import DataFolder, Split
+from fairseq_docnmt.data.languages import PAD, Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.scorer import ReferenceScorer
 from fairseq_docnmt.tasks.base import DocumentTask
 from fairseq_docnmt.tasks.config import DocumentConfig, DocumentTranslationConfig
+
+_TARGET_CONTEXT_DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class DocumentTranslation(DocumentTask):
 
     @property
     def concatenation(self) -> Concatenation:
-        return Concatenation(self.cfg.concat_source)
+        return Concatenation(self.cfg.concat_source, self.cfg.concat_target)
 
     @classmethod
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
@@ -65,6 +69,29 @@ class DocumentTranslation(DocumentTask):
         else:
             TranslationTask.load_dataset(self, split, epoch, combine)
 
+    def make_dataset(self, sentences: Split, is_training: bool) -> DocumentDataset:
+        dataset = super().make_dataset(sentences, is_training)
+        if is_training:
+            given = self.cfg.context_dropout
+            dataset.context_dropout = _TARGET_CONTEXT_DROPOUT * bool(self.cfg.concat_target) if given is None else given
+            if not 0 <= dataset.context_dropout <= 1:
+                raise UserError(f"--context-dropout is a chance from 0 to 1, not {given}.")
+        dataset.keeps_documents_whole = self._reads_own_output and any(f.context.concat_target for f in self.formats)
+        return dataset
+
+    @property
+    def _reads_own_output(self) -> bool:
+        """Not in --eval-bleu, whose batches are the loss's and hold no whole documents, nor in scoring references."""
+        is_generating = bool(
+            self.command and self.command.common_eval.path and not self.command.generation.score_reference
+        )
+        return is_generating and not self.cfg.reference_context
+
+    def _inference_with_bleu(self, generator: Any, sample: dict[str, Any], model: Any) -> Any:
+        if "context_mask" in sample:
+            sample = {**sample, "target": sample["target"].masked_fill(sample["context_mask"], PAD)}
+        return super()._inference_with_bleu(generator, sample, model)
+
     def build_bpe(self, args: Any) -> Any:
         """The checkpoint's pipeline, unless the user names their own way to undo subwords."""
         stock = super().build_bpe(args)
@@ -80,4 +107,11 @@ class DocumentTranslation(DocumentTask):
             return super().build_generator(models, args, seq_gen_cls, **kwargs)
         if getattr(args, "score_reference", False):
             return ReferenceScorer()
-        return super().build_generator(models, args, DocumentGenerator, **kwargs)
+        ours = partial(
+            DocumentGenerator,
+            batch_size=self.command.dataset.batch_size if self.command else None,
+            stock=self.cfg.stock_generator,
+            int8=self.cfg.int8,
+            reference_context=self.cfg.reference_context or not all(model._is_generation_fast for model in models),
+        )
+        return super().build_generator(models, args, ours, **kwargs)

@@ -1,0 +1,51 @@
+"""Linear layers that read the same input, applied as one matrix product."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Projection = Callable[[Tensor], Tensor]
+
+
+def _joined(layers: tuple[Any, ...]) -> tuple[Tensor, Tensor | None]:
+    if len(layers) == 1:
+        return layers[0].weight, layers[0].bias
+    return torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
+
+
+class Projections:
+    """For weights that change: they are joined at each call."""
+
+    def __call__(self, rows: Tensor, *layers: Any) -> Tensor:
+        return F.linear(rows, *_joined(layers))
+
+
+class FrozenProjections(Projections):
+    """For decoding: weights are joined once and, with `int8`, quantised for the CPU."""
+
+    def __init__(self, int8: bool = False) -> None:
+        self.int8 = int8
+        self._prepared: dict[Any, Projection] = {}
+
+    def __call__(self, rows: Tensor, *layers: Any) -> Tensor:
+        return self.prepared(layers, lambda: _joined(layers))(rows)
+
+    def prepared(self, key: Any, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
+        if key not in self._prepared:
+            weight, bias = weights()
+            self._prepared[key] = _quantised(weight, bias) if self.int8 else partial(F.linear, weight=weight, bias=bias)
+        return self._prepared[key]
+
+
+def _quantised(weight: Tensor, bias: Tensor | None) -> Projection:
+    scales = (weight.detach().abs().amax(1) / 127).clamp(min=1e-12).double()
+    integers = torch.quantize_per_channel(
+        weight.detach(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
+    )
+    packed = torch.ops.quantized.linear_prepack(integers, bias)
+    # Without VNNI, x86 overflows on 8-bit inputs, so they are cut to 7 bits.
+    return lambda rows: torch.ops.quantized.linear_dynamic(rows, packed, reduce_range=True)

@@ -1,0 +1,99 @@
+"""fconv's decoding step, with the encoder's output kept once a sentence and each convolution as one matrix product."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from fairseq.models.fconv import FConvModel
+from torch import Tensor
+
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.modules.projections import FrozenProjections
+from fairseq_docnmt.search.members import encode, format_of
+from fairseq_docnmt.search.steppers import Retirement, beam_rows
+
+_HALF = math.sqrt(0.5)
+
+
+def can_step_fconv(model: Any) -> bool:
+    """Its weight norm must be folded, as `make_generation_fast_` does."""
+    return (
+        type(model) is FConvModel
+        and model._is_generation_fast
+        and model.decoder.fc3 is not None
+        and not model.decoder.dropout_module.apply_during_inference
+        and not format_of(model).context.concat_target
+    )
+
+
+class FConvStepper:
+    def __init__(self, model: Any, examples: Sequence[Example], beam: int, project: FrozenProjections) -> None:
+        self.decoder, self.beam, self.project = model.decoder, beam, project
+        encoded = encode(model, examples)
+        (keys, values), is_padding = encoded["encoder_out"], encoded["encoder_padding_mask"]
+        is_padding = torch.zeros_like(keys[:, :, 0], dtype=torch.bool) if is_padding is None else is_padding
+        self.keys = keys.transpose(1, 2).contiguous()  # (sentences, width, time)
+        self.values = values * (~is_padding).sum(1).sqrt().to(values.dtype)[:, None, None]
+        self.bias = keys.new_zeros(is_padding.shape).masked_fill_(is_padding, -math.inf)[:, None]
+        self.earlier = [
+            keys.new_zeros(len(keys) * beam, conv.kernel_size[0] - 1, conv.in_channels)
+            for conv in self.decoder.convolutions
+        ]
+        """For each layer, the inputs that its window still covers, as (distinct parents, time, channels)."""
+        self.parent_of = torch.arange(len(keys) * beam, device=keys.device)
+        self.inputs: list[Tensor] = []
+
+    def logits(self, tokens: Tensor) -> Tensor:
+        decoder = self.decoder
+        embedded = decoder.embed_tokens(tokens[:, -1]) + decoder.embed_positions.weight[PAD + tokens.size(1)]
+        outputs = [self.project(embedded, decoder.fc1)]
+        layers = zip(
+            decoder.projections, decoder.convolutions, decoder.attention, decoder.residuals, self.earlier, strict=True
+        )
+        for projection, convolution, attention, skip, earlier in layers:
+            hidden = F.glu(self._convolve(convolution, earlier, outputs[-1]), dim=1)
+            if attention is not None:
+                hidden = self._attend(attention, hidden, embedded)
+            if skip:
+                hidden = hidden.add_(self.project(outputs[-skip], projection) if projection else outputs[-skip]).mul_(
+                    _HALF
+                )
+            outputs.append(hidden)
+        self.inputs = outputs[:-1]
+        return self.project(self.project(outputs[-1], decoder.fc2), decoder.fc3)
+
+    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        rows, parent_of = beam_rows(kept, parents).unique(return_inverse=True)
+        grandparents, self.parent_of = self.parent_of[rows], parent_of
+        self.earlier = [
+            torch.cat([earlier[:, 1:].index_select(0, grandparents), latest.index_select(0, rows)[:, None]], dim=1)
+            if earlier.size(1)
+            else earlier
+            for earlier, latest in zip(self.earlier, self.inputs, strict=True)
+        ]
+        if kept is not None:
+            self.keys, self.values, self.bias = map(Retirement(kept), (self.keys, self.values, self.bias))
+
+    def _convolve(self, convolution: Any, earlier: Tensor, latest: Tensor) -> Tensor:
+        output = self.project.prepared((convolution, "latest"), partial(_taps, convolution, latest=True))(latest)
+        if earlier.size(1):
+            # Beams with the same parent share all of the window but its last place, so that part is computed once.
+            shared = self.project.prepared((convolution, "earlier"), partial(_taps, convolution, latest=False))
+            output += shared(earlier.flatten(1)).index_select(0, self.parent_of)
+        return output
+
+    def _attend(self, attention: Any, hidden: Tensor, embedded: Tensor) -> Tensor:
+        queries = self.project(hidden, attention.in_projection).add_(embedded).unflatten(0, (-1, self.beam))
+        weights = torch.baddbmm(self.bias, queries, self.keys, alpha=_HALF).softmax(2)  # (sentences, beam, time)
+        read = torch.bmm(weights, self.values).flatten(0, 1)
+        return self.project(read, attention.out_projection).add_(hidden).mul_(_HALF)
+
+
+def _taps(convolution: Any, latest: bool) -> tuple[Tensor, Tensor | None]:
+    """From a weight of (time, channels in, channels out), that of a linear layer over the last place or the others."""
+    taps = convolution.weight[-1:] if latest else convolution.weight[:-1]
+    return taps.flatten(0, 1).T.contiguous(), convolution.bias if latest else None

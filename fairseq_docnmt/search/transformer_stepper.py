@@ -1,0 +1,94 @@
+"""A Transformer's decoding step, in which no cache is ever reordered.
+
+The source's keys are kept once a sentence. So are the decoder's own: each step appends one slot for each beam, and a
+beam reads the slots of its ancestors through a mask. Choosing beams then only moves rows of that mask.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.packing import Keys, Packing, States
+from fairseq_docnmt.modules.projections import Projections
+from fairseq_docnmt.search.members import encoder_input
+from fairseq_docnmt.search.steppers import Retirement, leading_tokens
+
+_GROWTH_STEPS = 16
+
+
+class TransformerStepper:
+    def __init__(self, model: Any, examples: Sequence[Example], beam: int, steps: int, project: Projections) -> None:
+        self.decoder, self.beam, self.layers = model.decoder, beam, PackedLayers(project)
+        inputs = encoder_input(model, examples)
+        del inputs["src_lengths"]
+        encoded = self.layers.encode(model.encoder, **inputs)
+        self.memories = [
+            (context and _own(context), _own(source)) for context, source in self.layers.memories(self.decoder, encoded)
+        ]
+
+        leading = leading_tokens(model, examples)
+        self.offsets = leading.ne(PAD).sum(1) - 1
+        self.first_tokens: Tensor | None = leading.gather(1, self.offsets[:, None]).expand(-1, beam).flatten()
+        prefix = leading.scatter(1, self.offsets[:, None], PAD)[:, :-1]
+        self.used = prefix.size(1)
+        like = self.memories[0][1].keys
+        self.cache = [like.new_zeros(len(like), 2, like.size(1), self.used, like.size(3)) for _ in self.memories]
+        """For each layer, (sentences, keys and values, heads, slots, width / heads)."""
+        self.mask = like.new_zeros(len(like), 1, beam, self.used).masked_fill_(prefix.eq(PAD)[:, None, None], -math.inf)
+        self.own_slot = like.new_full((beam, beam), -math.inf).fill_diagonal_(0)
+        if self.used:
+            self.layers.run_decoder(
+                self.decoder, self.layers.embed(self.decoder, prefix), self.memories, self._keep_prefix
+            )
+
+        embed = self.decoder.embed_positions
+        length = min(self.used + steps, self.decoder.max_positions())
+        self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
+
+    def logits(self, tokens: Tensor) -> Tensor:
+        latest, self.first_tokens = tokens[:, -1] if self.first_tokens is None else self.first_tokens, None
+        positions = None
+        if self.positions is not None:
+            positions = self.positions[(self.offsets + (tokens.size(1) - 1)).repeat_interleave(self.beam)]
+        self.mask = torch.cat([self.mask, self.own_slot.expand(len(self.mask), 1, -1, -1)], dim=3)
+        self.used += self.beam
+        embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(self.mask), self.beam))
+        features = self.layers.run_decoder(self.decoder, embedded, self.memories, self._append)
+        return self.layers.project(features, self.decoder.output_projection)
+
+    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        if kept is not None:
+            retire = Retirement(kept)
+            self.mask, self.offsets, self.cache = retire(self.mask), retire(self.offsets), list(map(retire, self.cache))
+            self.memories = [
+                (context and _retired(context, retire), _retired(source, retire)) for context, source in self.memories
+            ]
+        self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
+
+    def _keep_prefix(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
+        self.cache[layer] = torch.stack([keys, values], dim=1)
+        return Keys(keys, values, None, is_causal=True)
+
+    def _append(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
+        cache, start = self.cache[layer], self.used - self.beam
+        if cache.size(3) < self.used:
+            grown = cache.new_empty(*cache.shape[:3], start + _GROWTH_STEPS * self.beam, cache.size(4))
+            grown[:, :, :, :start] = cache[:, :, :, :start]
+            cache = self.cache[layer] = grown
+        cache[:, 0, :, start : self.used], cache[:, 1, :, start : self.used] = keys, values
+        return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], self.mask)
+
+
+def _own(keys: Keys) -> Keys:
+    """Contiguous, since each step reads them."""
+    return Keys(keys.keys.contiguous(), keys.values.contiguous(), keys.bias)
+
+
+def _retired(keys: Keys, retire: Retirement) -> Keys:
+    return Keys(retire(keys.keys), retire(keys.values), None if keys.bias is None else retire(keys.bias))
