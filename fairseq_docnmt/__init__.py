@@ -14,6 +14,8 @@ _PUBLIC_MODULES = {
     "prepare": "data.prepare",
     "Translator": "decoding.translator",
     "translate_file": "decoding.files",
+    "contrast": "decoding.contrast",
+    "context_usage": "decoding.cxmi",
     "average": "decoding.selection",
     "select": "decoding.selection",
     "describe": "decoding.describe",

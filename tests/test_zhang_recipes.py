@@ -25,7 +25,7 @@ def test_every_row_runs_and_the_tables_print(small_corpus, tmp_path):
         **QUICK,
     )
     assert sorted(re.findall(r"^Table (\d)", tables, re.MULTILINE)) == list("123456789")
-    assert len(re.findall(r"( +\d+\.\d\d[‡†]?){3}$", tables, re.MULTILINE)) == 39
+    assert len(re.findall(r"( +\d+\.\d\d[‡†]?){3}$", tables, re.MULTILINE)) == 40
     lineage = run(f'docnmt inspect "{work}/pretrain-joint/checkpoint_best.pt" --json').json["lineage"]
     assert [stage["arch"].split("_")[0] for stage in lineage] == ["skip", "joint", "sentence"]
 

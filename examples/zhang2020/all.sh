@@ -7,7 +7,7 @@ export WORK PRETRAINING SCORE_ON="valid $TESTS"
 large=$WORK/large
 
 {
-  for method in baseline pretrain_joint explicit concat context_attention embeddings no_pretraining; do
+  for method in baseline pretrain_joint explicit concat context_attention embeddings no_pretraining target_context; do
     "$here/$method.sh"
   done
   for sides in prev next both; do
@@ -49,7 +49,8 @@ table "Table 3. The two steps of joint training" Baseline=baseline \
   "PT + JT, step 1=pretrain-joint-step1" "PT + JT, step 2=pretrain-joint"
 table "Table 4. Explicit context" Baseline=baseline "Joint training=joint-both" "Explicit integration=explicit"
 table "Table 5. Other document-level methods" Baseline=baseline "Tiedemann and Scherrer (2017)=concat" \
-  "Zhang et al. (2018)=context-attention" "Pre-training for joint training=pretrain-joint"
+  "Zhang et al. (2018)=context-attention" "Pre-training for joint training=pretrain-joint" \
+  "Source and target context=target-context"
 table "Table 6. Both methods on $SRC-$TGT" Baseline=baseline "Joint training=joint-both" "Fine-tuning=finetune-both"
 table "Table 7. One pre-trained encoder or two" Baseline=baseline "Single shared encoder=finetune-both-shared" \
   "Two encoders=finetune-both"

@@ -10,7 +10,20 @@ from collections.abc import Sequence
 
 from fairseq_docnmt.errors import discard_output, explain
 
-COMMANDS = ("demo", "prepare", "convert", "translate", "score", "table", "select", "average", "inspect", "user-dir")
+COMMANDS = (
+    "demo",
+    "prepare",
+    "convert",
+    "translate",
+    "score",
+    "table",
+    "contrast",
+    "context",
+    "select",
+    "average",
+    "inspect",
+    "user-dir",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.evaluation.bleu import VARIANTS
 from fairseq_docnmt.evaluation.scores import score_files
 from fairseq_docnmt.evaluation.tables import Table
@@ -16,6 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
     parser.add_argument("-t", "--target-lang", metavar="LANG", help="for files that hold several languages")
+    parser.add_argument("--source", "--src", metavar="FILE", help="the source text, to measure term consistency")
+    parser.add_argument(
+        "--terms", metavar="FILE", help="the source words that count (default: all of five letters or more)"
+    )
     add_reference_names_flag(parser)
     add_bleu_flags(parser)
     add_json_flag(parser)
@@ -42,8 +47,9 @@ def bleu_options(args: Namespace) -> dict[str, Any]:
 
 
 def run(args: Namespace) -> None:
-    files = {name: getattr(args, name) for name in ("docids", "target_lang", "ref_names")}
-    scores = score_files(args.hypotheses, args.ref, **files, **bleu_options(args))
+    files = {name: getattr(args, name) for name in ("docids", "source", "target_lang", "ref_names")}
+    terms = " ".join(read_lines(args.terms)).split() if args.terms else None
+    scores = score_files(args.hypotheses, args.ref, terms=terms, **files, **bleu_options(args))
     if args.json:
         print_json(scores)
         return
@@ -51,6 +57,11 @@ def run(args: Namespace) -> None:
         [system.name, system.bleu, system.chrf, system.d_bleu, system.p_value and f"{system.p_value:.4f}"]
         for system in scores.systems
     ]
-    print(Table(["system", "BLEU", "chrF", "document BLEU", "p"], rows).render(), end="\n\n")
+    header = ["system", "BLEU", "chrF", "document BLEU", "p"]
+    if args.source:
+        header.append("term consistency")
+        rows = [[*row, system.consistency] for row, system in zip(rows, scores.systems, strict=True)]
+        rows.append(["reference", None, None, None, None, scores.reference_consistency])
+    print(Table(header, rows).render(), end="\n\n")
     for metric, signature in scores.signatures.items():
         print(f"{metric}: {signature}")

@@ -16,9 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
     parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
-    parser.add_argument(
-        "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
-    )
+    add_data_flag(parser)
     parser.add_argument("--plain", action="store_true", help="write plain lines, also for SGML, XML and JSONL")
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
     add_decoding_flags(parser)
@@ -37,6 +35,12 @@ def add_decoding_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--int8", action="store_true", help="8-bit matrix products, on the CPU")
     parser.add_argument("--stock-generator", action="store_true", help="use fairseq's own beam search")
     add_cpu_flag(parser)
+
+
+def add_data_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--data", metavar="DIR", help="for stock fairseq checkpoints: a data folder with their dictionaries"
+    )
 
 
 def add_cpu_flag(parser: ArgumentParser) -> None:

@@ -1,6 +1,6 @@
 """BLEU, chrF and document BLEU of several systems on one test set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -12,10 +12,11 @@ from sacrebleu.metrics import CHRF
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.formats import wmt_xml
 from fairseq_docnmt.corpus.lines import compose
-from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE
+from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import ALL, choose
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.bleu import make_bleu
+from fairseq_docnmt.evaluation.consistency import TermConsistency
 from fairseq_docnmt.evaluation.significance import paired_bootstrap
 
 
@@ -28,6 +29,8 @@ class SystemScore:
     """BLEU with each document as one segment (Liu et al. 2020); None without documents."""
     p_value: float | None
     """Of the difference in BLEU from the first system; None for that system."""
+    consistency: float | None = None
+    """LTCR, from 0 to 100; None without a source."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Scores:
     signatures: dict[str, str]
     sentences: int
     documents: int | None
+    reference_consistency: float | None = None
 
 
 def score(
@@ -43,6 +47,8 @@ def score(
     references: Sequence[Sequence[str]],
     *,
     document_starts: Sequence[int] | None = None,
+    source: Sequence[str] | None = None,
+    terms: Collection[str] | None = None,
     bleu: str = "sacrebleu",
     lowercase: bool = False,
     tokenize: str | None = None,
@@ -52,11 +58,23 @@ def score(
     if not references or not references[0]:
         raise UserError("The reference is empty. Scoring needs at least one sentence.")
     size = len(references[0])
-    for name, lines in [*named, *(("A further reference", lines) for lines in references)]:
+    for name, lines in [
+        *named,
+        *(("A further reference", lines) for lines in references),
+        ("The source", source or references[0]),
+    ]:
         if len(lines) != size:
             raise UserError(f"{name} has {len(lines)} lines but the reference has {size}. They must be equal.")
     references = [[compose(line) for line in lines] for lines in references]
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
+
+    consistency = None
+    if source is not None:
+        if document_starts is None:
+            raise UserError("Term consistency is measured within documents. Add --docids, or blank lines between them.")
+        consistency = TermConsistency(list(map(compose, source)), references, document_starts, terms)
+    elif terms is not None:
+        raise UserError("--terms are looked for in the source. Add --source.")
 
     def from_statistics(statistics: Sequence[int]) -> float:
         return metric._compute_score_from_stats(list(statistics)).score
@@ -78,11 +96,13 @@ def score(
                 chrf=chrf.corpus_score(lines, references).score,
                 d_bleu=d_bleu,
                 p_value=paired_bootstrap(baseline, statistics, from_statistics) if results else None,
+                consistency=consistency.ratio(lines) if consistency else None,
             )
         )
     variant = "" if bleu == "sacrebleu" else f"as:{bleu}|"
     signatures = {"bleu": f"{variant}{metric.get_signature()}", "chrf": str(chrf.get_signature())}
-    return Scores(results, signatures, size, None if document_starts is None else len(document_starts))
+    documents = None if document_starts is None else len(document_starts)
+    return Scores(results, signatures, size, documents, consistency.ratio(references[0]) if consistency else None)
 
 
 def score_files(
@@ -90,6 +110,7 @@ def score_files(
     references: Sequence[str | Path],
     *,
     docids: str | Path | None = None,
+    source: str | Path | None = None,
     target_lang: str | None = None,
     ref_names: Sequence[str] = (),
     **options: Any,
@@ -100,7 +121,8 @@ def score_files(
     for path in hypotheses:
         texts = choose(path, HYPOTHESIS, target_lang, [ALL])
         systems += [(f"{text}:{text.part.name}" if len(texts) > 1 else str(text), text) for text in texts]
-    rows = list(AlignedFiles([*wanted, *(text for _, text in systems)], docids, keeps_spaces=True).sentences())
+    texts = [*wanted, *(text for _, text in systems), *(choose(source, SOURCE) if source else [])]
+    rows = list(AlignedFiles(texts, docids, keeps_spaces=True).sentences())
     # WMT's files hold test suites that have no reference.
     rows = [row for row in rows if wanted[0].format is not wmt_xml or any(row.texts[: len(wanted)])]
     if not rows:
@@ -108,9 +130,10 @@ def score_files(
     columns = list(zip(*(row.texts for row in rows), strict=True))
     starts = [index for index, row in enumerate(rows) if row.opens_document or index == 0]
     return score(
-        list(zip((name for name, _ in systems), columns[len(wanted) :], strict=True)),
+        list(zip((name for name, _ in systems), columns[len(wanted) :], strict=False)),
         columns[: len(wanted)],
         document_starts=starts if len(starts) > 1 or rows[0].document_id else None,
+        source=columns[-1] if source else None,
         **options,
     )
 

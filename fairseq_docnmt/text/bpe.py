@@ -48,6 +48,9 @@ class BytePairs(Subwords):
     def join(self, tokens: Sequence[str]) -> str:
         return "".join(token[: -len(CONTINUES)] if token.endswith(CONTINUES) else f"{token} " for token in tokens)
 
+    def is_between_words(self, before: str, after: str) -> bool:
+        return not before.endswith(CONTINUES)
+
     def split_fragment(self, fragment: Fragment) -> list[str]:
         if fragment.ends_word:
             return self._split_word(fragment.text)

@@ -63,6 +63,9 @@ class SentencePieces(Subwords):
         text = self.processor.decode_pieces(list(tokens)).replace(WORD_START, " ")
         return text.replace(_LITERAL_WORD_START, WORD_START)
 
+    def is_between_words(self, before: str, after: str) -> bool:
+        return after.startswith(WORD_START)
+
     def inventory(self) -> list[str]:
         processor = self.processor
         ordinary = (i for i in range(len(processor)) if not (processor.is_control(i) or processor.is_unknown(i)))

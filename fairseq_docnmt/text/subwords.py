@@ -26,6 +26,9 @@ class Subwords:
     def join(self, tokens: Sequence[str]) -> str:
         return " ".join(tokens)
 
+    def is_between_words(self, before: str, after: str) -> bool:
+        return True
+
     def inventory(self) -> list[str]:
         """Tokens that belong in a dictionary even if the training text lacks them."""
         return []

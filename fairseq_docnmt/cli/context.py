@@ -1,0 +1,37 @@
+"""Measure how much a model uses its context (CXMI)."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.cli.translate import add_cpu_flag
+from fairseq_docnmt.evaluation.tables import Table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="CHECKPOINT", help="A.pt:B.pt is an ensemble")
+    parser.add_argument("--data", required=True, metavar="DIR", help="a data folder with the model's dictionaries")
+    parser.add_argument("--subset", default="valid", metavar="NAME", help="default: %(default)s")
+    parser.add_argument(
+        "--top", type=int, default=10, metavar="N", help="words and sentences to list (default: %(default)s)"
+    )
+    add_cpu_flag(parser)
+    add_json_flag(parser)
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.decoding.cxmi import context_usage
+
+    usage = context_usage(args.model, args.data, subset=args.subset, top=args.top, cpu=args.cpu)
+    if args.json:
+        print_json(usage)
+        return
+    rows = []
+    for name, key in (("all", "cxmi"), ("source alone", "cxmi_source"), ("target alone", "cxmi_target")):
+        values = getattr(usage, key), getattr(usage, f"{key}_control")
+        rows.append([name, *(None if value is None else f"{value:.4f}" for value in values)])
+    print(Table(["CXMI, nats a token", "own document", "another document"], rows).render())
+    if usage.words:
+        print("\n" + Table(["word", "count", "gain, nats"], [[w.word, w.count, w.gain] for w in usage.words]).render())
+    for sentence in usage.sentences:
+        print(f"\nLine {sentence.line} gains {sentence.gain:.1f} nats.")
+        print(f"  previous   {sentence.previous}\n  source     {sentence.source}\n  reference  {sentence.reference}")

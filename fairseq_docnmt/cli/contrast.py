@@ -1,0 +1,42 @@
+"""Measure accuracy on a contrastive suite, and compare two models."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.cli.translate import add_cpu_flag, add_data_flag
+from fairseq_docnmt.evaluation.tables import Table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="CHECKPOINT", help="A.pt:B.pt is an ensemble")
+    parser.add_argument("against", nargs="?", metavar="OTHER", help="a second model, for McNemar's test")
+    parser.add_argument("--suite", required=True, metavar="PATH", help="a JSON or JSONL file, a prefix, or a folder")
+    parser.add_argument(
+        "--context", nargs=2, metavar=("SOURCE", "TARGET"), help="the context files of ContraPro's JSON"
+    )
+    add_data_flag(parser)
+    add_cpu_flag(parser)
+    add_json_flag(parser)
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.decoding.contrast import contrast
+
+    result = contrast(
+        args.model, args.suite, against=args.against, context_files=args.context, data=args.data, cpu=args.cpu
+    )
+    if args.json:
+        print_json(result)
+        return
+    models = [result, result.against] if result.against else [result]
+    groups = {"all": list(models)}
+    for field in ("suite", "category", "distance"):
+        for name in getattr(result, f"by_{field}") if len(getattr(result, f"by_{field}")) > 1 else []:
+            groups[f"{field} {name}"] = [getattr(model, f"by_{field}")[name] for model in models]
+    rows = [
+        [name, found[0].total, *("{:.1f} ({:.1f} to {:.1f})".format(each.accuracy, *each.interval) for each in found)]
+        for name, found in groups.items()
+    ]
+    print(Table(["accuracy (95% interval)", "examples", *(model.model for model in models)], rows).render())
+    if result.against:
+        print(f"\nMcNemar's test: p = {result.p_value:.4g}")
