@@ -16,6 +16,7 @@ _PUBLIC_MODULES = {
     "translate_file": "decoding.files",
     "contrast": "decoding.contrast",
     "context_usage": "decoding.cxmi",
+    "export_model": "export.folders",
     "average": "decoding.selection",
     "select": "decoding.selection",
     "describe": "decoding.describe",

@@ -41,6 +41,15 @@ def atomic_directory(path: str | Path) -> Iterator[Path]:
             partial.rename(path)
 
 
+def keep_other_files(earlier: Path, new: Path, replaced: set[str]) -> None:
+    """What a user added to the earlier folder, such as checkpoints, goes into the new one."""
+    for path in earlier.rglob("*"):
+        name = path.relative_to(earlier)
+        if str(name) not in replaced and (path.is_symlink() or not path.is_dir()) and not (new / name).exists():
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            os.link(path, new / name, follow_symlinks=False)
+
+
 def write_text(path: str | Path, text: str) -> None:
     with atomic_file(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="\n")

@@ -21,6 +21,7 @@ COMMANDS = (
     "context",
     "select",
     "average",
+    "export",
     "inspect",
     "user-dir",
 )

@@ -33,6 +33,7 @@ def add_decoding_flags(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--batch-size", type=int, metavar="N", help="sentences a batch (default: by device and beam)")
     parser.add_argument("--int8", action="store_true", help="8-bit matrix products, on the CPU")
+    parser.add_argument("--cuda-graphs", action="store_true", help="replay steps as CUDA graphs (not yet run on a GPU)")
     parser.add_argument("--stock-generator", action="store_true", help="use fairseq's own beam search")
     add_cpu_flag(parser)
 

@@ -95,7 +95,7 @@ def choose_among(texts: list[Text], role: str, language: str | None = None, name
 def _recognise(path: Path) -> tuple[Path, Format]:
     ending = Path(plain_name(path)).suffix.lower()
     if str(path) == STANDARD_STREAM:
-        ending = _ending_by_start(sys.stdin.buffer.peek())  # type: ignore[attr-defined]
+        ending = _ending_by_start(sys.stdin.buffer.peek())  # type: ignore[union-attr]
         path = _saved(sys.stdin.buffer) if ending else path
     elif path.exists() and not path.is_file() and not path.is_dir():
         return path, plain  # A pipe can be read only once.

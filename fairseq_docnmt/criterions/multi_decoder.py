@@ -61,22 +61,25 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
             raise UserError("A loss term's weight cannot be negative. Use 0 to turn the term off.")
 
     def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict]:
-        terms = (
-            self._packed_terms(model, sample) if getattr(model, "trains_packed", False) else self._terms(model, sample)
-        )
+        is_packed = getattr(model, "trains_packed", False)
+        terms = self._packed_terms(model, sample) if is_packed else self._terms(model, sample)
         loss = torch.stack([self._weight(name, terms) * smoothed for name, (smoothed, _) in terms.items()]).sum()
         plain = terms["target"][1] if "target" in terms else torch.stack([term[1] for term in terms.values()]).mean()
-        ntokens = sample["ntokens"] - sample.get("context_ntokens", 0)
-        sample_size = sample["nsentences"] if self.sentence_avg else ntokens
         logging_output = {
             "loss": loss.detach(),
             "nll_loss": plain.detach(),
-            "ntokens": ntokens,
-            "nsentences": sample["nsentences"],
-            "sample_size": sample_size,
+            **self.counts(sample),
             **{f"{name}_loss": smoothed.detach() for name, (smoothed, _) in terms.items()},
         }
-        return loss, sample_size, logging_output
+        return loss, self.counts(sample)["sample_size"], logging_output
+
+    def counts(self, sample: dict[str, Any]) -> dict[str, int]:
+        ntokens, nsentences = sample["ntokens"] - sample.get("context_ntokens", 0), sample["nsentences"]
+        return {
+            "ntokens": ntokens,
+            "nsentences": nsentences,
+            "sample_size": nsentences if self.sentence_avg else ntokens,
+        }
 
     def _weight(self, name: str, terms: Terms) -> float:
         side = name.removesuffix("_target")
@@ -102,12 +105,11 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         def losses(decoder: str, features: States, weight: Tensor) -> Terms:
             terms = {}
             for name, padded in _targets(sample, decoder).items():
-                targets = features.packing.pack(padded)
-                counts = targets.ne(PAD).nonzero()[:, 0]
-                rows = features.rows if len(counts) == len(targets) else features.rows.index_select(0, counts)
-                terms[name] = OutputLoss.apply(
-                    rows, weight, targets[counts], self.label_smoothing, torch.is_grad_enabled()
-                )
+                rows, targets = features.rows, features.packing.pack(padded)
+                if "context_mask" in sample and not features.packing.keeps_padding:  # Two terms share these rows.
+                    own = targets.ne(PAD).nonzero()[:, 0]
+                    rows, targets = rows.index_select(0, own), targets[own]
+                terms[name] = OutputLoss.apply(rows, weight, targets, self.label_smoothing, torch.is_grad_enabled())
             return terms
 
         # The model calls back from its `forward`, where distributed training watches for the use of each weight.

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fairseq_docnmt.data.languages import PAD
+
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
@@ -25,16 +27,17 @@ class OutputLoss(torch.autograd.Function):
             rows, wanted = features[start : start + size], targets[start : start + size, None]
             logits = rows @ weight.T
             log_probs = logits.log_softmax(1, torch.float32)
-            plain -= log_probs.gather(1, wanted).sum()
-            all_types -= log_probs.sum()
+            counts = wanted.ne(PAD)
+            plain -= (log_probs.gather(1, wanted) * counts).sum()
+            all_types -= (log_probs.sum(1, keepdim=True) * counts).sum()
             if is_training:
                 gradient = (
                     log_probs.exp_().sub_(each).scatter_add_(1, wanted, log_probs.new_full(wanted.shape, -on_target))
                 )
                 gradient = gradient.to(logits.dtype)
-                feature_gradient[start : start + size] = gradient @ weight
+                feature_gradient[start : start + size], rows = gradient @ weight * counts, rows * counts
                 if gradient.dtype == torch.float32:
-                    weight_gradient.addmm_(gradient.T, rows)
+                    weight_gradient.addmm_(gradient.T, rows.float())
                 else:
                     weight_gradient += gradient.T @ rows
         ctx.save_for_backward(feature_gradient, weight_gradient)

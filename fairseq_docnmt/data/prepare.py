@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from fairseq_docnmt.atomic import atomic_directory
+from fairseq_docnmt.atomic import atomic_directory, keep_other_files
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.conversion import save_plain
 from fairseq_docnmt.corpus.prefix import files_of
@@ -45,7 +45,7 @@ def prepare(options: PrepareOptions) -> dict[str, Any]:
         manifest = _Preparation(options, plans, folder).run(inputs)
         manifest["files"] = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-        _keep_users_files(destination, folder, earlier_files)
+        keep_other_files(destination, folder, earlier_files)
     return manifest
 
 
@@ -133,12 +133,3 @@ def _files_to_replace(destination: Path) -> set[str]:
     if manifest is None:
         raise UserError(f"{destination} exists and `docnmt prepare` did not make it. Name a new or empty --destdir.")
     return {MANIFEST, *manifest["files"]}
-
-
-def _keep_users_files(destination: Path, folder: Path, ours: set[str]) -> None:
-    """What a user added to the earlier folder, such as checkpoints, stays."""
-    for path in destination.rglob("*"):
-        name = path.relative_to(destination)
-        if str(name) not in ours and (path.is_symlink() or not path.is_dir()) and not (folder / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            os.link(path, folder / name, follow_symlinks=False)

@@ -40,6 +40,7 @@ class DecodingOptions:
     keep_tokenized: bool = False
     stock_generator: bool = False
     int8: bool = False
+    cuda_graphs: bool = False
 
     def __post_init__(self) -> None:
         if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
@@ -70,6 +71,7 @@ class Translator:
             batch_size=self.options.batch_size,
             stock=self.options.stock_generator,
             int8=self.options.int8,
+            cuda_graphs=self.options.cuda_graphs,
             **limits,
         )
 

@@ -87,13 +87,14 @@ class DocumentTransformer(TransformerModel):
         prev_output_tokens: torch.Tensor | None = None,
         neighbour_inputs: dict[str, torch.Tensor] | None = None,
         losses: Losses | None = None,
+        keeps_padding: bool = False,
         **options: Any,
     ) -> Any:
         """fairseq's logits and extras, in which `neighbours` has the other decoders' logits. Or, given `losses`, the
         loss terms by the packed path."""
         context = {key: options.pop(key) for key in list(options) if key.endswith("_tokens")}
         inputs = {} if prev_output_tokens is None else {"target": prev_output_tokens}
-        layers = PackedLayers()
+        layers = PackedLayers(keeps_padding=keeps_padding)
         encoded: dict[Any, Any] = {}
         outputs: dict[str, Any] = {}
         for name, tokens in {**inputs, **(neighbour_inputs or {})}.items():

@@ -48,8 +48,8 @@ def can_pack(model: Any) -> bool:
 
 
 class PackedLayers:
-    def __init__(self, project: Projections | None = None) -> None:
-        self.project = project or Projections()
+    def __init__(self, project: Projections | None = None, keeps_padding: bool = False) -> None:
+        self.project, self.keeps_padding = project or Projections(), keeps_padding
 
     def encode(self, encoder: Any, src_tokens: Tensor, **context: Tensor) -> Encoded:
         """Encoders that use context say how in their own `encode_packed`."""
@@ -58,7 +58,7 @@ class PackedLayers:
         return Encoded(self.run_encoder(encoder, self.embed(encoder, src_tokens)))
 
     def embed(self, stack: Any, tokens: Tensor) -> States:
-        packing = Packing.of(tokens)
+        packing = Packing.of(tokens, self.keeps_padding)
         positions = None if stack.embed_positions is None else packing.pack(stack.embed_positions(tokens))
         return States(self.embed_rows(stack, packing.pack(tokens), positions), packing)
 

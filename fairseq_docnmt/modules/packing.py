@@ -12,14 +12,16 @@ from fairseq_docnmt.data.languages import PAD
 class Packing:
     """Moves between (batch, time, ...) and (real tokens, ...)."""
 
-    def __init__(self, batch: int, time: int, is_real: Tensor | None = None) -> None:
+    def __init__(self, batch: int, time: int, is_real: Tensor | None = None, keeps_padding: bool = False) -> None:
+        """With `keeps_padding`, no shape depends on the data, as a CUDA graph requires."""
         self.batch, self.time, self.is_real = batch, time, is_real
-        self.index = None if is_real is None else is_real.flatten().nonzero()[:, 0]
+        self.keeps_padding = keeps_padding
+        self.index = None if is_real is None or keeps_padding else is_real.flatten().nonzero()[:, 0]
 
     @classmethod
-    def of(cls, tokens: Tensor) -> "Packing":
+    def of(cls, tokens: Tensor, keeps_padding: bool = False) -> "Packing":
         is_real = tokens.ne(PAD)
-        return cls(len(tokens), tokens.size(1), None if is_real.all() else is_real)
+        return cls(len(tokens), tokens.size(1), is_real if keeps_padding or not is_real.all() else None, keeps_padding)
 
     def pack(self, padded: Tensor) -> Tensor:
         rows = padded.flatten(0, 1)

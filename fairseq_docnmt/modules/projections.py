@@ -37,8 +37,13 @@ class FrozenProjections(Projections):
     def prepared(self, key: Any, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         if key not in self._prepared:
             weight, bias = weights()
-            self._prepared[key] = _quantised(weight, bias) if self.int8 else partial(F.linear, weight=weight, bias=bias)
+            self._prepared[key] = _quantised(weight, bias) if self.int8 else _plain(weight, bias)
         return self._prepared[key]
+
+
+def _plain(weight: Tensor, bias: Tensor | None) -> Projection:
+    # MKL is up to a third faster on a weight that lies transposed in memory.
+    return partial(F.linear, weight=weight.T.contiguous().T if weight.is_cpu else weight, bias=bias)
 
 
 def _quantised(weight: Tensor, bias: Tensor | None) -> Projection:

@@ -19,6 +19,7 @@ from fairseq_docnmt.modules.packed_layers import can_pack
 from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
+from fairseq_docnmt.search.graphed_stepper import GraphedStepper
 from fairseq_docnmt.search.members import Hypothesis, batches_by_length, device_of, format_of
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.steppers import Stepper, StockStepper
@@ -50,6 +51,10 @@ class DocumentGenerator(SequenceGenerator):
     Earlier output is the model's own, unless `reference_context` asks for what the examples carry.
     """
 
+    max_len_a: float
+    max_len_b: int
+    max_len: int
+
     def __init__(
         self,
         models: Sequence[Any],
@@ -59,6 +64,7 @@ class DocumentGenerator(SequenceGenerator):
         least_limit: int = 0,
         stock: bool = False,
         int8: bool = False,
+        cuda_graphs: bool = False,
         reference_context: bool = False,
         **options: Any,
     ) -> None:
@@ -68,6 +74,7 @@ class DocumentGenerator(SequenceGenerator):
         self.output_depth = 0 if reference_context else max(format_of(model).context.concat_target for model in models)
         """How many sentences of its own earlier output the ensemble reads."""
         self._projections = FrozenProjections(int8)
+        self._transformer_stepper = GraphedStepper if cuda_graphs else TransformerStepper
         self._too_many = sys.maxsize
         if int8 and (device_of(models[0]).type != "cpu" or not all(can_pack(m) or can_step_fconv(m) for m in models)):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
@@ -180,7 +187,7 @@ class DocumentGenerator(SequenceGenerator):
         if can_pack(model):
             # A model that is still training has new weights at each validation.
             project = self._projections if model._is_generation_fast else FrozenProjections(self.int8)
-            return TransformerStepper(model, examples, self.beam_size, steps, project)
+            return self._transformer_stepper(model, examples, self.beam_size, steps, project)
         if can_step_fconv(model):
             return FConvStepper(model, examples, self.beam_size, self._projections)
         return StockStepper(model, examples, self.beam_size)

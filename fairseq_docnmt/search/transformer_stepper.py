@@ -34,7 +34,7 @@ class TransformerStepper:
 
         leading = leading_tokens(model, examples)
         self.offsets = leading.ne(PAD).sum(1) - 1
-        self.first_tokens: Tensor | None = leading.gather(1, self.offsets[:, None]).expand(-1, beam).flatten()
+        self.first_tokens = leading.gather(1, self.offsets[:, None]).expand(-1, beam).flatten()
         prefix = leading.scatter(1, self.offsets[:, None], PAD)[:, :-1]
         self.used = prefix.size(1)
         like = self.memories[0][1].keys
@@ -52,24 +52,34 @@ class TransformerStepper:
         self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
 
     def logits(self, tokens: Tensor) -> Tensor:
-        latest, self.first_tokens = tokens[:, -1] if self.first_tokens is None else self.first_tokens, None
-        positions = None
-        if self.positions is not None:
-            positions = self.positions[(self.offsets + (tokens.size(1) - 1)).repeat_interleave(self.beam)]
         self.mask = torch.cat([self.mask, self.own_slot.expand(len(self.mask), 1, -1, -1)], dim=3)
         self.used += self.beam
+        return self._step(self._latest(tokens), tokens.size(1) - 1)
+
+    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        if kept is not None:
+            self._retire(kept)
+        self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
+
+    def _latest(self, tokens: Tensor) -> Tensor:
+        """After earlier output, the first step reads its break symbol in place of EOS."""
+        return self.first_tokens if tokens.size(1) == 1 else tokens[:, -1]
+
+    def _step(self, latest: Tensor, step: int | Tensor) -> Tensor:
+        positions = None
+        if self.positions is not None:
+            places = (self.offsets + step).clamp_(max=len(self.positions) - 1)
+            positions = self.positions[places[:, None].expand(-1, self.beam).flatten()]
         embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(self.mask), self.beam))
         features = self.layers.run_decoder(self.decoder, embedded, self.memories, self._append)
         return self.layers.project(features, self.decoder.output_projection)
 
-    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
-        if kept is not None:
-            retire = Retirement(kept)
-            self.mask, self.offsets, self.cache = retire(self.mask), retire(self.offsets), list(map(retire, self.cache))
-            self.memories = [
-                (context and _retired(context, retire), _retired(source, retire)) for context, source in self.memories
-            ]
-        self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
+    def _retire(self, kept: Tensor) -> None:
+        retire = Retirement(kept)
+        self.mask, self.offsets, self.cache = retire(self.mask), retire(self.offsets), list(map(retire, self.cache))
+        self.memories = [
+            (context and _retired(context, retire), _retired(source, retire)) for context, source in self.memories
+        ]
 
     def _keep_prefix(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
         self.cache[layer] = torch.stack([keys, values], dim=1)

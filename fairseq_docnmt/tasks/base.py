@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from fairseq import utils
 from fairseq.tasks.translation import TranslationTask
 
@@ -27,6 +26,7 @@ from fairseq_docnmt.models.document_model import can_train_packed
 from fairseq_docnmt.tasks.config import DocumentConfig, add_repeatable_flags, paired
 from fairseq_docnmt.tasks.fused_adam import step_fused
 from fairseq_docnmt.tasks.training_run import DIVERGED, TrainingRun
+from fairseq_docnmt.tasks.updates import UpdatePath
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ class DocumentTask(TranslationTask):
         self.formats: list[BatchFormat] = []
         """Of each model built so far: one in training, each member in decoding."""
         self.run: TrainingRun | None = None
+        self.updates: UpdatePath | None = None
         self._next_record: dict[str, Any] | None = None
         self._languages: Languages | None = None
         if languages:
@@ -128,15 +129,9 @@ class DocumentTask(TranslationTask):
         if not from_checkpoint:
             self.run = TrainingRun(self.cfg, self.command, self.languages, getattr(cfg, "_name", None) or cfg.arch)
             self.run.start(model, concatenation)
-            model.trains_packed = self._takes_packed_path and can_train_packed(model)
+            self.updates = UpdatePath(self.cfg, self.command)
+            model.trains_packed = self.updates.is_packed and can_train_packed(model)
         return model
-
-    @property
-    def _takes_packed_path(self) -> bool:
-        if self.cfg.training_path not in ("auto", "packed", "stock"):
-            raise UserError(f"--training-path is auto, packed or stock, not {self.cfg.training_path}.")
-        on_gpu = torch.cuda.is_available() and not (self.command and self.command.common.cpu)
-        return self.cfg.training_path == "packed" or (self.cfg.training_path == "auto" and not on_gpu)
 
     def _build_with_vocabulary(self, cfg: Any, vocabulary: Languages, from_checkpoint: bool) -> Any:
         self.src_dict, self.tgt_dict = vocabulary.source.dictionary, vocabulary.output.dictionary
@@ -249,16 +244,25 @@ class DocumentTask(TranslationTask):
         if self.run:
             self.run.begin_epoch(epoch)
 
-    def train_step(self, sample: dict[str, Any], model: Any, criterion: Any, *args: Any, **kwargs: Any) -> Any:
+    def train_step(
+        self,
+        sample: dict[str, Any],
+        model: Any,
+        criterion: Any,
+        optimizer: Any,
+        update_num: int,
+        ignore_grad: bool = False,
+    ) -> Any:
         # After gradients overflow, fairseq runs the step again from its handler, and ends in a bare StopIteration.
         if isinstance(error := sys.exc_info()[1], FloatingPointError):
             raise UserError(DIVERGED.format(str(error).rstrip("."))) from None
-        if self.cfg.autocast_bf16:
-            criterion = torch.autocast(next(model.parameters()).device.type, torch.bfloat16)(criterion)
-        return super().train_step(sample, model, criterion, *args, **kwargs)
+        if self.updates and self.cfg.cuda_graphs:
+            return self.updates.graphed(model, criterion)(sample, ignore_grad)
+        criterion = self.updates.with_precision(criterion, model) if self.updates else criterion
+        return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
 
     def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
-        if not (self._takes_packed_path and step_fused(optimizer)):
+        if not (self.updates and self.updates.is_packed and step_fused(optimizer)):
             super().optimizer_step(optimizer, model, update_num)
         if self.run:
             self.run.count_update(update_num + 1)

@@ -10,7 +10,7 @@ from torch.optim.adamw import adamw
 
 def step_fused(optimizer: Any) -> bool:
     """Take the step, if it is plain float32 Adam past its first update."""
-    adam = getattr(optimizer, "_optimizer", None)
+    adam: Any = getattr(optimizer, "_optimizer", None)
     if type(adam) is not Adam or type(optimizer).__name__ != "FairseqAdam" or len(adam.param_groups) != 1:
         return False
     (group,) = adam.param_groups

@@ -112,6 +112,7 @@ class DocumentTranslation(DocumentTask):
             batch_size=self.command.dataset.batch_size if self.command else None,
             stock=self.cfg.stock_generator,
             int8=self.cfg.int8,
+            cuda_graphs=self.cfg.cuda_graphs,
             reference_context=self.cfg.reference_context or not all(model._is_generation_fast for model in models),
         )
         return super().build_generator(models, args, ours, **kwargs)

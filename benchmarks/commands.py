@@ -1,0 +1,204 @@
+"""Whole commands, as a user runs them."""
+
+import json
+import re
+import shlex
+import sys
+from itertools import cycle, islice
+from statistics import mean, median
+
+from setting import Setting
+
+from fairseq_docnmt import user_dir
+from fairseq_docnmt.corpus.lines import find_file, read_lines
+
+PLUGIN = ["--user-dir", user_dir(), "--task", "document_translation"]
+DOCNMT = [sys.executable, "-m", "fairseq_docnmt"]
+GENERATED_LINES = 2000
+_SIZES = {"tiny": (2, 64, 128, 4), "small": (3, 256, 1024, 4), "base": (6, 512, 2048, 8)}
+_TOKENS_A_PAIR = 25
+
+
+def _lines(prefix, language: str) -> list[str]:
+    return list(read_lines(find_file(f"{prefix}.{language}")))
+
+
+def _against_first(results: dict[str, dict]) -> list[dict]:
+    first = next(iter(results.values()))["seconds"]
+    return [
+        {"side": name, "seconds": r["seconds"], "times stock": first / r["seconds"], "peak MB": r["peak MB"]}
+        for name, r in results.items()
+    ]
+
+
+def generate(setting: Setting) -> list[dict]:
+    """All of fairseq-generate, start-up and printing included."""
+    both = {
+        side: _lines(setting.corpus / "test", side) + _lines(setting.corpus / "valid", side) for side in ("en", "fr")
+    }
+    prefix = setting.write(
+        "generate",
+        **{side: list(islice(cycle(lines), GENERATED_LINES // setting.every)) for side, lines in both.items()},
+    )
+    data = setting.data("transformer", "generate", testpref=[prefix])
+    command = [
+        sys.executable,
+        "-m",
+        "fairseq_cli.generate",
+        data,
+        "--path",
+        setting.exported("transformer", data, "fairseq") / "model.pt",
+    ]
+    command += ["--beam", 4, "--batch-size", 128, "--required-batch-size-multiple", 1]
+    results = setting.in_turn({"stock fairseq": command, "ours": command + PLUGIN})
+    stock, ours = (dict(re.findall(r"^H-(\d+)\t\S+\t(.*)$", r["outputs"][0], re.MULTILINE)) for r in results.values())
+    rows = _against_first(results)
+    return [
+        {**row, "% lines as stock": 100.0 * mean(found[key] == stock[key] for key in stock)}
+        for row, found in zip(rows, (stock, ours), strict=True)
+    ]
+
+
+def training(setting: Setting) -> list[dict]:
+    """The second epoch over every Nth document, from fairseq's own log."""
+    columns = {ending: _lines(setting.corpus / "train", ending) for ending in ("en", "fr", "docids")}
+    stride = max(1, len(columns["en"]) * _TOKENS_A_PAIR // (4096 * setting.updates))
+    chosen = set(list(dict.fromkeys(columns["docids"]))[::stride])
+    sample = {
+        ending: [line for line, name in zip(lines, columns["docids"], strict=True) if name in chosen]
+        for ending, lines in columns.items()
+    }
+    data = setting.data("transformer", "train", trainpref=[setting.write("training", **sample)])
+    command = [
+        sys.executable,
+        "-m",
+        "fairseq_cli.train",
+        data,
+        "--save-dir",
+        setting.work / "training",
+        "--share-all-embeddings",
+    ]
+    command += shlex.split(
+        "--optimizer adam --lr 5e-4 --label-smoothing 0.1 --dropout 0.1 --max-tokens 4096 --required-batch-size-multiple 1 "
+        "--max-epoch 2 --disable-validation --no-save --log-format json"
+    )
+    for stack in ("encoder", "decoder"):
+        for flag, size in zip(
+            ("layers", "embed-dim", "ffn-embed-dim", "attention-heads"), _SIZES[setting.size], strict=True
+        ):
+            command += [f"--{stack}-{flag}", size]
+        command += [f"--{stack}-normalize-before"]
+    on_gpu = setting.device == "cuda"
+    ours = [
+        *command,
+        *PLUGIN,
+        "--criterion",
+        "multi_decoder_cross_entropy",
+        *["--cuda-graphs", "--autocast-bf16"] * on_gpu,
+    ]
+    results = setting.in_turn(
+        {
+            "stock fairseq": [
+                *command,
+                "--arch",
+                "transformer",
+                "--criterion",
+                "label_smoothed_cross_entropy",
+                *["--fp16"] * on_gpu,
+            ],
+            "ours": [*ours, "--arch", "sentence_transformer"],
+            "ours, joint": [*ours, "--arch", "joint_skip_thought_transformer"],
+        }
+    )
+    rows = []
+    for name, result in results.items():
+        epochs = list(map(_second_epoch, result["outputs"]))
+        seconds, (_, updates, stats) = median(epoch[0] for epoch in epochs), epochs[0]
+        rows.append(
+            {
+                "side": name,
+                "seconds an update": seconds / updates,
+                "target tokens a second": int(float(stats["train_wpb"]) * updates / seconds),
+            }
+        )
+        rows[-1]["times stock"] = rows[0]["seconds an update"] / rows[-1]["seconds an update"]
+        rows[-1] |= {
+            "peak MB": result["peak MB"],
+            "epoch's target loss": stats.get("train_target_loss", stats["train_loss"]),
+        }
+    return rows
+
+
+def _second_epoch(log: str) -> tuple[float, int, dict]:
+    first, second = (json.loads(line) for line in re.findall(r'\{"epoch": \d, "train_loss.*', log))
+    updates = int(second["train_num_updates"]) - int(first["train_num_updates"])
+    return updates * float(second["train_wpb"]) / float(second["train_wps"]), updates, second
+
+
+def prepare(setting: Setting) -> list[dict]:
+    """Learn a joint sentencepiece model, apply it and binarise, with every core."""
+    prefix = setting.write("prepare", **{side: _lines(setting.corpus / "train", side) for side in ("en", "fr")})
+    work, threads = shlex.quote(str(setting.work)), setting.threads
+    learn = (
+        f"import sentencepiece as s; s.SentencePieceTrainer.train(input='prepare.en,prepare.fr', model_prefix='stock', "
+        f"vocab_size=8000, model_type='bpe', byte_fallback=True, normalization_rule_name='identity', num_threads={threads})"
+    )
+    encode = (
+        "import sentencepiece as s, sys; p = s.SentencePieceProcessor('stock.model')\n"
+        "for line in sys.stdin: print(' '.join(p.encode(line.strip(), out_type=str)))"
+    )
+    python = shlex.quote(sys.executable)
+    script = f"""set -e; cd {work}; rm -rf stock-data; {python} -c {shlex.quote(learn)}
+        for side in en fr; do {python} -c {shlex.quote(encode)} < prepare.$side > pieces.$side & done; wait
+        {python} -m fairseq_cli.preprocess -s en -t fr --trainpref pieces --joined-dictionary --workers {threads} --destdir stock-data"""
+    ours = [
+        *DOCNMT,
+        "prepare",
+        "-s",
+        "en",
+        "-t",
+        "fr",
+        "--trainpref",
+        prefix,
+        "--vocab-size",
+        8000,
+        "--joined-dictionary",
+    ]
+    ours += ["--workers", threads, "--destdir", setting.work / "our-data"]
+    return _against_first(setting.in_turn({"stock scripts": ["bash", "-c", script], "ours": ours}))
+
+
+def scaling(setting: Setting) -> list[dict]:
+    """Time and memory at ten times the input."""
+    data = setting.data("transformer", "test", testpref=[setting.corpus / "test"])
+    texts = {
+        "translate": _lines(setting.corpus / "test", "en")[:: setting.every],
+        "prepare": [*_lines(setting.mono, "en"), ""],
+    }
+    rows = []
+    for job, lines in texts.items():
+        for times in (1, 10):
+            prefix = setting.write(f"{job}{times}", en=lines * times)
+            flags = [
+                "-s",
+                "en",
+                "--only-source",
+                "--trainpref",
+                prefix,
+                "--vocab-size",
+                8000,
+                "--destdir",
+                f"{prefix}-data",
+            ]
+            if job == "translate":
+                flags = [setting.transformer / "model.pt", "--data", data, "--beam", 4, "-i", f"{prefix}.en"]
+            (result,) = setting.in_turn({job: [*DOCNMT, job, *flags]}, repeats=1).values()
+            rows.append(
+                {
+                    "job": job,
+                    "lines": sum(map(bool, lines)) * times,
+                    "seconds": result["seconds"],
+                    "peak MB": result["peak MB"],
+                }
+            )
+    return rows

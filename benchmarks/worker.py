@@ -1,0 +1,83 @@
+"""One side of a decoding benchmark, in a process of its own. The stock side never imports the plugin.
+
+Each line of input asks for a pass over tokenised sentences, sorted by length. Each line of output answers one.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+
+def stock(side):
+    import torch
+    from fairseq import checkpoint_utils
+    from fairseq.data.data_utils import collate_tokens
+    from fairseq.sequence_generator import SequenceGenerator
+
+    models, _, task = checkpoint_utils.load_model_ensemble_and_task(side["models"], {"data": side["data"]})
+    for model in models:
+        model.make_generation_fast_(beamable_mm_beam_size=side["beam"])
+        model.to(side["device"], getattr(torch, side["dtype"]))
+    generator = SequenceGenerator(models, task.target_dictionary, beam_size=side["beam"])
+    symbols, index = task.target_dictionary.symbols, task.source_dictionary.index
+
+    def translate(batch):
+        rows = [torch.tensor([*map(index, tokens), 2]) for tokens in batch]
+        inputs = {
+            "src_tokens": collate_tokens(rows, 1, left_pad=True),
+            "src_lengths": torch.tensor(list(map(len, rows))),
+        }
+        found = generator.generate(
+            models, {"net_input": {key: value.to(side["device"]) for key, value in inputs.items()}}
+        )
+        return [[symbols[i] for i in best["tokens"].tolist()[:-1]] for best, *_ in found]
+
+    return translate
+
+
+def ours(side):
+    import numpy as np
+
+    from fairseq_docnmt import Translator
+    from fairseq_docnmt.data.examples import Example
+
+    settings = {key: side[key] for key in ("data", "beam", "dtype", "int8", "cuda_graphs") if key in side}
+    translator = Translator.load(side["models"], cpu=side["device"] == "cpu", max_len=200, **settings)
+    source, target = (language.dictionary for language in translator.ensemble.languages.sides)
+
+    def translate(batch):
+        found = translator.generator.decode([Example(np.array([*map(source.index, tokens), 2])) for tokens in batch])
+        return [[target.symbols[i] for i in best["tokens"].tolist()[:-1]] for best, *_ in found]
+
+    return translate
+
+
+def ctranslate2(side):
+    import ctranslate2
+
+    precision = "int8" if side.get("int8") else side["dtype"]
+    translator = ctranslate2.Translator(
+        side["models"][0], side["device"], compute_type=precision, intra_threads=side["threads"]
+    )
+    return lambda batch: [
+        r.hypotheses[0] for r in translator.translate_batch(batch, beam_size=side["beam"], max_decoding_length=200)
+    ]
+
+
+def peak_megabytes(side):
+    if side["device"] == "cuda":
+        return sys.modules["torch"].cuda.max_memory_allocated() >> 20 if side["kind"] != "ctranslate2" else None
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+
+
+if __name__ == "__main__":
+    answers, sys.stdout = sys.stdout, sys.stderr
+    start, side = time.perf_counter(), json.loads(sys.argv[1])
+    translate = {"stock": stock, "ours": ours, "ctranslate2": ctranslate2}[side["kind"]](side)
+    print(json.dumps({"seconds": time.perf_counter() - start}), file=answers, flush=True)
+    for request in map(json.loads, sys.stdin):
+        sentences, size, start = request["sentences"], request["batch"], time.perf_counter()
+        outputs = [tokens for at in range(0, len(sentences), size) for tokens in translate(sentences[at : at + size])]
+        answer = {"seconds": time.perf_counter() - start, "outputs": outputs, "peak": peak_megabytes(side)}
+        print(json.dumps(answer), file=answers, flush=True)

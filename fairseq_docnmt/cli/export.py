@@ -1,0 +1,18 @@
+"""Write a model for stock fairseq or CTranslate2, with its dictionaries and text pipeline."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.translate import add_data_flag
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("checkpoint", metavar="CHECKPOINT")
+    parser.add_argument("--to", required=True, choices=["fairseq", "ctranslate2"])
+    parser.add_argument("-o", "--output", required=True, metavar="DIR")
+    add_data_flag(parser)
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.export.folders import export_model
+
+    export_model(args.checkpoint, args.to, args.output, data=args.data)

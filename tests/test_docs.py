@@ -1,0 +1,41 @@
+"""The manual's `bash` and `python` blocks run, in order, with tiny models. `sh` blocks need other machines or data."""
+
+import re
+import sys
+
+from harness import ROOT, write_lines
+from recipes import run_shell
+from test_formats import EN, FR, sgml
+
+from fairseq_docnmt.corpus.generated import write_generated_corpus
+
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("data", "methods", "adaptation", "evaluation", "speed", "python")),
+]
+
+
+def blocks(language):
+    text = "".join((ROOT / page).read_text() for page in PAGES)
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+
+
+def test_the_commands_of_the_manual_run(tmp_path, monkeypatch):
+    for seed, name in enumerate(("corpus", "medical", "mono")):
+        write_generated_corpus(tmp_path / name, 12, 4, seed)
+    write_lines(tmp_path / "newstest-src.en.sgm", [sgml("srcset", "", EN)])
+    write_lines(tmp_path / "newstest-ref.fr.sgm", [sgml("refset", "", FR)])
+    (tmp_path / "suite.jsonl").write_text(blocks("json"))
+    script = (
+        blocks("bash").replace("_small", "_tiny").replace("--max-update 12000", "--max-update 2 --num-workers 0 --cpu")
+    )
+    assert "McNemar" in run_shell(["bash", "-euc", script], cwd=tmp_path)
+    assert "nrefs:1" in run_shell([sys.executable, "-c", blocks("python")], cwd=tmp_path)
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]:
+        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", page.read_text())):
+            path = page.parent / target if target else page
+            assert path.exists(), (page, target)
+            assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (page, anchor)
