@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import tempfile
@@ -247,3 +248,13 @@ def test_real_releases_have_their_counts(name, languages, documents, segments, t
         *languages.strip("-").replace(",", " ").split(),
         "docids",
     ]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+def test_a_spreadsheets_quotes_and_header_are_not_text(quoting, tmp_path):
+    pairs = [("fr", "en"), ('Il dit "oui".', 'He says "yes".'), ('"Non."', "No."), ("Bien.", "Good.")]
+    with open(tmp_path / "sheet.tsv", "w", newline="") as file:
+        csv.writer(file, delimiter="\t", quoting=quoting).writerows(pairs)
+    for path in (file.name, write_lines(tmp_path / "typed.tsv", map("\t".join, pairs))):
+        convert([path], tmp_path / "out")
+        assert list(zip(lines_of(tmp_path / "out.fr"), lines_of(tmp_path / "out.en"), strict=True)) == pairs[1:]

@@ -11,7 +11,7 @@ from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import SentencePieces
 
 AWKWARD = ["</s>", "<unk>", "<s>", "<pad>", "<brk>", "\\", "@@", "@", "▁", " ", "\u00a0", "m²", "&", "<0x41>", "\u2028"]
-TEXT = st.lists(st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8", exclude_characters="\0"))).map("".join)
+TEXT = st.lists(st.sampled_from(AWKWARD) | st.text(st.characters(codec="utf-8"))).map("".join)
 
 
 @pytest.fixture(scope="module", params=["sentencepiece", "subword-nmt", "none"])

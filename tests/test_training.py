@@ -1,10 +1,15 @@
 """The faults of stock fairseq-train that the task cures."""
 
+import importlib
 import shutil
+import sys
 
+import fairseq
 import pytest
 import torch
+from fairseq.tasks import TASK_REGISTRY
 from harness import (
+    PLUGIN,
     Process,
     assert_same_weights,
     generate,
@@ -19,7 +24,9 @@ from harness import (
     write_lines,
 )
 
+from fairseq_docnmt import UserError, compat
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.tasks import registration
 
 JOINT = "joint_skip_thought_transformer_tiny"
 
@@ -153,3 +160,26 @@ def test_the_task_turns_cudnn_attention_off(small_data, tmp_path):
 
     log = run(train_command(small_data, tmp_path, flags="--max-update 1"), before=watch).out
     assert "cudnn False" in log and "cudnn True" not in log
+
+
+def test_fairseq_validate_gives_the_recorded_loss(data, joint_model):
+    log = run(f"fairseq-validate {data} {PLUGIN} --task document_translation --path {joint_model} --max-tokens 500").out
+    assert f"target_loss {validations(joint_model.parent)[-1]['target_loss']:g} " in log
+
+
+def test_an_old_fairseq_and_a_name_that_is_taken_are_refused(monkeypatch):
+    monkeypatch.setitem(TASK_REGISTRY, "document_translation", TASK_REGISTRY["translation"])
+    with pytest.raises(UserError, match="already registered document_translation"):
+        importlib.reload(registration)
+    monkeypatch.setattr(fairseq, "__version__", "0.12.2")
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    with pytest.raises(UserError, match="fairseq-fixed"):
+        compat.install.__wrapped__()
+
+
+def test_a_checkpoint_of_fairseq_0_12_2_loads(sentence_model, small_data, tmp_path):
+    state = torch.load(sentence_model)
+    for name in ("in_proj_weight", "out_proj_bias", "fc1_weight", "fc2_bias"):
+        state["model"][f"encoder.layers.0.{name}"] = torch.zeros(1)
+    torch.save(state, tmp_path / "old.pt")
+    assert generate(small_data, tmp_path / "old.pt") == generate(small_data, sentence_model)

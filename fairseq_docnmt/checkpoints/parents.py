@@ -26,6 +26,7 @@ class Parent:
     def __init__(self, checkpoint: Checkpoint, languages: Languages) -> None:
         self.checkpoint = checkpoint
         self.model = checkpoint.build_model(languages)
+        self.vocabulary_notes: list[str] = []
         self.parameters = dict(self.model.named_parameters(remove_duplicate=False))
         self.languages = Concatenation.of(checkpoint.record).vocabulary(languages)
 
@@ -41,6 +42,8 @@ class Parent:
         used = {id(self.parameters[self._role(child, name) or name]) for name in weights}
         dropped = [name for name, parameter in self.model.named_parameters() if id(parameter) not in used]
         logger.info(f"from {self.checkpoint}: copied {modules_of(weights)}; dropped {modules_of(dropped)}")
+        for note in self.vocabulary_notes:
+            logger.info(f"from {self.checkpoint}, {note}")
         return set(weights)
 
     def weights_for(self, child: Any, languages: Languages, parts: str = "all") -> dict[str, torch.Tensor]:
@@ -91,7 +94,7 @@ class Parent:
                     "Use a parent of the same languages and direction."
                 )
             row_maps.append(RowMap.between(theirs, ours))
-            logger.info(f"from {self.checkpoint}, {row_maps[-1].summary(ours)}")
+            self.vocabulary_notes.append(row_maps[-1].summary(ours))
         return row_maps
 
 

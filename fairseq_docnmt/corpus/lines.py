@@ -26,7 +26,7 @@ def normalize(text: str) -> str:
 
 def compose(text: str) -> str:
     """`normalize` for scoring. It keeps the kinds of space apart, because some BLEU scripts do."""
-    text = unicodedata.normalize("NFC", text.replace("\ufeff", ""))
+    text = unicodedata.normalize("NFC", text.replace("\ufeff", "").replace("\0", " "))
     return "" if text.isspace() else text
 
 

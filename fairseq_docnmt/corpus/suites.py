@@ -71,7 +71,7 @@ def _read(path: Path, source_lang: str) -> list[Item]:
     for place, entry in entries:
         try:
             items += list(_items_of(entry))
-        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise UserError(f"{path}, {place}: not a contrastive example ({reason}). See docs/evaluation.md.") from None
     return items

@@ -137,10 +137,10 @@ def _short_list(run: _Run, search: SubsetSearch, max_size: int, last: int) -> di
         (latest, len(latest) > 1, f"average of the last {len(latest)}"),
         (lowest, len(lowest) > 1, "average of the lowest-loss ensemble"),
     ]
-    names: dict[tuple[Subset, bool], list[str]] = {}
+    names: dict[tuple[Subset, bool], str] = {}
     for members, averaged, name in entries:
-        names.setdefault((members, averaged), []).append(name)
-    return {entry: names[0] for entry, names in names.items()}
+        names.setdefault((members, averaged), name)
+    return names
 
 
 def _refuse_test_set(folder: DataFolder, subset: str) -> None:

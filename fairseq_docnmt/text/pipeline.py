@@ -55,8 +55,7 @@ class Pipeline:
     def decode(self, tokens: Sequence[str], *, keep_tokenized: bool = False) -> str:
         """One line of text. With `keep_tokenized`, only the subwords are joined."""
         unescaped = [token.removeprefix("\\") if _RESERVED.fullmatch(token) else token for token in tokens]
-        # A model can spell any byte, but no line that we write may hold a line break or a NUL.
-        text = normalize(self.subwords.join(unescaped).replace("\0", " "))
+        text = normalize(self.subwords.join(unescaped))  # A model can spell any byte, a line break too.
         if keep_tokenized:
             return text
         text = self._truecaser.restore(text) if self.truecase_model else text

@@ -1,6 +1,8 @@
-"""Tab-separated pairs, as in News Commentary. A blank line ends a document, and quotes are text."""
+"""Tab-separated pairs, as in News Commentary. A blank line ends a document."""
 
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from fairseq_docnmt.corpus.language_names import is_known_language, pair_in
@@ -9,6 +11,8 @@ from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE, Part, Segment
 from fairseq_docnmt.errors import UserError
 
 _ROLE_HEADERS = [("source", "target"), ("src", "tgt"), ("src", "trg"), ("source", "translation")]
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_FIELDS_THAT_SHOW_QUOTING = 40
 
 
 def parts(path: Path) -> list[Part]:
@@ -26,14 +30,26 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
 
 
 def _pairs(path: Path) -> Iterator[tuple[str, str]]:
+    """Quotes are text, unless a spreadsheet added them: around every field, or around one with doubled quotes."""
+    first_fields = list(islice((field for pair in _fields(path) for field in pair if field), _FIELDS_THAT_SHOW_QUOTING))
+    quotes_all = len(first_fields) > 2 and all(map(_QUOTED.fullmatch, first_fields))
+
+    def unquoted(field: str) -> str:
+        quoted = _QUOTED.fullmatch(field)
+        return quoted[1].replace('""', '"') if quoted and (quotes_all or '""' in quoted[1]) else field
+
+    return ((unquoted(first), unquoted(second)) for first, second in _fields(path))
+
+
+def _fields(path: Path) -> Iterator[tuple[str, str]]:
     has_tab = False
     for number, line in enumerate(read_raw_lines(path), 1):
         first, second, *rest = (field.strip(" ") for field in f"{line}\t".split("\t"))
         has_tab = has_tab or "\t" in line
         if any(rest) or (first and not has_tab):
-            found = "more than two columns" if any(rest) else "no tab"
             raise UserError(
-                f"{path}, line {number}: {found}. Each line must be a source, a tab and a target; `cut -f` picks columns."
+                f"{path}, line {number}: {'more than two columns' if any(rest) else 'no tab'}. Each line must be a "
+                "source, a tab and a target; `cut -f` picks columns."
             )
         yield first, second
 
