@@ -8,7 +8,7 @@ import torch
 from fairseq import models
 from fairseq.data import Dictionary
 
-from fairseq_docnmt.checkpoints.checkpoint import Concatenation, batch_format_of
+from fairseq_docnmt.checkpoints.checkpoint import Concatenation, set_up_context
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, Languages, Side
 
@@ -31,7 +31,7 @@ def build(arch, types=30, seed=0, concat=(0, 0), **settings):
         **{"dropout": 0.0, "max_source_positions": 1024, "max_target_positions": 1024, **settings}, arch=arch
     )
     model = models.build_model(args, task_of(concatenation.vocabulary(languages)))
-    model.batch_format = batch_format_of(model, languages, concatenation)
+    set_up_context(model, languages, concatenation)
     return model.eval()
 
 

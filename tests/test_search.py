@@ -6,6 +6,7 @@ import pytest
 import torch
 from models import build, languages_of, random_document
 
+from fairseq_docnmt import UserError
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.scorer import target_log_probs
 
@@ -113,3 +114,11 @@ def test_each_model_reads_exactly_its_neighbours(name, seen):
     assert {
         key for key, new in changed.items() if not torch.equal(target_log_probs([model], [new])[0], original)
     } == set(seen)
+
+
+@pytest.mark.parametrize("types", [30, 1024])
+def test_a_model_of_nans_is_an_error(types):
+    model = lively("sentence", types)
+    model.decoder.layer_norm.weight.data.fill_(float("nan"))
+    with pytest.raises(UserError, match="diverged"):
+        generator_of([model], types).decode(random_document(2))

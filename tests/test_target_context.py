@@ -142,10 +142,12 @@ def test_the_loss_weights_earlier_output_and_predicts_target_neighbours(packed):
     expected = 0
     for e in examples:
         prefix = [*e.target_before[-1][:-1], 30] if e.target_before and not e.hides_context else None
-        whole, context = (
-            sentence_loss(network.encoder, network.decoder, e.source, ids, 0)
-            for ids in ([*(prefix or []), *e.target], prefix)
-        )
+        logits = network.decoder(
+            torch.tensor([[2, *(prefix or []), *e.target[:-1]]]),
+            encoder_out=network.encoder(torch.tensor(e.source)[None]),
+        )[0][0]
+        losses = torch.nn.functional.cross_entropy(logits, torch.tensor([*(prefix or []), *e.target]), reduction="none")
+        whole, context = losses.sum(), losses[: len(prefix or [])].sum()
         expected += (
             whole
             - 0.75 * context
@@ -155,6 +157,19 @@ def test_the_loss_weights_earlier_output_and_predicts_target_neighbours(packed):
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
     assert size == sum(len(example.target) for example in examples)
     assert network.next_target_decoder.embed_tokens is network.decoder.embed_tokens
+
+
+def test_the_current_sentence_keeps_its_positions_whatever_its_context():
+    plain, network = build("sentence_transformer_tiny"), build("sentence_transformer_tiny", concat=(2, 2))
+    for example in random_document(4):
+        alone, within = (each.batch_format.collate([example])["net_input"] for each in (plain, network))
+        for stack, key in (("encoder", "src_tokens"), ("decoder", "prev_output_tokens")):
+            expected, found = (
+                getattr(each, stack).embed_positions(batch[key])[0]
+                for each, batch in ((plain, alone), (network, within))
+            )
+            torch.testing.assert_close(found[-len(expected) :], expected)
+            assert len(found.unique(dim=0)) == len(found)
 
 
 def test_context_dropout_hides_context_and_resumes_exactly(small_data, tmp_path):

@@ -21,6 +21,7 @@ from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side
 from fairseq_docnmt.data.stored import read_state, record_of
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.modules.anchored_positions import anchor_positions
 
 SOURCE_EMBEDDING, TARGET_EMBEDDING = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
 _DEFAULT_POSITIONS = 1024
@@ -46,17 +47,23 @@ class Concatenation:
         return languages.with_break() if self.source or self.target else languages
 
 
-def batch_format_of(model: Any, languages: Languages, concatenation: Concatenation) -> BatchFormat:
+def set_up_context(model: Any, languages: Languages, concatenation: Concatenation, **padding: Any) -> None:
+    """Give a newly built model its `batch_format`, and the positions that go with its concatenation."""
+    source_break, target_break = len(languages.source.dictionary), len(languages.output.dictionary)
+    anchor_positions(
+        model, source_break if concatenation.source else None, target_break if concatenation.target else None
+    )
     context = getattr(model, "context_use", ContextUse())
     positions = model.max_positions()
     limits = positions if isinstance(positions, tuple) else (positions, positions)
     max_source, max_target = (int(min(limit or _DEFAULT_POSITIONS, 1 << 20)) for limit in limits)
-    return BatchFormat(
+    model.batch_format = BatchFormat(
         replace(context, concat_source=concatenation.source, concat_target=concatenation.target),
         max_source,
         max_target,
-        source_break=len(languages.source.dictionary),
-        target_break=len(languages.output.dictionary),
+        source_break,
+        target_break,
+        **padding,
     )
 
 
@@ -161,7 +168,7 @@ class Checkpoint:
             model.load_state_dict(dict(self.weights))
         except RuntimeError as error:
             raise UserError(f"{self}: its weights do not fit its own settings. {error}") from None
-        model.batch_format = batch_format_of(model, languages, concatenation)
+        set_up_context(model, languages, concatenation)
         return model.eval()
 
     def init_dicts(self) -> str | None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.modules.projections import fixed_linear
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 26}
 
@@ -23,9 +24,10 @@ class OutputLoss(torch.autograd.Function):
         plain, all_types = (features.new_zeros((), dtype=torch.float32) for _ in range(2))
         feature_gradient, weight_gradient = torch.zeros_like(features), torch.zeros_like(weight, dtype=torch.float32)
         size = max(1, _CHUNK_LOGITS.get(features.device.type, 1 << 22) // len(weight))
+        output_layer = fixed_linear(weight)
         for start in range(0, len(features), size):
             rows, wanted = features[start : start + size], targets[start : start + size, None]
-            logits = rows @ weight.T
+            logits = output_layer(rows)
             log_probs = logits.log_softmax(1, torch.float32)
             counts = wanted.ne(PAD)
             plain -= (log_probs.gather(1, wanted) * counts).sum()

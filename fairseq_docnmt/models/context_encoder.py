@@ -1,15 +1,14 @@
 """Fine-tuning with the pre-trained encoders (Zhang et al. 2020, section 3.2)."""
 
-from argparse import ArgumentParser
 from typing import Any
 
 import torch
 from fairseq.models import register_model
 from fairseq.models.transformer import TransformerEncoderBase
 
-from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
+from fairseq_docnmt.models.document_model import SIDES, NeighbourEncoderTransformer
 from fairseq_docnmt.models.presets import register_sizes
-from fairseq_docnmt.modules.neighbour_encoders import add_neighbour_encoders, add_sharing_flag
+from fairseq_docnmt.modules.neighbour_encoders import add_neighbour_encoders
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Encoded, States
 
@@ -35,17 +34,11 @@ class SummingEncoder(TransformerEncoderBase):
 
 
 @register_model("context_encoder_transformer")
-class ContextEncoderTransformer(DocumentTransformer):
+class ContextEncoderTransformer(NeighbourEncoderTransformer):
     """encoder input = input embedding + pre-encoder output + next-encoder output (equation 3).
 
     The sum is position by position, so all three encoders read the current sentence, and no boundaries are needed.
     """
-
-    @classmethod
-    def add_args(cls, parser: ArgumentParser) -> None:
-        super().add_args(parser)
-        add_context_sides(parser)
-        add_sharing_flag(parser)
 
     @classmethod
     def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> SummingEncoder:

@@ -113,6 +113,16 @@ class DocumentTransformer(TransformerModel):
         return logits, {**extra, "neighbours": {name: output[0] for name, output in outputs.items()}}
 
 
+class NeighbourEncoderTransformer(DocumentTransformer):
+    """A model with a pre-encoder and a next-encoder."""
+
+    @classmethod
+    def add_args(cls, parser: ArgumentParser) -> None:
+        super().add_args(parser)
+        add_context_sides(parser)
+        parser.add_argument("--share-context-encoder", action="store_true", help="one encoder for both sides (Table 7)")
+
+
 def can_train_packed(model: Any) -> bool:
     return (
         isinstance(model, DocumentTransformer)

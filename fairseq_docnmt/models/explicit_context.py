@@ -1,6 +1,6 @@
 """Explicit contextual integration (Zhang et al. 2020, section 4.6)."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from typing import Any
 
 import torch
@@ -8,10 +8,10 @@ from fairseq.models import register_model
 from fairseq.models.transformer import TransformerEncoderBase
 
 from fairseq_docnmt.data.examples import ContextUse
-from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides, require_context
+from fairseq_docnmt.models.document_model import SIDES, NeighbourEncoderTransformer, require_context
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.modules.gated_context import Memory, attend, silent_attention
-from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders, add_sharing_flag
+from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Encoded, States
 
@@ -47,16 +47,10 @@ class NeighbourAttendingEncoder(TransformerEncoderBase):
 
 
 @register_model("explicit_context_transformer")
-class ExplicitContextTransformer(DocumentTransformer):
+class ExplicitContextTransformer(NeighbourEncoderTransformer):
     """The encoded sentence, as query, attends to the encoded previous and next sentence; the results are added to it."""
 
     parent_stand_ins = FROM_SENTENCE_ENCODER
-
-    @classmethod
-    def add_args(cls, parser: ArgumentParser) -> None:
-        super().add_args(parser)
-        add_context_sides(parser)
-        add_sharing_flag(parser)
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:

@@ -1,15 +1,15 @@
 """Pre-training on monolingual documents (Zhang et al. 2020, section 3.2)."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from typing import Any
 
 import torch
 from fairseq.models import FairseqEncoder, register_model
 
 from fairseq_docnmt.data.examples import ContextUse
-from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
+from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, NeighbourEncoderTransformer
 from fairseq_docnmt.models.presets import register_sizes
-from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders, add_sharing_flag
+from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders
 
 
 class _Encoders(FairseqEncoder):
@@ -22,7 +22,7 @@ class _Encoders(FairseqEncoder):
 
 
 @register_model("skip_thought_transformer")
-class SkipThoughtTransformer(DocumentTransformer):
+class SkipThoughtTransformer(NeighbourEncoderTransformer):
     """Two encoder-decoders on one embedding write the previous and the next sentence from the current one.
 
     Loss = previous + next (equation 2).
@@ -30,12 +30,6 @@ class SkipThoughtTransformer(DocumentTransformer):
 
     translates = False
     parent_stand_ins = FROM_SENTENCE_ENCODER
-
-    @classmethod
-    def add_args(cls, parser: ArgumentParser) -> None:
-        super().add_args(parser)
-        add_context_sides(parser)
-        add_sharing_flag(parser)
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:

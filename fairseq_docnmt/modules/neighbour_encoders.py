@@ -1,6 +1,5 @@
 """The pre-encoder and next-encoder of Zhang et al. (2020)."""
 
-from argparse import ArgumentParser
 from typing import Any
 
 from fairseq.models.transformer import TransformerEncoderBase
@@ -8,10 +7,6 @@ from torch import nn
 
 FROM_SENTENCE_ENCODER = {"encoder.prev_encoder.": "encoder.", "encoder.next_encoder.": "encoder."}
 """`parent_stand_ins` that start both from a sentence model's encoder."""
-
-
-def add_sharing_flag(parser: ArgumentParser) -> None:
-    parser.add_argument("--share-context-encoder", action="store_true", help="one encoder for both sides (Table 7)")
 
 
 def add_neighbour_encoders(owner: nn.Module, config: Any, sides: tuple[str, ...]) -> None:

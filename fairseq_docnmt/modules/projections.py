@@ -1,5 +1,6 @@
 """Linear layers that read the same input, applied as one matrix product."""
 
+import platform
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,6 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Projection = Callable[[Tensor], Tensor]
+_WIDE = 1000
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"
 
 
 def _joined(layers: tuple[Any, ...]) -> tuple[Tensor, Tensor | None]:
@@ -37,11 +40,22 @@ class FrozenProjections(Projections):
     def prepared(self, key: Any, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         if key not in self._prepared:
             weight, bias = weights()
-            self._prepared[key] = _quantised(weight, bias) if self.int8 else _plain(weight, bias)
+            self._prepared[key] = _quantised(weight, bias) if self.int8 else fixed_linear(weight, bias)
         return self._prepared[key]
 
 
-def _plain(weight: Tensor, bias: Tensor | None) -> Projection:
+def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
+    """A linear layer, without gradients, whose weight is laid out once for many calls."""
+    if (
+        weight.is_cpu
+        and weight.dtype == torch.float32
+        and len(weight) >= _WIDE
+        and _HAS_ONEDNN
+        and not torch.is_autocast_enabled("cpu")
+    ):
+        # On a layer as wide as a vocabulary, oneDNN takes about half of MKL's time.
+        blocked = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), None)
+        return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, blocked, bias, "none", [], "")
     # MKL is up to a third faster on a weight that lies transposed in memory.
     return partial(F.linear, weight=weight.T.contiguous().T if weight.is_cpu else weight, bias=bias)
 

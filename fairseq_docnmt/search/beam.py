@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from fairseq_docnmt.data.languages import EOS, PAD, UNK
+from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.members import Hypothesis, hypothesis
 from fairseq_docnmt.search.steppers import Stepper, beam_rows
 
@@ -56,6 +57,8 @@ class BeamSearch:
             for member in members:
                 member.advance(kept, parents)
             step += 1
+        if not all(finished):
+            raise UserError("The model's scores are not numbers: its training diverged, or this precision overflows.")
         return [sorted(hypotheses, key=lambda found: -found["score"].item()) for hypotheses in finished]
 
     def _constrain(self, log_probs: torch.Tensor, step: int, at_limit: list[int]) -> None:

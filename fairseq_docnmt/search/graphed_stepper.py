@@ -25,7 +25,7 @@ class GraphedStepper(TransformerStepper):
     def logits(self, tokens: Tensor) -> Tensor:
         is_full = self.used == self.mask.size(3)
         if is_full:
-            self._make_room()
+            self._fix_shapes()
         self.latest[self.active] = self._latest(tokens).view(-1, self.beam)
         self.step.fill_(tokens.size(1) - 1)
         self.mask[..., self.used : self.used + self.beam] = self.own_slot
@@ -39,12 +39,11 @@ class GraphedStepper(TransformerStepper):
         self.active = self.active if kept is None else self.active[kept]
         self.mask[self.active] = self.mask[self.active].take_along_dim(parents[:, None, :, None], dim=2)
 
-    def _make_room(self) -> None:
+    def _fix_shapes(self) -> None:
         self._retire(self.active)
         self.active = torch.arange(len(self.active), device=self.active.device)
-        room = _STEPS_A_GRAPH * self.beam
-        self.mask = F.pad(self.mask, (0, room), value=-math.inf)
-        self.cache = [F.pad(cache, (0, 0, 0, room)) for cache in self.cache]
+        self._make_room(_STEPS_A_GRAPH)
+        self.mask = F.pad(self.mask, (0, _STEPS_A_GRAPH * self.beam), value=-math.inf)
         self.latest, self.slots = self.active.new_zeros(len(self.active), self.beam), self.active.new_zeros(self.beam)
 
     def _append(self, layer: int, keys: Tensor, values: Tensor) -> Keys:

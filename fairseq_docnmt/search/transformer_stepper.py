@@ -1,7 +1,8 @@
-"""A Transformer's decoding step, in which no cache is ever reordered.
+"""A Transformer's decoding step, in which choosing beams reorders no cache.
 
 The source's keys are kept once a sentence. So are the decoder's own: each step appends one slot for each beam, and a
-beam reads the slots of its ancestors through a mask. Choosing beams then only moves rows of that mask.
+beam reads the slots of its ancestors through a mask. Choosing beams then only moves rows of that mask. Beams soon share
+their ancestors, so a sweep every few steps leaves little more than one slot a token.
 """
 
 import math
@@ -9,17 +10,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.modules.anchored_positions import AnchoredPositions
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Keys, Packing, States
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.members import encoder_input
 from fairseq_docnmt.search.steppers import Retirement, leading_tokens
 
-_GROWTH_STEPS = 16
+_STEPS_BETWEEN_SWEEPS = 6
 
 
 class TransformerStepper:
@@ -42,16 +45,20 @@ class TransformerStepper:
         """For each layer, (sentences, keys and values, heads, slots, width / heads)."""
         self.mask = like.new_zeros(len(like), 1, beam, self.used).masked_fill_(prefix.eq(PAD)[:, None, None], -math.inf)
         self.own_slot = like.new_full((beam, beam), -math.inf).fill_diagonal_(0)
-        if self.used:
-            self.layers.run_decoder(
-                self.decoder, self.layers.embed(self.decoder, prefix), self.memories, self._keep_prefix
-            )
-
         embed = self.decoder.embed_positions
+        if self.used:
+            packing = Packing.of(prefix)
+            positions = None if embed is None else packing.pack(embed(leading)[:, :-1])
+            embedded = States(self.layers.embed_rows(self.decoder, packing.pack(prefix), positions), packing)
+            self.layers.run_decoder(self.decoder, embedded, self.memories, self._keep_prefix)
+        if isinstance(embed, AnchoredPositions):
+            self.offsets.zero_()
         length = min(self.used + steps, self.decoder.max_positions())
         self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
 
     def logits(self, tokens: Tensor) -> Tensor:
+        if self.used == self.cache[0].size(3):
+            self._make_room(_STEPS_BETWEEN_SWEEPS)
         self.mask = torch.cat([self.mask, self.own_slot.expand(len(self.mask), 1, -1, -1)], dim=3)
         self.used += self.beam
         return self._step(self._latest(tokens), tokens.size(1) - 1)
@@ -81,16 +88,30 @@ class TransformerStepper:
             (context and _retired(context, retire), _retired(source, retire)) for context, source in self.memories
         ]
 
+    def _make_room(self, steps: int) -> None:
+        """Sweep out the slots that no beam descends from, which is most of them, and add empty ones."""
+        is_dead = self.mask[:, 0].amax(1).isinf()  # (sentences, slots)
+        self.used = int((~is_dead).sum(1).max())
+        live = is_dead.to(torch.uint8).argsort(dim=1, stable=True)[:, : self.used]
+        self.mask = self.mask.take_along_dim(live[:, None, None], dim=3)
+        for layer, cache in enumerate(self.cache):
+            sentences, _, heads, slots, width = cache.shape
+            if slots == 0:
+                self.cache[layer] = cache.new_zeros(sentences, 2, heads, steps * self.beam, width)
+                continue
+            # The empty slots start as copies of the first, so that one gather makes the whole new cache.
+            wanted = F.pad(live, (0, steps * self.beam))[:, None]
+            starts = torch.arange(sentences * 2 * heads, device=cache.device).view(sentences, -1, 1) * slots
+            self.cache[layer] = (
+                cache.view(-1, width).index_select(0, (starts + wanted).flatten()).view(sentences, 2, heads, -1, width)
+            )
+
     def _keep_prefix(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
         self.cache[layer] = torch.stack([keys, values], dim=1)
         return Keys(keys, values, None, is_causal=True)
 
     def _append(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
         cache, start = self.cache[layer], self.used - self.beam
-        if cache.size(3) < self.used:
-            grown = cache.new_empty(*cache.shape[:3], start + _GROWTH_STEPS * self.beam, cache.size(4))
-            grown[:, :, :, :start] = cache[:, :, :, :start]
-            cache = self.cache[layer] = grown
         cache[:, 0, :, start : self.used], cache[:, 1, :, start : self.used] = keys, values
         return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], self.mask)
 

@@ -13,7 +13,7 @@ from fairseq import utils
 from fairseq.tasks.translation import TranslationTask
 
 from fairseq_docnmt import compat
-from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Concatenation, batch_format_of
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Concatenation, set_up_context
 from fairseq_docnmt.checkpoints.settings import make_safe
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
 from fairseq_docnmt.data.batches import BatchFormat
@@ -118,8 +118,10 @@ class DocumentTask(TranslationTask):
         if getattr(model, "translates", True) != self.translates:
             other = "context_prediction" if self.translates else "document_translation"
             raise UserError(f"{cfg._name} does not belong to this task. Use --task {other}.")
-        model.batch_format = replace(
-            batch_format_of(model, self.languages, concatenation),
+        set_up_context(
+            model,
+            self.languages,
+            concatenation,
             left_pad_source=self.cfg.left_pad_source,
             left_pad_target=self.cfg.left_pad_target,
             pad_to_multiple=self.cfg.required_seq_len_multiple,
