@@ -17,6 +17,7 @@ _PUBLIC_MODULES = {
     "contrast": "decoding.contrast",
     "context_usage": "decoding.cxmi",
     "export_model": "export.folders",
+    "report": "decoding.report",
     "average": "decoding.selection",
     "select": "decoding.selection",
     "describe": "decoding.describe",

@@ -13,7 +13,7 @@ source "$(dirname "$0")/settings.sh"
   evaluate two-stages "$last_data"
   select_on two-stages "$last_data" all-dev
   for subset in valid all-dev; do
-    translate "$last_data/raw/test" "$WORK/two-stages/test.by-$subset" \
+    translate "$last_data/raw/test" "$WORK/two-stages/test.by-$subset.$TGT" \
       "$(json_field best_single <"$WORK/two-stages/select.$subset.json")" --beam "$BEAM"
   done
 
@@ -23,7 +23,7 @@ source "$(dirname "$0")/settings.sh"
   evaluate merged "$WORK/data/merged"
 
   for checkpoint in "$WORK"/stage[0-9]*/checkpoint[0-9]*.pt; do
-    translate "$last_data/raw/test" "${checkpoint%.pt}.test" "$checkpoint" --beam "$BEAM"
+    translate "$last_data/raw/test" "${checkpoint%/*}/test.epoch$(basename "${checkpoint##*/checkpoint}" .pt).$TGT" "$checkpoint" --beam "$BEAM"
   done
 } >&2
 tables

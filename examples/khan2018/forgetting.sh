@@ -6,7 +6,7 @@ source "$(dirname "$0")/settings.sh"
 on_every_domain() {
   local source
   for source in "$last_data"/raw/domain-*."$SRC"; do
-    translate "${source%.*}" "$WORK/$1/$(basename "${source%.*}")" "$2" --beam "$BEAM" "${@:3}"
+    translate "${source%.*}" "$WORK/$1/$(basename "$source" ".$SRC").$TGT" "$2" --beam "$BEAM" "${@:3}"
   done
 }
 

@@ -106,9 +106,9 @@ tune_beam() {
 # evaluate NAME DATA: the test set with the lowest-loss checkpoint, and with the ensemble chosen on the dev set.
 evaluate() {
   tune_beam "$1"
-  translate "$2/raw/test" "$WORK/$1/test.single" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
+  translate "$2/raw/test" "$WORK/$1/test.$TGT" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
   select_on "$1" "$2" valid
-  translate "$2/raw/test" "$WORK/$1/test.ensemble" "$(json_field path <"$WORK/$1/select.valid.json")" --beam "$BEAM"
+  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path <"$WORK/$1/select.valid.json")" --beam "$BEAM"
 }
 
 json_field() { python3 "$HERE/json_field.py" "$1"; }

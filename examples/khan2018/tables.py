@@ -51,12 +51,12 @@ class Experiments:
     def results(self) -> Table:
         rows = []
         for name in ("alone", "two-stages", self.stages[-1], "merged"):
-            single, ensemble = (self.bleu(self.work / name / f"test.{kind}") for kind in ("single", "ensemble"))
+            single, ensemble = (self.bleu(self.output(name, stem)) for stem in ("test", "test.ensemble"))
             rows.append([self.route(name), *single, *ensemble])
         return Table(["experiment", "single, sacreBLEU", "multi-bleu", "ensemble, sacreBLEU", "multi-bleu"], rows)
 
     def dev_choice(self) -> Table:
-        rows = [[subset, *self.bleu(self.work / f"two-stages/test.by-{subset}")] for subset in ("valid", "all-dev")]
+        rows = [[subset, *self.bleu(self.output("two-stages", f"test.by-{subset}"))] for subset in ("valid", "all-dev")]
         return Table(["dev set that chose the checkpoint", "sacreBLEU", "multi-bleu"], rows)
 
     def ensembles(self) -> Table:
@@ -72,7 +72,7 @@ class Experiments:
         rows = []
         for name in self.stages:
             outputs = {
-                int(path.stem.removeprefix("checkpoint")): path for path in (self.work / name).glob("checkpoint*.test")
+                int(path.stem.removeprefix("test.epoch")): path for path in (self.work / name).glob("test.epoch*")
             }
             rows += [[self.route(name), epoch, *self.bleu(path)] for epoch, path in sorted(outputs.items())]
         table = Table(["stage", "epoch", "sacreBLEU", "multi-bleu"], rows)
@@ -86,11 +86,14 @@ class Experiments:
         labels = {"general": "general model", **{name: self.route(name) for name in self.stages}}
         labels |= {"replay": "last stage with replay", "interpolation": "last stage interpolated with its parent"}
         rows = [
-            [label, *(self.bleu(self.work / name / domain, domain)[0] for domain in domains)]
+            [label, *(self.bleu(self.output(name, domain), domain)[0] for domain in domains)]
             for name, label in labels.items()
-            if (self.work / name / domains[0]).exists()
+            if self.output(name, domains[0]).exists()
         ]
         return Table(["model", *(domain.removeprefix("domain-") for domain in domains)], rows)
+
+    def output(self, name: str, stem: str) -> Path:
+        return self.work / name / f"{stem}.{self.pipeline.language}"
 
     def lineage(self, name: str) -> list[dict]:
         return describe(self.work / name / "checkpoint_last.pt")["lineage"]

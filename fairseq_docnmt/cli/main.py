@@ -23,6 +23,7 @@ COMMANDS = (
     "average",
     "export",
     "inspect",
+    "report",
     "user-dir",
 )
 

@@ -1,0 +1,28 @@
+"""Write one HTML page on a set of runs: scores, curves, and documents side by side."""
+
+from argparse import ArgumentParser, Namespace
+
+from fairseq_docnmt.cli.translate import add_decoding_flags, decoding_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run_dirs", nargs="+", metavar="RUN_DIR", help="a --save-dir; the first is the baseline")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument(
+        "--data", nargs="+", default=[], metavar="DIR", help="folders with the test sets (default: the runs')"
+    )
+    parser.add_argument("--documents", type=int, default=3, metavar="N", help="to show (default: %(default)s)")
+    parser.add_argument("--plots", metavar="DIR", help="also save each plot here")
+    parser.add_argument("--plot-format", choices=["pdf", "png"], default="pdf")
+    parser.add_argument("--no-decode", dest="decode", action="store_false", help="use only translations that exist")
+    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser")
+    add_decoding_flags(parser)
+
+
+def run(args: Namespace) -> None:
+    from fairseq_docnmt.decoding.report import report
+
+    settings = {
+        name: getattr(args, name) for name in ("data", "documents", "plots", "plot_format", "decode", "tokenize", "cpu")
+    }
+    report(args.run_dirs, args.output, options=decoding_options(args), **settings)
