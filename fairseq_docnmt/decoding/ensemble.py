@@ -73,7 +73,8 @@ class Ensemble:
 
     def log_probs(self, examples: Sequence[Example]) -> list[torch.Tensor]:
         """The natural log-probability of each token of each example's target."""
-        lengths = [max(len(example.source), example.target_length) for example in examples]
+        formats = [model.batch_format for model in self.models]
+        lengths = [max(max(len(f.source(e)), len(f.prefix(e)) + e.target_length) for f in formats) for e in examples]
         for number, example in enumerate(examples, 1):
             if not self.takes(example):
                 raise UserError(f"Sentence {number} has more tokens than the model takes. Split it or leave it out.")

@@ -7,8 +7,17 @@ import torch
 
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.modules.packed_layers import PackedLayers, can_pack
 from fairseq_docnmt.search.generator import examples_of
-from fairseq_docnmt.search.members import Hypothesis, device_of, encode, format_of, hypothesis, mean_probability
+from fairseq_docnmt.search.members import (
+    Hypothesis,
+    device_of,
+    encode,
+    encoder_input,
+    format_of,
+    hypothesis,
+    mean_probability,
+)
 
 
 @torch.no_grad()
@@ -23,9 +32,16 @@ def target_log_probs(models: Sequence[Any], examples: Sequence[Example]) -> list
 
 def _member_log_probs(model: Any, examples: Sequence[Example]) -> torch.Tensor:
     inputs, targets, is_context = (t.to(device_of(model)) for t in format_of(model).decoder_tokens(examples))
+    is_scored = targets.ne(PAD) & ~is_context
+    if can_pack(model) and not format_of(model).left_pad_target:
+        layers, source = PackedLayers(), encoder_input(model, examples)
+        del source["src_lengths"]
+        rows, packing = layers.decode(model.decoder, inputs, layers.encode(model.encoder, **source))
+        logits = model.decoder.output_projection(rows[packing.pack(is_scored)])
+        return logits.log_softmax(1, torch.float32).gather(1, targets[is_scored][:, None])[:, 0]
     output = model.decoder(inputs, encoder_out=encode(model, examples))
     log_probs = model.get_normalized_probs(output, log_probs=True, sample=None)
-    return log_probs.gather(2, targets[:, :, None])[:, :, 0][targets.ne(PAD) & ~is_context]
+    return log_probs.gather(2, targets[:, :, None])[:, :, 0][is_scored]
 
 
 class ReferenceScorer:
