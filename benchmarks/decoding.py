@@ -13,7 +13,6 @@ from fairseq_docnmt.data.folder import DataFolder
 
 BATCH_SIZES = {"cpu": (128, 32, 64), "cuda": (512, 128, 2048)}
 """The first is the equal size at which peak memory is compared."""
-SWEEP_SENTENCES = {"cpu": 128, "cuda": 2048}
 
 
 class Worker:
@@ -64,12 +63,13 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
         for name, side in sides.items()
     }
 
-    size = SWEEP_SENTENCES[setting.device]
+    batch_sizes = setting.batch_sizes or BATCH_SIZES[setting.device]
+    size = max(batch_sizes)
     middle = sentences[max(0, (len(sentences) - size) // 2) :][:size]
     sweeps = {}
     for name, worker in workers.items():
         worker.translate(middle[:8], 8)
-        sweeps[name] = {batch: worker.translate(middle, batch) for batch in BATCH_SIZES[setting.device]}
+        sweeps[name] = {batch: worker.translate(middle, batch) for batch in batch_sizes}
     best = {name: min(sweep, key=lambda batch: sweep[batch]["seconds"]) for name, sweep in sweeps.items()}
     passes = [
         {name: worker.translate(sentences, best[name]) for name, worker in workers.items()}
@@ -86,7 +86,7 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
                 "batch": best[name],
                 "sentences a second": len(sentences) / median(turn[name]["seconds"] for turn in passes),
                 "times stock": median(turn["stock fairseq"]["seconds"] / turn[name]["seconds"] for turn in passes),
-                "peak MB": sweeps[name][BATCH_SIZES[setting.device][0]]["peak"],
+                "peak MB": sweeps[name][batch_sizes[0]]["peak"],
                 "% lines as stock": 100.0 * mean(ours == theirs for ours, theirs in zip(outputs, stock, strict=True)),
                 "BLEU": score({name: list(map(target.pipeline.decode, outputs))}, [references]).systems[0].bleu,
                 "start-up s": worker.start_up,

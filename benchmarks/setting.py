@@ -21,6 +21,7 @@ class Setting:
     device: str
     threads: int
     repeats: int
+    batch_sizes: list[int] | None
     every: int
     updates: int
     size: str

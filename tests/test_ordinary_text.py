@@ -1,5 +1,6 @@
 """Each case of inputs/expected.tsv, in prepare, translate and score."""
 
+import gc
 import random
 import re
 import tracemalloc
@@ -143,15 +144,17 @@ def test_running_out_of_memory_halves_the_batch(corpus, sentence_model, monkeypa
 
 
 def test_translation_streams_in_flat_memory(translator):
-    def peak(lines):
-        tracemalloc.start()
-        endless = translator.translate_rows(repeat(Row(("It is rare.",), False)), window=100)
-        assert sum(1 for _ in islice(endless, lines)) == lines
-        size = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return size
+    endless = translator.translate_rows(repeat(Row(("It is rare.",), False)), window=100)
 
-    assert peak(3000) < 1.5 * peak(300)
+    def held_after(lines):
+        assert sum(1 for _ in islice(endless, lines)) == lines
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    early, late = held_after(2000), held_after(2000)  # Python's own caches fill during the first.
+    tracemalloc.stop()
+    assert late - early < 2000 * 20, "keeping even the output would take three times as much"
 
 
 def test_unsegmented_chinese_goes_through_the_whole_pipeline(tmp_path):
