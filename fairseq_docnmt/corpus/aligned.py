@@ -25,6 +25,11 @@ class Row(NamedTuple):
     """A blank line between documents, not a sentence."""
 
 
+def references_of(rows: Iterable[Row]) -> list[tuple[str, ...]]:
+    """From rows that hold the source and then each reference, each reference's lines."""
+    return list(zip(*(row.texts[1:] for row in rows), strict=True))
+
+
 @dataclass(frozen=True)
 class AlignedFiles:
     """Documents come from the id file, or else from the markup, or else from lines that are blank in every text."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.corpus.aligned import Row, references_of
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.examples import Example
@@ -39,4 +39,4 @@ class DevSet:
 
     @property
     def references(self) -> list[tuple[str, ...]]:
-        return list(zip(*(row.texts[1:] for row in self.rows), strict=True))
+        return references_of(self.rows)

@@ -9,7 +9,7 @@ from typing import Any
 
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
-from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.corpus.aligned import Row, references_of
 from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.decoding.ensemble import Ensemble
@@ -29,7 +29,7 @@ class EvaluationSet:
 
     @property
     def references(self) -> list[tuple[str, ...]]:
-        return list(zip(*(row.texts[1:] for row in self.rows), strict=True))
+        return references_of(self.rows)
 
     @property
     def document_starts(self) -> list[int]:

@@ -20,7 +20,7 @@ from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
 from fairseq_docnmt.search.graphed_stepper import GraphedStepper
-from fairseq_docnmt.search.members import Hypothesis, batches_by_length, device_of, format_of
+from fairseq_docnmt.search.members import Hypothesis, batches_by_length, device_of, format_of, longest_first
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.steppers import Stepper, StockStepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
@@ -125,7 +125,7 @@ class DocumentGenerator(SequenceGenerator):
         """One batch, with the context that it carries. If memory does not hold it, it is halved, as later ones are."""
         if len(examples) < self._too_many:
             try:
-                return self._search(examples)
+                return longest_first(self._search, examples)
             except torch.OutOfMemoryError:
                 if len(examples) == 1:
                     raise UserError(
@@ -170,18 +170,13 @@ class DocumentGenerator(SequenceGenerator):
 
     @torch.no_grad()
     def _search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
-        # Recurrent encoders need the longest sentence first.
-        order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
-        ordered = [examples[index] for index in order]
         if self.stock or not self._is_plain_beam_search:
-            found = self.decode_like_fairseq(ordered)
-        else:
-            limits = [self.limit(example) for example in ordered]
-            length_penalty = self.len_penalty if self.normalize_scores else 0.0
-            beam_search = BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty)
-            members = [self._stepper(model, ordered, max(limits) + 1) for model in self.members]
-            found = beam_search.run(members, limits, device_of(self.members[0]))
-        return [hypotheses for _, hypotheses in sorted(zip(order, found, strict=True), key=lambda pair: pair[0])]
+            return self.decode_like_fairseq(examples)
+        limits = [self.limit(example) for example in examples]
+        length_penalty = self.len_penalty if self.normalize_scores else 0.0
+        beam_search = BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty)
+        members = [self._stepper(model, examples, max(limits) + 1) for model in self.members]
+        return beam_search.run(members, limits, device_of(self.members[0]))
 
     def _stepper(self, model: Any, examples: Sequence[Example], steps: int) -> Stepper:
         if can_pack(model):

@@ -1,15 +1,18 @@
 """What the generators ask of each member of an ensemble."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import torch
 from fairseq import utils
 
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.packing import Encoded
 
+Result = TypeVar("Result")
 Hypothesis = dict[str, Any]
 """fairseq's form: `tokens` with EOS, `score`, `positional_scores`, `attention` and `alignment`."""
 
@@ -29,6 +32,19 @@ def encoder_input(model: Any, examples: Sequence[Example]) -> dict[str, torch.Te
 
 def encode(model: Any, examples: Sequence[Example]) -> Any:
     return model.encoder(**encoder_input(model, examples))
+
+
+def encode_packed(layers: PackedLayers, model: Any, examples: Sequence[Example]) -> Encoded:
+    inputs = encoder_input(model, examples)
+    del inputs["src_lengths"]
+    return layers.encode(model.encoder, **inputs)
+
+
+def longest_first(function: Callable[[list[Example]], Sequence[Result]], examples: Sequence[Example]) -> list[Result]:
+    """Call `function` in the order that recurrent encoders need, and return its results in the examples' own."""
+    order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
+    found = dict(zip(order, function([examples[index] for index in order]), strict=True))
+    return [found[index] for index in range(len(examples))]
 
 
 def mean_probability(log_probs: Sequence[torch.Tensor]) -> torch.Tensor:

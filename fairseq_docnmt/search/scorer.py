@@ -13,9 +13,10 @@ from fairseq_docnmt.search.members import (
     Hypothesis,
     device_of,
     encode,
-    encoder_input,
+    encode_packed,
     format_of,
     hypothesis,
+    longest_first,
     mean_probability,
 )
 
@@ -23,20 +24,20 @@ from fairseq_docnmt.search.members import (
 @torch.no_grad()
 def target_log_probs(models: Sequence[Any], examples: Sequence[Example]) -> list[torch.Tensor]:
     """For each example, the natural log-probability of each token of its target."""
-    order = sorted(range(len(examples)), key=lambda index: -len(examples[index].source))
-    ordered = [examples[index] for index in order]
-    flat = mean_probability([_member_log_probs(model, ordered) for model in models]).cpu()
-    found = dict(zip(order, flat.split([example.target_length for example in ordered]), strict=True))
-    return [found[index] for index in range(len(examples))]
+
+    def score(ordered: list[Example]) -> Sequence[torch.Tensor]:
+        flat = mean_probability([_member_log_probs(model, ordered) for model in models]).cpu()
+        return flat.split([example.target_length for example in ordered])
+
+    return longest_first(score, examples)
 
 
 def _member_log_probs(model: Any, examples: Sequence[Example]) -> torch.Tensor:
     inputs, targets, is_context = (t.to(device_of(model)) for t in format_of(model).decoder_tokens(examples))
     is_scored = targets.ne(PAD) & ~is_context
     if can_pack(model) and not format_of(model).left_pad_target:
-        layers, source = PackedLayers(), encoder_input(model, examples)
-        del source["src_lengths"]
-        rows, packing = layers.decode(model.decoder, inputs, layers.encode(model.encoder, **source))
+        layers = PackedLayers()
+        rows, packing = layers.decode(model.decoder, inputs, encode_packed(layers, model, examples))
         logits = model.decoder.output_projection(rows[packing.pack(is_scored)])
         return logits.log_softmax(1, torch.float32).gather(1, targets[is_scored][:, None])[:, 0]
     output = model.decoder(inputs, encoder_out=encode(model, examples))

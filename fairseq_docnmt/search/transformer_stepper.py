@@ -19,7 +19,7 @@ from fairseq_docnmt.modules.anchored_positions import AnchoredPositions
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Keys, Packing, States
 from fairseq_docnmt.modules.projections import Projections
-from fairseq_docnmt.search.members import encoder_input
+from fairseq_docnmt.search.members import encode_packed
 from fairseq_docnmt.search.steppers import Retirement, leading_tokens
 
 _STEPS_BETWEEN_SWEEPS = 6
@@ -28,9 +28,7 @@ _STEPS_BETWEEN_SWEEPS = 6
 class TransformerStepper:
     def __init__(self, model: Any, examples: Sequence[Example], beam: int, steps: int, project: Projections) -> None:
         self.decoder, self.beam, self.layers = model.decoder, beam, PackedLayers(project)
-        inputs = encoder_input(model, examples)
-        del inputs["src_lengths"]
-        encoded = self.layers.encode(model.encoder, **inputs)
+        encoded = encode_packed(self.layers, model, examples)
         self.memories = [
             (context and _own(context), _own(source)) for context, source in self.layers.memories(self.decoder, encoded)
         ]

@@ -11,11 +11,9 @@ from subword_nmt.apply_bpe import BPE
 from subword_nmt.learn_bpe import learn_bpe
 
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.text.subwords import Fragment, Subwords
+from fairseq_docnmt.text.subwords import INSIDE_WORD, Fragment, Subwords
 
 CONTINUES = "@@"
-# No merge holds this private-use character, so it keeps the end-of-word merges off the text before it.
-_INSIDE_WORD = "\U0010fffd"
 _CACHED_WORDS = 500_000
 
 
@@ -37,7 +35,7 @@ class BytePairs(Subwords):
         words = Counter(word for line in lines for word in line.split())
         codes = io.StringIO()
         # subword-nmt fails on text in which no word has two characters.
-        counts = [f"{word} {count}" for word, count in words.items()] + [f"{_INSIDE_WORD * 2} 1"]
+        counts = [f"{word} {count}" for word, count in words.items()] + [f"{INSIDE_WORD * 2} 1"]
         with nullcontext() if sys.stderr.isatty() else redirect_stderr(io.StringIO()):
             learn_bpe(counts, codes, size, is_dict=True)
         return codes.getvalue().encode("utf-8")
@@ -54,7 +52,7 @@ class BytePairs(Subwords):
     def split_fragment(self, fragment: Fragment) -> list[str]:
         if fragment.ends_word:
             return self._split_word(fragment.text)
-        return self._split_word(fragment.text + _INSIDE_WORD)[:-1]
+        return self._split_word(fragment.text + INSIDE_WORD)[:-1]
 
     def _split_new_word(self, word: str) -> list[str]:
         if self.codes is None:

@@ -8,13 +8,11 @@ from collections.abc import Iterable, Sequence
 import sentencepiece
 
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.text.subwords import Fragment, Subwords
+from fairseq_docnmt.text.subwords import INSIDE_WORD, Fragment, Subwords
 
 WORD_START = "\u2581"
 # A literal U+2581 would come back as a space. It travels as a white-space byte, which normalised text never holds.
 _LITERAL_WORD_START = "\x1f"
-# No model has a piece for this private-use character, so nothing merges with it.
-_INSIDE_WORD = "\U0010fffd"
 _MAX_SAMPLE_CHARACTERS = 4000
 
 
@@ -75,5 +73,5 @@ class SentencePieces(Subwords):
     def split_fragment(self, fragment: Fragment) -> list[str]:
         if fragment.starts_word:
             return self.split([fragment.text])[0]
-        lead, whole = self.split([_INSIDE_WORD, _INSIDE_WORD + fragment.text])
+        lead, whole = self.split([INSIDE_WORD, INSIDE_WORD + fragment.text])
         return whole[len(lead) :]

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+INSIDE_WORD = "\U0010fffd"
+"""No model has a piece for this private-use character, so it stands for the rest of a word and merges with nothing."""
+
 
 class Fragment(NamedTuple):
     """The string behind a token. Where a model does not mark an edge of a word, the fragment counts as being at it."""
