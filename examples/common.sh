@@ -2,14 +2,13 @@
 set -euo pipefail
 
 : "${SRC:=en}" "${TGT:=fr}" "${SEED:=1}" "${PREPARE_FLAGS:=}" "${TRAIN_FLAGS:=}" "${TRANSLATE_FLAGS:=}"
-USER_DIR=$(docnmt user-dir)
 
 fail() { echo "error: $*" >&2; exit 1; }
 
-run() { { printf '$'; printf ' %q' "$@"; echo; } >&2; "$@"; }
+command -v docnmt >/dev/null || fail "docnmt is not on the PATH. After \`make setup\`, run \`source .venv/bin/activate\`."
+EXAMPLES=$(dirname "${BASH_SOURCE[0]}") USER_DIR=$(docnmt user-dir)
 
-# exists FILE: plain or compressed.
-exists() { [ -e "$1" ] || [ -e "$1.gz" ] || [ -e "$1.xz" ] || [ -e "$1.bz2" ]; }
+run() { { printf '$'; printf ' %q' "$@"; echo; } >&2; "$@"; }
 
 # prepare DIR FLAGS...
 prepare() {
@@ -46,6 +45,18 @@ score() {
   if [ -e "$prefix.docids" ]; then flags+=(--docids "$prefix.docids"); fi
   docnmt score "$@" "${flags[@]}"
 }
+
+# save_json FILE CHECKPOINT COMMAND...: keeps a docnmt command's JSON, unless FILE is newer than CHECKPOINT.
+save_json() {
+  local file=$1 checkpoint=$2
+  shift 2
+  if [ "$file" -nt "$checkpoint" ]; then return; fi
+  run docnmt "$@" --json >"$file.partial"
+  mv "$file.partial" "$file"
+}
+
+# json_field FIELD <JSON: json_field.py lists the fields that it works out.
+json_field() { python3 "$EXAMPLES/json_field.py" "$@"; }
 
 # parent_pipeline DIR: sets PARENT_PIPELINE to the flags that prepare text as the stock fairseq model in DIR expects.
 parent_pipeline() {

@@ -109,8 +109,8 @@ def train_command(data, save_dir, arch="sentence_transformer_tiny", flags="", ta
     return f"fairseq-train {data} {PLUGIN} --task {task} --arch {arch} {TRAINING} --save-dir {save_dir} {flags}"
 
 
-def train(data, save_dir, *args, **kwargs):
-    run(train_command(data, save_dir, *args, **kwargs))
+def train(data, save_dir, *args, before=None, **kwargs):
+    run(train_command(data, save_dir, *args, **kwargs), before=before)
     return Path(save_dir, "checkpoint_last.pt")
 
 

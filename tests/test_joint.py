@@ -1,9 +1,12 @@
 import random
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import PLUGIN, prepare, refused, run, train, train_command, validations, weights
+from fairseq.logging import progress_bar
+from harness import PLUGIN, lines_of, prepare, refused, run, train, train_command, validations, weights
 from models import build, languages_of, random_document, task_of
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
@@ -121,3 +124,20 @@ def test_mistakes_are_named(small_data, small_corpus, tmp_path):
     prefixes = f"--trainpref {small_corpus}/train --validpref {small_corpus}/valid"
     run(f"fairseq-preprocess -s en -t fr {prefixes} --destdir {tmp_path}/stock {PLUGIN}")
     refused(train_command(tmp_path / "stock", tmp_path, JOINT), "no document boundaries", ".docids")
+
+
+def test_each_loss_term_reaches_tensorboard_and_wandb(small_data, tmp_path):
+    def record(service, *names):
+        with open(tmp_path / service, "a") as file:
+            print(*names, sep="\n", file=file)
+
+    def stand_in_for_both():
+        progress_bar.wandb = Mock(log=lambda values, step: record("wandb", *values))
+        progress_bar.SummaryWriter = lambda folder: Mock(
+            add_scalar=lambda key, *_: record("tensorboard", f"{Path(folder).name}/{key}")
+        )
+
+    flags = f"--max-update 2 --log-interval 1 --tensorboard-logdir {tmp_path}/board --wandb-project test"
+    train(small_data, tmp_path / "run", "joint_skip_thought_transformer_tiny", flags, before=stand_in_for_both)
+    terms = {f"{stage}/{term}_loss" for stage in ("train_inner", "valid") for term in ("target", "prev", "next")}
+    assert terms <= set(lines_of(tmp_path / "wandb")) & set(lines_of(tmp_path / "tensorboard"))

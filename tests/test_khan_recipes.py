@@ -28,8 +28,8 @@ def corpora(tmp_path):
 def test_every_experiment_runs_and_the_tables_print(corpora, tmp_path):
     tables = run_recipe("khan2018/all.sh", CORPORA=corpora, GENERAL=tmp_path / "news", WORK=tmp_path / "work", **QUICK)
     assert re.findall(r"^Table (\d)", tables, re.MULTILINE) == list("123456")
-    results = re.findall(r"^(\S.*?)(?: +\d+\.\d\d){4}$", tables.split("Table 4")[1].split("Table 5")[0], re.MULTILINE)
-    assert results == ["second", "general → second", "general → first → second", "general → merged"]
+    results = re.findall(r"^(\S.*?)(?: +\d+\.\d\d){6}$", tables.split("Table 4")[1].split("Table 5")[0], re.MULTILINE)
+    assert results == ["second", "general → second", "general → first → second", "general → merged", "merged"]
     assert len(re.findall(r"( +\d+\.\d\d){3}$", tables.split("Forgetting")[1], re.MULTILINE)) == 5
     assert len(lines_of(tmp_path / "work/figure1.tsv")) == 5
 

@@ -7,20 +7,15 @@ source "$(dirname "$0")/settings.sh"
   "$HERE/alone.sh"
   "$HERE/chain.sh"
   "$HERE/forgetting.sh"
+  "$HERE/two_stages.sh"
+  "$HERE/merged.sh"
+  FROM_GENERAL=1 "$HERE/merged.sh"
 
-  start_from_general
-  train_stage two-stages "$(basename "$last")" "$last_epochs"
-  evaluate two-stages "$last_data"
   select_on two-stages "$last_data" all-dev
   for subset in valid all-dev; do
     translate "$last_data/raw/test" "$WORK/two-stages/test.by-$subset.$TGT" \
       "$(json_field best_single <"$WORK/two-stages/select.$subset.json")" --beam "$BEAM"
   done
-
-  start_from_general
-  prepare_stage merged "${corpora[@]/%//train}"
-  train_stage merged merged "$last_epochs"
-  evaluate merged "$WORK/data/merged"
 
   for checkpoint in "$WORK"/stage[0-9]*/checkpoint[0-9]*.pt; do
     translate "$last_data/raw/test" "${checkpoint%/*}/test.epoch$(basename "${checkpoint##*/checkpoint}" .pt).$TGT" "$checkpoint" --beam "$BEAM"

@@ -4,5 +4,5 @@ source "$(dirname "$0")/settings.sh"
 
 train_chain
 evaluate "${stages[-1]}" "$last_data"
-score "$last_data/raw/test" "$WORK/${stages[-1]}"/test.{,ensemble.}"$TGT"
+print_scores "${stages[-1]}"
 echo "--path $(json_field path <"$WORK/${stages[-1]}/select.valid.json")"

@@ -7,6 +7,7 @@ read -ra corpora <<<"$CORPORA"
 last=${corpora[-1]}
 : "${WORK:=runs/khan2018}" "${SIZE:=small}" "${PARENT:=}" "${GENERAL:=}" "${DEV:=$last/valid}" "${TEST:=$last/test}"
 : "${MODEL_FLAGS:=}" "${BEAM:=12}" "${BEAMS:=}" "${REPLAY_SHARE:=0.02}" "${PARENT_WEIGHT:=0.3}"
+: "${SELECT_FLAGS:=}" "${ONE_STAGE_UPDATES:=}"
 [ -z "$(for corpus in $GENERAL "${corpora[@]}"; do basename "$corpus"; done | sort | uniq -d)" ] ||
   fail "each corpus needs a folder name of its own"
 
@@ -53,6 +54,11 @@ train_stage() {
   from=(--init-from "$WORK/$name/checkpoint_best.pt")
 }
 
+# train_one_stage NAME DATA EPOCHS: an experiment whose in-domain training is a single stage.
+train_one_stage() {
+  if [ -n "$ONE_STAGE_UPDATES" ]; then train_stage "$1" "$2" 0 --max-update "$ONE_STAGE_UPDATES"; else train_stage "$@"; fi
+}
+
 # Sets `from` to the general model: PARENT, or one trained on GENERAL, or none.
 start_from_general() {
   from=()
@@ -83,11 +89,9 @@ last_data=$WORK/data/$(basename "$last")
 
 # select_on NAME DATA SUBSET: writes WORK/NAME/select.SUBSET.json.
 select_on() {
-  local result=$WORK/$1/select.$3.json
-  if [ "$result" -nt "$WORK/$1/checkpoint_last.pt" ]; then return; fi
   # shellcheck disable=SC2086
-  run docnmt select "$WORK/$1" --data "$2" --subset "$3" --beam "$BEAM" --json $TRANSLATE_FLAGS >"$result.partial"
-  mv "$result.partial" "$result"
+  save_json "$WORK/$1/select.$3.json" "$WORK/$1/checkpoint_last.pt" \
+    select "$WORK/$1" --data "$2" --subset "$3" --beam "$BEAM" $TRANSLATE_FLAGS $SELECT_FLAGS
 }
 
 # tune_beam NAME: with BEAMS set, BEAM becomes the one with the highest dev BLEU.
@@ -103,14 +107,19 @@ tune_beam() {
   echo "$1: beam $BEAM" >&2
 }
 
-# evaluate NAME DATA: the test set with the lowest-loss checkpoint, and with the ensemble chosen on the dev set.
+# evaluate NAME DATA: the test set with the lowest-loss checkpoint, and with the ensemble and the average of weights
+# that the dev set chose.
 evaluate() {
+  local selection=$WORK/$1/select.valid.json average=$WORK/$1/average.pt
   tune_beam "$1"
   translate "$2/raw/test" "$WORK/$1/test.$TGT" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
   select_on "$1" "$2" valid
-  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path <"$WORK/$1/select.valid.json")" --beam "$BEAM"
+  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path <"$selection")" --beam "$BEAM"
+  [ "$average" -nt "$selection" ] || run docnmt average "$(json_field best_average <"$selection")" -o "$average" >&2
+  translate "$2/raw/test" "$WORK/$1/test.average.$TGT" "$average" --beam "$BEAM"
 }
 
-json_field() { python3 "$HERE/json_field.py" "$1"; }
+# print_scores NAME
+print_scores() { score "$last_data/raw/test" "$WORK/$1"/test.{,ensemble.,average.}"$TGT"; }
 
 tables() { python3 "$HERE/tables.py" "$WORK" "$last_data" --format "${FORMAT:-text}" "$@"; }

@@ -2,10 +2,12 @@
 
 import argparse
 import json
+from itertools import chain
 from pathlib import Path
 
 from fairseq_docnmt import describe, score
 from fairseq_docnmt.atomic import write_text
+from fairseq_docnmt.corpus.aligned import references_of
 from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.evaluation.tables import STYLES, Table, cell
@@ -50,10 +52,10 @@ class Experiments:
 
     def results(self) -> Table:
         rows = []
-        for name in ("alone", "two-stages", self.stages[-1], "merged"):
-            single, ensemble = (self.bleu(self.output(name, stem)) for stem in ("test", "test.ensemble"))
-            rows.append([self.route(name), *single, *ensemble])
-        return Table(["experiment", "single, sacreBLEU", "multi-bleu", "ensemble, sacreBLEU", "multi-bleu"], rows)
+        stems = {"single": "test", "ensemble": "test.ensemble", "average": "test.average"}
+        for name in ("alone", "two-stages", self.stages[-1], "merged", "merged-alone"):
+            rows.append([self.route(name), *chain(*(self.bleu(self.output(name, stem)) for stem in stems.values()))])
+        return Table(["experiment", *chain(*((f"{kind}, sacreBLEU", "multi-bleu") for kind in stems))], rows)
 
     def dev_choice(self) -> Table:
         rows = [[subset, *self.bleu(self.output("two-stages", f"test.by-{subset}"))] for subset in ("valid", "all-dev")]
@@ -105,8 +107,7 @@ class Experiments:
 
     def bleu(self, output: Path, subset: str = "test") -> tuple[float, float]:
         """sacreBLEU, and the paper's multi-bleu on text that is Moses-tokenised and truecased on both sides."""
-        references = list(zip(*(row.texts[1:] for row in self.data.raw_text(subset).sentences()), strict=True))
-        texts = [list(read_lines(output)), *references]
+        texts = [list(read_lines(output)), *references_of(self.data.raw_text(subset).sentences())]
         tokenized = [[self.pipeline.truecase(self.pipeline.tokenize(line)) for line in lines] for lines in texts]
         return (
             score({"": texts[0]}, texts[1:]).systems[0].bleu,

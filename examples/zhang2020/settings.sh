@@ -16,7 +16,8 @@ esac
 if [ -n "$PARENT" ] && [ "$SIZE" = small ]; then defaults=(8000 200 2e-4 50 2048 1 100); fi
 : "${VOCAB_SIZE:=${defaults[0]}}" "${UPDATES:=${defaults[1]}}" "${LR:=${defaults[2]}}" "${WARMUP:=${defaults[3]}}"
 : "${MAX_TOKENS:=${defaults[4]}}" "${BATCHES:=${defaults[5]}}" "${SAVE_EVERY:=${defaults[6]}}"
-: "${STEP_TWO_UPDATES:=$(((UPDATES + 1) / 2))}" "${PRETRAIN_UPDATES:=$UPDATES}"
+: "${STEP_TWO_UPDATES:=$(((UPDATES + 1) / 2))}" "${PRETRAIN_UPDATES:=$UPDATES}" "${SCHEDULE:=inverse_sqrt}"
+[[ $SCHEDULE =~ ^(inverse_sqrt|linear)$ ]] || fail "SCHEDULE is inverse_sqrt or linear, not $SCHEDULE"
 TOTAL_UPDATES=$((UPDATES + STEP_TWO_UPDATES))
 
 # An update is BATCHES batches, however many GPUs share them.
@@ -49,10 +50,11 @@ best() { echo "$WORK/$1/checkpoint_best.pt"; }
 
 # train_on DATA TASK SAVE_DIR ARCH UPDATES FLAGS...
 train_on() {
-  local data=$1 task=$2 save_dir=$3 arch=$4 updates=$5
+  local data=$1 task=$2 save_dir=$3 arch=$4 updates=$5 schedule=(inverse_sqrt)
   shift 5
+  if [ "$SCHEDULE" = linear ]; then schedule=(polynomial_decay --total-num-update "$updates"); fi
   fairseq_train "$data" "$save_dir" --task "$task" --arch "$arch$suffix" --max-update "$updates" \
-    --optimizer adam --adam-betas '(0.9, 0.98)' --lr "$LR" --lr-scheduler inverse_sqrt --warmup-updates "$WARMUP" \
+    --optimizer adam --adam-betas '(0.9, 0.98)' --lr "$LR" --lr-scheduler "${schedule[@]}" --warmup-updates "$WARMUP" \
     --label-smoothing 0.1 --max-tokens "$MAX_TOKENS" --update-freq "$update_freq" \
     --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1 --no-epoch-checkpoints "$@"
 }
@@ -75,7 +77,7 @@ pretrain() {
 # evaluate NAME: writes WORK/NAME/SET.TGT for each test set, and prints the scores.
 evaluate() {
   local name
-  for name in ${SCORE_ON:-$TESTS}; do
+  for name in ${SCORE_ON-$TESTS}; do
     translate "$DATA/raw/$name" "$WORK/$1/$name.$TGT" "$(best "$1")" --beam "$BEAM"
     score "$DATA/raw/$name" "$WORK/$1/$name.$TGT"
   done

@@ -5,4 +5,4 @@ source "$(dirname "$0")/settings.sh"
 prepare_parallel
 train target-context sentence_transformer "$TOTAL_UPDATES" --concat-source 1 --concat-target 1 "${from_parent[@]}"
 evaluate target-context
-docnmt context "$(best target-context)" --data "$DATA"
+if [ -n "${SCORE_ON-$TESTS}" ]; then docnmt context "$(best target-context)" --data "$DATA"; fi

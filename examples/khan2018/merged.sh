@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# The in-domain corpora as one, from scratch. With FROM_GENERAL=1 it starts from the general model, as the chain does.
+source "$(dirname "$0")/settings.sh"
+
+name=merged-alone from=()
+if [ -n "${FROM_GENERAL:-}" ]; then
+  name=merged
+  start_from_general
+fi
+prepare_stage merged "${corpora[@]/%//train}"
+train_one_stage "$name" merged "$last_epochs"
+evaluate "$name" "$WORK/data/merged"
+print_scores "$name"

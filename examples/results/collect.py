@@ -1,0 +1,134 @@
+"""Gather the figures of zhang.sh and khan.sh into one JSON file, from which page.py writes the tables."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fairseq_docnmt import describe, score_files
+from fairseq_docnmt.atomic import write_text
+from fairseq_docnmt.corpus.lines import find_file
+from fairseq_docnmt.corpus.prefix import with_further_references
+from fairseq_docnmt.data.folder import RAW, DataFolder
+from fairseq_docnmt.decoding.runs import Run
+
+Figures = dict[str, Any]
+
+
+class Scorer:
+    def __init__(self, data: Path, test: str) -> None:
+        self.language = DataFolder(data).language_pair()[1]
+        self.prefix = data / RAW / test
+
+    def output(self, run: Path, label: str = "") -> Path:
+        return run / ".".join(filter(None, (self.prefix.name, label, self.language)))
+
+    def against(self, baseline: Path | None, system: Path) -> Figures:
+        outputs = [baseline, system] if baseline and baseline != system else [system]
+        references = with_further_references(f"{self.prefix}.{self.language}")
+        scores = score_files(outputs, references, docids=find_file(f"{self.prefix}.docids"))
+        first, last = scores.systems[0], asdict(scores.systems[-1])
+        gain = last["bleu"] - first.bleu if len(outputs) > 1 else None
+        return {**{key: last[key] for key in ("bleu", "chrf", "d_bleu", "p_value")}, "gain": gain}
+
+
+def cost(run: Path) -> Figures:
+    """Of all its stages but the given parent's. Monolingual stages take time, but are not updates on parallel text."""
+    stages = [stage for stage in describe(run / "checkpoint_last.pt")["lineage"] if stage.get("epoch_seconds")]
+    return {
+        "updates": sum(stage["updates"] for stage in stages if "-" in stage["languages"]),
+        "train_seconds": round(sum(sum(stage["epoch_seconds"]) for stage in stages)),
+    }
+
+
+def dev_loss(run: Path) -> float:
+    return Run(run, run.name).validations[-1]["target_loss"]
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text("utf-8"))
+
+
+def zhang(work: Path, test: str) -> Figures:
+    scorer, rows = Scorer(work / "data", test), work / "rows"
+    seed = next(rows.glob("baseline.*/context.json")).parent.suffix
+    baseline, systems = rows / f"baseline{seed}", {}
+    for run in sorted(path.parent for path in rows.glob("*/context.json")):
+        peer = rows / "baseline-step1" if run.name.endswith("step1") else baseline
+        usage = read_json(run / "context.json")
+        systems[run.stem] = {
+            **cost(run),
+            "dev_loss": dev_loss(run),
+            **scorer.against(scorer.output(peer), scorer.output(run)),
+            **{key: usage[key] for key in ("cxmi", "cxmi_control")},
+        }
+    on_dev = {
+        Path(system["name"]).stem: system["bleu"] for system in read_json(work / "combinations/valid.json")["systems"]
+    }
+    winner = max(on_dev, key=on_dev.__getitem__)
+    combined = work / "combinations" / f"{winner}.{test}.{scorer.language}"
+    return {
+        "systems": systems,
+        "tuning": {
+            folder.name.rpartition("-")[0]: {name: dev_loss(folder / name) for name in ("baseline", "joint-both")}
+            for folder in sorted(work.glob(f"*-seed{seed[1:]}"))
+        },
+        "seeds": {
+            name: {
+                run.suffix[1:]: scorer.against(None, scorer.output(run))["bleu"]
+                for run in sorted(rows.glob(f"{name}.*"))
+            }
+            for name in ("baseline", "joint")
+        },
+        "combinations": {"dev_bleu": on_dev, "chosen": winner, **scorer.against(scorer.output(baseline), combined)},
+    }
+
+
+def khan(work: Path) -> Figures:
+    stages = sorted(work.glob("stage[0-9]*"), key=lambda path: int(path.name.removeprefix("stage")))
+    data = work / "data" / Path(describe(stages[-1] / "checkpoint_last.pt")["lineage"][-1]["data"]).name
+    scorer, systems = Scorer(data, "test"), {}
+    runs = {name: work / name for name in ("alone", "merged-alone", "two-stages", "replay")} | {"chain": stages[-1]}
+    for name, run in runs.items():
+        outputs = {
+            "single": scorer.output(run),
+            **{label: scorer.output(run, label) for label in ("ensemble", "average")},
+        }
+        systems[name] = {
+            **cost(run),
+            "dev_bleu": read_json(run / "select.valid.json")["bleu"],
+            **{label: scorer.against(scorer.output(runs["alone"]), path) for label, path in outputs.items()},
+        }
+    domains = [Scorer(data, name) for name in DataFolder(data).split_names() if name.startswith("domain-")]
+    return {
+        "systems": systems,
+        "forgetting": forgetting([work / "general", *stages, work / "replay", work / "interpolation"], domains),
+    }
+
+
+def forgetting(runs: Sequence[Path], domains: Sequence[Scorer]) -> Figures:
+    return {
+        run.name: {
+            domain.prefix.name.removeprefix("domain-"): domain.against(None, domain.output(run))["bleu"]
+            for domain in domains
+        }
+        for run in runs
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path, help="the JSON file; figures that are not gathered anew stay in it")
+    parser.add_argument("--zhang", type=Path, metavar="WORK")
+    parser.add_argument("--khan", type=Path, metavar="WORK")
+    parser.add_argument("--test", default="test", help="which of zhang.sh's TESTS (default: %(default)s)")
+    args = parser.parse_args()
+    figures = read_json(args.output) if args.output.exists() else {}
+    if args.zhang:
+        figures["zhang"] = zhang(args.zhang, args.test)
+    if args.khan:
+        figures["khan"] = khan(args.khan)
+    rounded = json.loads(json.dumps(figures), parse_float=lambda number: round(float(number), 4))
+    write_text(args.output, json.dumps(rounded, indent=1) + "\n")

@@ -1,0 +1,152 @@
+"""Rewrite each table of the results page, between <!-- NAME --> and <!-- end -->, from collect.py's JSON."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any
+
+from fairseq_docnmt.atomic import write_text
+from fairseq_docnmt.evaluation.tables import Table
+
+Figures = dict[str, Any]
+
+# Each row's label, and the paper's gain over its baseline: Tables 1, 3, 4, 5 and 9 of Zhang et al. (2020).
+ZHANG_ROWS = {
+    "baseline-step1": ("Baseline, as long as step one", None),
+    "joint-step1": ("Joint training, step one", 0.63),
+    "baseline": ("Baseline", None),
+    "joint": ("Joint training, step two", 0.84),
+    "finetune-both": ("Pre-training and fine-tuning", 0.93),
+    "pretrain-joint": ("Pre-training for joint training", 1.14),
+    "no-pretraining": ("No pre-training", -0.69),
+    "explicit": ("Explicit context", 1.10),
+    "context-attention": ("Context attention", 0.42),
+    "concat": ("Concatenation", -0.66),
+    "target-context": ("Source and target context", None),
+}
+# Likewise, of a single model and of an ensemble: Table 4 of Khan et al. (2018).
+KHAN_ROWS = {
+    "alone": ("In-domain only", (None, 0.0)),
+    "merged-alone": ("Merged", (None, None)),
+    "two-stages": ("Two stages", (-0.13, 0.08)),
+    "chain": ("Three stages", (3.73, 4.02)),
+    "replay": ("Three stages, with replay", (None, None)),
+}
+FORGETTING_ROWS = {
+    "general": "General model",
+    "replay": "Last stage with replay",
+    "interpolation": "Last stage interpolated with its parent",
+}
+
+
+def signed(value: float | None, places: int = 2) -> str | None:
+    return None if value is None else f"{value:+.{places}f}" if round(value, places) else "0"
+
+
+def p_value(figures: Figures) -> str | None:
+    return figures["p_value"] and f"{figures['p_value']:.3f}"
+
+
+def minutes(figures: Figures) -> str:
+    return f"{figures['train_seconds'] / 60:.1f}"
+
+
+def zhang_systems(figures: Figures) -> Table:
+    rows = []
+    for name, (label, paper) in ZHANG_ROWS.items():
+        found = figures["zhang"]["systems"][name]
+        scores = [found["bleu"], signed(found["gain"]), signed(paper), p_value(found), found["chrf"], found["d_bleu"]]
+        rows.append([label, found["updates"], minutes(found), f"{found['dev_loss']:.3f}", *scores])
+    header = ["system", "updates", "minutes", "dev loss", "BLEU", "gain", "paper's gain", "p", "chrF", "document BLEU"]
+    return Table(header, rows)
+
+
+def zhang_context(figures: Figures) -> Table:
+    labels: dict[tuple[str | None, ...], list[str]] = {}
+    for name, (label, _) in ZHANG_ROWS.items():
+        found = figures["zhang"]["systems"][name]
+        labels.setdefault(tuple(signed(found[key], 4) for key in ("cxmi", "cxmi_control")), []).append(label)
+    rows = [["; ".join(names), *values] for values, names in labels.items()]
+    return Table(["system", "own document", "another document"], rows)
+
+
+def zhang_seeds(figures: Figures) -> Table:
+    seeds, rows = figures["zhang"]["seeds"], []
+    for name, by_seed in seeds.items():
+        scores = list(by_seed.values())
+        rows.append([ZHANG_ROWS[name][0], *scores, mean(scores), stdev(scores) if len(scores) > 1 else None])
+    return Table(["BLEU", *(f"seed {seed}" for seed in seeds["baseline"]), "mean", "standard deviation"], rows)
+
+
+def zhang_tuning(figures: Figures) -> Table:
+    rows = [
+        [setting.replace("-", ", ", 1), *(f"{loss:.3f}" for loss in losses.values())]
+        for setting, losses in figures["zhang"]["tuning"].items()
+    ]
+    return Table(["schedule, peak rate", "baseline", "joint training"], rows)
+
+
+def zhang_combinations(figures: Figures) -> Table:
+    found = figures["zhang"]["combinations"]
+    on_test = [found["bleu"], signed(found["gain"]), p_value(found), found["chrf"], found["d_bleu"]]
+    rows = [
+        [name, bleu, *(on_test if name == found["chosen"] else [None] * len(on_test))]
+        for name, bleu in sorted(found["dev_bleu"].items(), key=lambda item: item[1])
+    ]
+    return Table(["candidate", "dev BLEU", "BLEU", "gain", "p", "chrF", "document BLEU"], rows)
+
+
+def khan_systems(figures: Figures) -> Table:
+    rows = []
+    for name, (label, paper) in KHAN_ROWS.items():
+        found = figures["khan"]["systems"][name]
+        scores = [found[kind]["bleu"] for kind in ("single", "ensemble", "average")]
+        ours = [found[kind]["gain"] for kind in ("single", "ensemble")]
+        gains = [" / ".join(signed(gain) or "-" for gain in pair) for pair in (ours, paper)]
+        rows.append(
+            [label, found["updates"], minutes(found), found["dev_bleu"], *scores, *gains, p_value(found["single"])]
+        )
+    header = [
+        "system",
+        "updates",
+        "minutes",
+        "dev BLEU",
+        "single",
+        "selected",
+        "average",
+        "gains",
+        "paper's gains",
+        "p",
+    ]
+    return Table(header, rows)
+
+
+def khan_forgetting(figures: Figures) -> Table:
+    found = figures["khan"]["forgetting"]
+    rows = [
+        [FORGETTING_ROWS.get(name, f"After in-domain stage {name.removeprefix('stage')}"), *by_domain.values()]
+        for name, by_domain in found.items()
+    ]
+    return Table(["model", *found["general"]], rows)
+
+
+TABLES = (zhang_systems, zhang_context, zhang_seeds, zhang_tuning, zhang_combinations, khan_systems, khan_forgetting)
+
+
+def rewritten(page: str, figures: Figures) -> str:
+    tables = {table.__name__: table for table in TABLES}
+
+    def fill(place: re.Match[str]) -> str:
+        return f"<!-- {place[1]} -->\n\n{tables[place[1]](figures).render('markdown')}\n\n<!-- end -->"
+
+    return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", fill, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("figures", type=Path)
+    parser.add_argument("page", type=Path)
+    args = parser.parse_args()
+    write_text(args.page, rewritten(args.page.read_text("utf-8"), json.loads(args.figures.read_text("utf-8"))))

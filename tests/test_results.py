@@ -1,0 +1,74 @@
+"""The scripts behind docs/results.md."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+from harness import ROOT, run, validations
+from recipes import run_recipe
+
+from fairseq_docnmt.corpus.generated import write_generated_corpus
+
+QUICK = {"SIZE": "tiny", "BEAM": 1, "TRAIN_FLAGS": "--cpu --num-workers 0", "TRANSLATE_FLAGS": "--max-len 12"}
+
+
+def script(name, *arguments):
+    subprocess.run([sys.executable, ROOT / "examples/results" / name, *arguments], check=True)
+
+
+def page_with(figures_path, paper):
+    names = re.findall(rf"<!-- {paper}_\w+ -->", (ROOT / "docs/results.md").read_text())
+    page = figures_path.with_suffix(".md")
+    page.write_text("".join(f"{name}\n<!-- end -->\n" for name in names))
+    script("page.py", figures_path, page)
+    return page.read_text()
+
+
+def test_the_page_holds_the_stored_figures(tmp_path):
+    page = (ROOT / "docs/results.md").read_text()
+    (tmp_path / "page.md").write_text(
+        re.sub(r"(<!-- (zhang|khan)_\w+ -->).*?(?=<!-- end)", r"\1", page, flags=re.DOTALL)
+    )
+    script("page.py", shutil.copy(ROOT / "docs/results.json", tmp_path), tmp_path / "page.md")
+    assert (tmp_path / "page.md").read_text() == page
+
+
+def test_zhangs_rows_have_equal_updates_and_the_dev_sets_choice_of_rate(small_corpus, sentence_model, tmp_path):
+    work = tmp_path / "work"
+    inputs = {"CORPUS": small_corpus, "MONO": small_corpus / "train", "PARENT": sentence_model, "WORK": work}
+    ruinous, gentle = "inverse_sqrt:2e-2", "linear:1e-4"
+    run_recipe(
+        "results/zhang.sh", CANDIDATES=f"{ruinous} {gentle}", SEEDS="3 4", UPDATES=4, WARMUP=1, **inputs, **QUICK
+    )
+    script("collect.py", tmp_path / "figures.json", "--zhang", work)
+    figures = json.loads((tmp_path / "figures.json").read_text())["zhang"]
+
+    assert {(name.endswith("step1"), row["updates"]) for name, row in figures["systems"].items()} == {
+        (True, 4),
+        (False, 6),
+    }
+    assert {(work / "rows" / name).resolve().parent.name for name in ("baseline.4", "joint.4")} == {"linear-1e-4-seed4"}
+    assert validations(work / "rows/baseline.3") != validations(work / "rows/baseline.4")
+    assert [path.name for path in work.glob("combinations/*.test.fr")] == [
+        f"{figures['combinations']['chosen']}.test.fr"
+    ]
+    assert not list(work.glob("inverse_sqrt*/*/test.fr"))
+    outputs = " ".join(f"{work}/rows/{name}/test.fr" for name in ("baseline.3", "no-pretraining"))
+    first, second = run(f"docnmt score {outputs} --ref {small_corpus}/test.fr --json").json["systems"]
+    row = rf"No pre-training .* {second['bleu']:.2f} \| +{second['bleu'] - first['bleu']:.2f} \|"
+    assert re.search(row, page_with(tmp_path / "figures.json", "zhang"))
+
+
+def test_khans_experiments_have_the_chains_updates(tmp_path):
+    for seed, name in enumerate(("news", "first", "second")):
+        write_generated_corpus(tmp_path / name, 12, 2, seed)
+    inputs = {"CORPORA": f"{tmp_path}/first {tmp_path}/second", "GENERAL": tmp_path / "news", "WORK": tmp_path / "work"}
+    run_recipe("results/khan.sh", EPOCHS="1 2", **inputs, **QUICK)
+    script("collect.py", tmp_path / "figures.json", "--khan", tmp_path / "work")
+    systems = json.loads((tmp_path / "figures.json").read_text())["khan"]["systems"]
+    general = validations(tmp_path / "work/general")[-1]["updates"]
+    assert systems["alone"]["updates"] == systems["merged-alone"]["updates"] == systems["chain"]["updates"] - general
+    assert systems["two-stages"]["updates"] == systems["chain"]["updates"]
+    assert re.search(r"model +\| +news \| +first \| +second", page_with(tmp_path / "figures.json", "khan"))
