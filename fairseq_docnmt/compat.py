@@ -4,6 +4,7 @@ import argparse
 import collections
 import ctypes
 import functools
+import gc
 import re
 import shutil
 import sys
@@ -34,6 +35,7 @@ def install() -> None:
     """The workarounds that change the process as a whole."""
     if "fairseq_cli" in sys.modules:
         sys.excepthook = functools.partial(_report_without_traceback, sys.excepthook)
+        gc.freeze()  # Or every full collection, the last at exit, walks through all that torch and fairseq imported.
     if tuple(map(int, re.findall(r"\d+", fairseq.__version__)[:3])) < (0, 12, 3):
         raise UserError(
             f"fairseq {fairseq.__version__} lacks hooks that fairseq_docnmt needs. On Python 3.11 or later install "

@@ -1,6 +1,9 @@
 """Every architecture, untrained, through our search, fairseq's search and the scorer."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -122,3 +125,26 @@ def test_a_model_of_nans_is_an_error(types):
     model.decoder.layer_norm.weight.data.fill_(float("nan"))
     with pytest.raises(UserError, match="diverged"):
         generator_of([model], types).decode(random_document(2))
+
+
+def test_two_lanes_give_what_one_does_and_leave_the_threads_as_they_were():
+    # In a process of its own, since this one forks and so must never start OpenMP's threads.
+    script = """
+import threading, torch
+from test_search import MODELS, assert_same, generator_of, lively, random_document
+from fairseq_docnmt.search.beam import BeamSearch
+
+seen, run = [], BeamSearch.run
+BeamSearch.run = lambda *args: seen.append((threading.get_ident(), torch.get_num_threads())) or run(*args)
+names, examples = [name for name in MODELS if name != "beyond the fast path"], random_document(43)
+generator = generator_of([lively(name) for name in names], max_len_b=6)
+torch.set_num_threads(2)
+found = generator.decode(examples)
+assert [threads for thread, threads in seen if thread != threading.get_ident()] == [1, 1], seen
+later = threading.Thread(target=lambda: seen.append(torch.get_num_threads()))
+later.start(), later.join()
+assert seen[-1] == torch.get_num_threads() == 2
+torch.set_num_threads(1)
+assert_same(found, generator.decode(examples))
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)

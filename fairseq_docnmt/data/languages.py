@@ -18,10 +18,17 @@ BOS, PAD, EOS, UNK = range(4)
 """The same in every fairseq dictionary."""
 
 
+class _QuickDictionary(Dictionary):
+    """fairseq's makes a tensor of each token that it prints."""
+
+    def string(self, tensor: Any, *args: Any, **kwargs: Any) -> str:
+        return super().string(tensor.tolist() if getattr(tensor, "ndim", 0) == 1 else tensor, *args, **kwargs)
+
+
 def read_dictionary(path: str | Path) -> Dictionary:
     text = "".join(f"{line}\n" for line in read_raw_lines(path) if line.strip(" \t"))
     try:
-        return Dictionary.load(io.StringIO(text))
+        return _QuickDictionary.load(io.StringIO(text))
     except (ValueError, RuntimeError) as error:
         raise UserError(f"{path} is not a fairseq dictionary, with a token and a count a line: {error}") from None
 
@@ -71,7 +78,7 @@ class Side:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Side":
         pipeline = Pipeline(**state["pipeline"]) if state["pipeline"] else None
-        return cls(state["language"], Dictionary.load(io.StringIO(state["dictionary"])), pipeline)
+        return cls(state["language"], _QuickDictionary.load(io.StringIO(state["dictionary"])), pipeline)
 
 
 @dataclass(frozen=True)

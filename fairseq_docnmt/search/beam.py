@@ -1,7 +1,7 @@
 """Beam search that makes fairseq's choices, with a length limit for each sentence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -116,12 +116,18 @@ class BeamSearch:
 
 
 def _log_mean_probability(members: Sequence[Stepper], tokens: torch.Tensor, types: int) -> torch.Tensor:
-    if len(members) == 1:
-        return members[0].logits(tokens).log_softmax(1, torch.float32)[:, :types]
+    def normalised(member: Stepper, softmax: Callable[..., torch.Tensor]) -> torch.Tensor:
+        logits = member.logits(tokens)
+        # In place, a row stays in the processor's cache.
+        is_reusable = logits.is_cpu and logits.dtype == torch.float32 and logits.is_contiguous()
+        return softmax(logits, 1, torch.float32, out=logits if is_reusable else None)[:, :types]
+
     first, *others = members
-    total = first.logits(tokens).softmax(1, torch.float32)[:, :types]
+    if not others:
+        return normalised(first, torch.log_softmax)
+    total = normalised(first, torch.softmax)
     for member in others:
-        total += member.logits(tokens).softmax(1, torch.float32)[:, :types]
+        total += normalised(member, torch.softmax)
     return total.div_(len(members)).clamp_(min=torch.finfo(total.dtype).tiny).log_()
 
 

@@ -20,6 +20,7 @@ from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
 from fairseq_docnmt.search.graphed_stepper import GraphedStepper
+from fairseq_docnmt.search.lanes import lanes_for, side_by_side
 from fairseq_docnmt.search.members import Hypothesis, batches_by_length, device_of, format_of, longest_first
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.steppers import Stepper, StockStepper
@@ -76,7 +77,8 @@ class DocumentGenerator(SequenceGenerator):
         self._projections = FrozenProjections(int8)
         self._transformer_stepper = GraphedStepper if cuda_graphs else TransformerStepper
         self._too_many = sys.maxsize
-        if int8 and (device_of(models[0]).type != "cpu" or not all(can_pack(m) or can_step_fconv(m) for m in models)):
+        self._has_own_steppers = all(can_pack(model) or can_step_fconv(model) for model in models)
+        if int8 and (device_of(models[0]).type != "cpu" or not self._has_own_steppers):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
 
     @torch.no_grad()
@@ -168,10 +170,16 @@ class DocumentGenerator(SequenceGenerator):
             return example
         return replace(example, target=None, target_after=None, target_before=output[-self.output_depth :])
 
-    @torch.no_grad()
     def _search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         if self.stock or not self._is_plain_beam_search:
             return self.decode_like_fairseq(examples)
+        # Another decoder may keep state in its modules, which two lanes could not share.
+        lanes = lanes_for(len(examples), self.beam_size, device_of(self.members[0])) if self._has_own_steppers else 1
+        found = side_by_side(self._beam_search, [examples[lane::lanes] for lane in range(lanes)])
+        return [found[place % lanes][place // lanes] for place in range(len(examples))]
+
+    @torch.no_grad()  # Each thread has its own mode.
+    def _beam_search(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         limits = [self.limit(example) for example in examples]
         length_penalty = self.len_penalty if self.normalize_scores else 0.0
         beam_search = BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty)

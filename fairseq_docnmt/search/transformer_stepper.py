@@ -55,8 +55,10 @@ class TransformerStepper:
         self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
 
     def logits(self, tokens: Tensor) -> Tensor:
-        if self.used == self.cache[0].size(3):
+        if self.used + self.beam > self.cache[0].size(3):
             self._make_room(_STEPS_BETWEEN_SWEEPS)
+        if tokens.size(1) == 1:
+            return self._first_logits()
         self.mask = torch.cat([self.mask, self.own_slot.expand(len(self.mask), 1, -1, -1)], dim=3)
         self.used += self.beam
         return self._step(self._latest(tokens), tokens.size(1) - 1)
@@ -66,16 +68,24 @@ class TransformerStepper:
             self._retire(kept)
         self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
 
+    def _first_logits(self) -> Tensor:
+        """All beams start alike, so one of them is computed, and they share its slot."""
+        self.mask = F.pad(self.mask[:, :, :1], (0, 1))
+        self.used += 1
+        logits = self._step(self.first_tokens[:: self.beam], 0)
+        self.mask = self.mask.expand(-1, -1, self.beam, -1).clone()
+        return logits.repeat_interleave(self.beam, dim=0)
+
     def _latest(self, tokens: Tensor) -> Tensor:
         """After earlier output, the first step reads its break symbol in place of EOS."""
         return self.first_tokens if tokens.size(1) == 1 else tokens[:, -1]
 
     def _step(self, latest: Tensor, step: int | Tensor) -> Tensor:
-        positions = None
+        beams, positions = self.mask.size(2), None
         if self.positions is not None:
             places = (self.offsets + step).clamp_(max=len(self.positions) - 1)
-            positions = self.positions[places[:, None].expand(-1, self.beam).flatten()]
-        embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(self.mask), self.beam))
+            positions = self.positions[places[:, None].expand(-1, beams).flatten()]
+        embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(self.mask), beams))
         features = self.layers.run_decoder(self.decoder, embedded, self.memories, self._append)
         return self.layers.project(features, self.decoder.output_projection)
 
@@ -109,7 +119,7 @@ class TransformerStepper:
         return Keys(keys, values, None, is_causal=True)
 
     def _append(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
-        cache, start = self.cache[layer], self.used - self.beam
+        cache, start = self.cache[layer], self.used - keys.size(2)
         cache[:, 0, :, start : self.used], cache[:, 1, :, start : self.used] = keys, values
         return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], self.mask)
 
