@@ -16,7 +16,6 @@ PLUGIN = ["--user-dir", user_dir(), "--task", "document_translation"]
 DOCNMT = [sys.executable, "-m", "fairseq_docnmt"]
 GENERATED_LINES = 2000
 _SIZES = {"tiny": (2, 64, 128, 4), "small": (3, 256, 1024, 4), "base": (6, 512, 2048, 8)}
-_TOKENS_A_PAIR = 25
 
 
 def _lines(prefix, language: str) -> list[str]:
@@ -60,15 +59,12 @@ def generate(setting: Setting) -> list[dict]:
 
 
 def training(setting: Setting) -> list[dict]:
-    """The second epoch over every Nth document, from fairseq's own log."""
-    columns = {ending: _lines(setting.corpus / "train", ending) for ending in ("en", "fr", "docids")}
-    stride = max(1, len(columns["en"]) * _TOKENS_A_PAIR // (4096 * setting.updates))
-    chosen = set(list(dict.fromkeys(columns["docids"]))[::stride])
-    sample = {
-        ending: [line for line, name in zip(lines, columns["docids"], strict=True) if name in chosen]
-        for ending, lines in columns.items()
-    }
-    data = setting.data("transformer", "train", trainpref=[setting.write("training", **sample)])
+    """From fairseq's own log. The whole corpus is batched, since a sample's batches would be full of padding."""
+    data = setting.data("transformer", "train", trainpref=[setting.corpus / "train"])
+    on_gpu = setting.device == "cuda"
+    # On a GPU the first epoch is slow, as each new shape is planned. On a CPU only the first updates are.
+    interval = 50 if on_gpu else 2
+    length = "--max-epoch 2" if on_gpu else f"--max-update {interval + setting.updates}"
     command = [
         sys.executable,
         "-m",
@@ -80,7 +76,7 @@ def training(setting: Setting) -> list[dict]:
     ]
     command += shlex.split(
         "--optimizer adam --lr 5e-4 --label-smoothing 0.1 --dropout 0.1 --max-tokens 4096 --required-batch-size-multiple 1 "
-        "--max-epoch 2 --disable-validation --no-save --log-format json"
+        f"{length} --disable-validation --no-save --log-format json --log-interval {interval}"
     )
     for stack in ("encoder", "decoder"):
         for flag, size in zip(
@@ -88,7 +84,6 @@ def training(setting: Setting) -> list[dict]:
         ):
             command += [f"--{stack}-{flag}", size]
         command += [f"--{stack}-normalize-before"]
-    on_gpu = setting.device == "cuda"
     ours = [
         *command,
         *PLUGIN,
@@ -112,27 +107,25 @@ def training(setting: Setting) -> list[dict]:
     )
     rows = []
     for name, result in results.items():
-        epochs = list(map(_second_epoch, result["outputs"]))
-        seconds, (_, updates, stats) = median(epoch[0] for epoch in epochs), epochs[0]
+        runs = [_timed_intervals(output) for output in result["outputs"]]
+        seconds = median(mean(float(logged["wpb"]) / float(logged["wps"]) for logged in run) for run in runs)
         rows.append(
             {
                 "side": name,
-                "seconds an update": seconds / updates,
-                "target tokens a second": int(float(stats["train_wpb"]) * updates / seconds),
+                "seconds an update": seconds,
+                "target tokens an update": round(mean(float(logged["wpb"]) for logged in runs[0])),
+                "times stock": rows[0]["seconds an update"] / seconds if rows else 1.0,
+                "peak MB": result["peak MB"],
+                "target loss": mean(float(logged.get("target_loss", logged["loss"])) for logged in runs[0]),
             }
         )
-        rows[-1]["times stock"] = rows[0]["seconds an update"] / rows[-1]["seconds an update"]
-        rows[-1] |= {
-            "peak MB": result["peak MB"],
-            "epoch's target loss": stats.get("train_target_loss", stats["train_loss"]),
-        }
     return rows
 
 
-def _second_epoch(log: str) -> tuple[float, int, dict]:
-    first, second = (json.loads(line) for line in re.findall(r'\{"epoch": \d, "train_loss.*', log))
-    updates = int(second["train_num_updates"]) - int(first["train_num_updates"])
-    return updates * float(second["train_wpb"]) / float(second["train_wps"]), updates, second
+def _timed_intervals(log: str) -> list[dict]:
+    """Those of the last epoch, less its first."""
+    intervals = [json.loads(line) for line in re.findall(r'\{"epoch": \d+, "update".*', log)]
+    return [logged for logged in intervals if logged["epoch"] == intervals[-1]["epoch"]][1:]
 
 
 def prepare(setting: Setting) -> list[dict]:

@@ -36,7 +36,7 @@ if __name__ == "__main__":
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--batch-sizes", type=int, nargs="+", help="to try; peak memory is compared at the first")
     parser.add_argument("--every", type=int, default=1, help="decode only each Nth test sentence")
-    parser.add_argument("--updates", type=int, default=12, help="in a training epoch")
+    parser.add_argument("--updates", type=int, default=12, help="to time on a CPU; a GPU times its second epoch")
     parser.add_argument("--size", choices=["tiny", "small", "base"], default="small", help="of the model to train")
     options = vars(parser.parse_args())
     jobs, setting = options.pop("jobs"), Setting(**options)
