@@ -34,11 +34,12 @@ class Scorer:
         return {**{key: last[key] for key in ("bleu", "chrf", "d_bleu", "p_value")}, "gain": gain}
 
 
-def cost(run: Path) -> Figures:
+def cost(run: Path, work: Path) -> Figures:
     """Of all its stages but the given parent's. Monolingual stages take time, but are not updates on parallel text."""
-    stages = [stage for stage in describe(run / "checkpoint_last.pt")["lineage"] if stage.get("epoch_seconds")]
+    lineage = describe(run / "checkpoint_last.pt")["lineage"]
+    stages = [stage for stage in lineage if stage["data"] and work.resolve() in Path(stage["data"]).resolve().parents]
     return {
-        "updates": sum(stage["updates"] for stage in stages if "-" in stage["languages"]),
+        "updates": sum(stage["updates"] for stage in stages if not stage["arch"].startswith("skip_thought")),
         "train_seconds": round(sum(sum(stage["epoch_seconds"]) for stage in stages)),
     }
 
@@ -59,7 +60,7 @@ def zhang(work: Path, test: str) -> Figures:
         peer = rows / "baseline-step1" if run.name.endswith("step1") else baseline
         usage = read_json(run / "context.json")
         systems[run.stem] = {
-            **cost(run),
+            **cost(run, work),
             "dev_loss": dev_loss(run),
             **scorer.against(scorer.output(peer), scorer.output(run)),
             **{key: usage[key] for key in ("cxmi", "cxmi_control")},
@@ -97,7 +98,7 @@ def khan(work: Path) -> Figures:
             **{label: scorer.output(run, label) for label in ("ensemble", "average")},
         }
         systems[name] = {
-            **cost(run),
+            **cost(run, work),
             "dev_bleu": read_json(run / "select.valid.json")["bleu"],
             **{label: scorer.against(scorer.output(runs["alone"]), path) for label, path in outputs.items()},
         }
