@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from harness import ROOT, run, validations
 from recipes import run_recipe
 
@@ -49,16 +50,19 @@ def test_zhangs_rows_have_equal_updates_and_the_dev_sets_choice_of_rate(small_co
         (True, 4),
         (False, 6),
     }
-    assert {(work / "rows" / name).resolve().parent.name for name in ("baseline.4", "joint.4")} == {"linear-1e-4-seed4"}
+    tuning = figures["tuning"]
+    best = min(tuning, key=lambda setting: tuning[setting]["baseline"])
+    assert (work / "rows/baseline.4").resolve().parent.name == f"{best}-seed4"
+    assert (work / "rows/joint.4").resolve().parent.name == "linear-1e-4-seed4"
     assert validations(work / "rows/baseline.3") != validations(work / "rows/baseline.4")
     assert [path.name for path in work.glob("combinations/*.test.fr")] == [
         f"{figures['combinations']['chosen']}.test.fr"
     ]
-    assert not list(work.glob("inverse_sqrt*/*/test.fr"))
+    assert not list(work.glob("inverse_sqrt*/joint*/test.fr"))
     outputs = " ".join(f"{work}/rows/{name}/test.fr" for name in ("baseline.3", "no-pretraining"))
     first, second = run(f"docnmt score {outputs} --ref {small_corpus}/test.fr --json").json["systems"]
-    row = rf"No pre-training .* {second['bleu']:.2f} \| +{second['bleu'] - first['bleu']:.2f} \|"
-    assert re.search(row, page_with(tmp_path / "figures.json", "zhang"))
+    assert figures["systems"]["no-pretraining"]["gain"] == pytest.approx(second["bleu"] - first["bleu"], abs=1e-3)
+    assert re.search(rf"No pre-training .* {second['bleu']:.2f} \|", page_with(tmp_path / "figures.json", "zhang"))
 
 
 def test_khans_experiments_have_the_chains_updates(tmp_path):

@@ -64,12 +64,13 @@ def zhang_systems(figures: Figures) -> Table:
 
 
 def zhang_context(figures: Figures) -> Table:
-    labels: dict[tuple[str | None, ...], list[str]] = {}
+    """Only of the systems that context affects at all."""
+    rows = []
     for name, (label, _) in ZHANG_ROWS.items():
-        found = figures["zhang"]["systems"][name]
-        labels.setdefault(tuple(signed(found[key], 4) for key in ("cxmi", "cxmi_control")), []).append(label)
-    rows = [["; ".join(names), *values] for values, names in labels.items()]
-    return Table(["system", "own document", "another document"], rows)
+        values = [figures["zhang"]["systems"][name][key] for key in ("cxmi", "cxmi_control")]
+        if any(values):
+            rows.append([label, *(signed(value, 4) for value in values)])
+    return Table(["CXMI", "own document", "another document"], rows)
 
 
 def zhang_seeds(figures: Figures) -> Table:
