@@ -40,16 +40,14 @@ def test_zhangs_rows_have_equal_updates_and_the_dev_sets_choice_of_rate(small_co
     work = tmp_path / "work"
     inputs = {"CORPUS": small_corpus, "MONO": small_corpus / "train", "PARENT": sentence_model, "WORK": work}
     ruinous, gentle = "inverse_sqrt:2e-2", "linear:1e-4"
-    run_recipe(
-        "results/zhang.sh", CANDIDATES=f"{ruinous} {gentle}", SEEDS="3 4", UPDATES=4, WARMUP=1, **inputs, **QUICK
-    )
+    lengths = {"UPDATES": 4, "WARMUP": 1, "LONGER": 2}
+    run_recipe("results/zhang.sh", CANDIDATES=f"{ruinous} {gentle}", SEEDS="3 4", **lengths, **inputs, **QUICK)
     script("collect.py", tmp_path / "figures.json", "--zhang", work)
     figures = json.loads((tmp_path / "figures.json").read_text())["zhang"]
 
-    assert {(name.endswith("step1"), row["updates"]) for name, row in figures["systems"].items()} == {
-        (True, 4),
-        (False, 6),
-    }
+    unusual = {name: row["updates"] for name, row in figures["systems"].items() if row["updates"] != 6}
+    assert len(figures["systems"]) == 13
+    assert unusual == {"baseline-step1": 4, "joint-step1": 4, "baseline-longer": 12, "joint-longer": 12}
     tuning = figures["tuning"]
     best = min(tuning, key=lambda setting: tuning[setting]["baseline"])
     assert (work / "rows/baseline.4").resolve().parent.name == f"{best}-seed4"

@@ -57,7 +57,8 @@ def zhang(work: Path, test: str) -> Figures:
     seed = next(rows.glob("baseline.*/context.json")).parent.suffix
     baseline, systems = rows / f"baseline{seed}", {}
     for run in sorted(path.parent for path in rows.glob("*/context.json")):
-        peer = rows / "baseline-step1" if run.name.endswith("step1") else baseline
+        length = run.name.rpartition("-")[2]
+        peer = rows / f"baseline-{length}" if length in ("step1", "longer") else baseline
         usage = read_json(run / "context.json")
         systems[run.stem] = {
             **cost(run, work),

@@ -25,6 +25,8 @@ ZHANG_ROWS = {
     "context-attention": ("Context attention", 0.42),
     "concat": ("Concatenation", -0.66),
     "target-context": ("Source and target context", None),
+    "baseline-longer": ("Baseline, longer", None),
+    "joint-longer": ("Joint training, longer", 0.84),
 }
 # Likewise, of a single model and of an ensemble: Table 4 of Khan et al. (2018).
 KHAN_ROWS = {
@@ -53,10 +55,14 @@ def minutes(figures: Figures) -> str:
     return f"{figures['train_seconds'] / 60:.1f}"
 
 
+def zhang_rows(figures: Figures) -> list[tuple[str, float | None, Figures]]:
+    systems = figures["zhang"]["systems"]
+    return [(label, paper, systems[name]) for name, (label, paper) in ZHANG_ROWS.items() if name in systems]
+
+
 def zhang_systems(figures: Figures) -> Table:
     rows = []
-    for name, (label, paper) in ZHANG_ROWS.items():
-        found = figures["zhang"]["systems"][name]
+    for label, paper, found in zhang_rows(figures):
         scores = [found["bleu"], signed(found["gain"]), signed(paper), p_value(found), found["chrf"], found["d_bleu"]]
         rows.append([label, found["updates"], minutes(found), f"{found['dev_loss']:.3f}", *scores])
     header = ["system", "updates", "minutes", "dev loss", "BLEU", "gain", "paper's gain", "p", "chrF", "document BLEU"]
@@ -66,8 +72,8 @@ def zhang_systems(figures: Figures) -> Table:
 def zhang_context(figures: Figures) -> Table:
     """Only of the systems that context affects at all."""
     rows = []
-    for name, (label, _) in ZHANG_ROWS.items():
-        values = [figures["zhang"]["systems"][name][key] for key in ("cxmi", "cxmi_control")]
+    for label, _, found in zhang_rows(figures):
+        values = [found["cxmi"], found["cxmi_control"]]
         if any(values):
             rows.append([label, *(signed(value, 4) for value in values)])
     return Table(["CXMI", "own document", "another document"], rows)

@@ -4,7 +4,7 @@
 here=$(dirname "$0")
 source "$here/../zhang2020/settings.sh"
 [ -n "$MONO" ] || fail "set MONO to the prefix of monolingual $SRC documents"
-: "${CANDIDATES:=$SCHEDULE:$LR}" "${SEEDS:=1 2 3}"
+: "${CANDIDATES:=$SCHEDULE:$LR}" "${SEEDS:=1 2 3}" "${LONGER:=1}"
 read -ra seeds <<<"$SEEDS"
 export PRETRAINING SEED=${seeds[0]}
 
@@ -82,6 +82,20 @@ context() {
   add_row target-context "$(folder "$setting")/target-context"
 }
 
+# Where every row has to be short, the two main ones also get LONGER times the updates.
+longer() {
+  [ "$LONGER" -gt 1 ] || return 0
+  local -x UPDATES=$((UPDATES * LONGER)) STEP_TWO_UPDATES=$((STEP_TWO_UPDATES * LONGER))
+  local -x WARMUP=$((WARMUP * LONGER)) SAVE_EVERY=$((SAVE_EVERY * LONGER))
+  local setting
+  setting=$(chosen baseline)
+  recipe baseline "$setting" longer
+  add_row baseline-longer longer/baseline
+  setting=$(chosen joint-both)
+  recipe joint "$setting" longer
+  add_row joint-longer longer/joint-both
+}
+
 # The dev set chooses among the baseline and combinations of the rows. Only the winner translates the test sets.
 combine() {
   local name winner folder=$WORK/combinations sentence_models=("$WORK"/rows/{baseline,joint}.*/checkpoint_best.pt)
@@ -98,7 +112,7 @@ combine() {
   for name in $TESTS; do translate "$DATA/raw/$name" "$folder/$winner.$name.$TGT" "${models[$winner]}" --beam "$BEAM"; done
 }
 
-steps="tune repeat pretrained context combine"
+steps="tune repeat pretrained context longer combine"
 for step; do [[ " $steps " == *" $step "* ]] || fail "the steps are $steps, not $step"; done
 prepare_parallel
 for step in ${*:-$steps}; do "$step"; done
