@@ -10,12 +10,12 @@ from fairseq_docnmt.evaluation.tables import Table, cell
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff; max-width: 72rem; margin: 0 auto; padding: 1rem 1.25rem 4rem }
 h2 { margin: 2.2rem 0 .2rem; font-size: 1.25rem } p { margin: 0 0 .8rem; color: #555; overflow-wrap: anywhere }
-.plots { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(min(100%, 21rem), 1fr)) } img { width: 100% }
+.plots { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(min(100%, 26rem), 1fr)) } img { width: 100% }
 .scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .8rem; border-bottom: 1px solid #ddd; text-align: right } th { border-color: #777 }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 summary { cursor: pointer; font-weight: 600; padding: .4rem 0; overflow-wrap: anywhere }
-.sentence { display: grid; gap: .3rem 1.2rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 12rem), 1fr)); padding: .6rem 0; border-top: 1px solid #ddd; font-size: .92rem }
+.sentence { display: grid; gap: .7rem 1.2rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 12rem), 1fr)); padding: .6rem 0; border-top: 1px solid #ddd; font-size: .92rem }
 .sentence div { overflow-wrap: anywhere } .sentence b { display: block; font-size: .75rem; color: #666 } mark { background: #ffe9a8 }
 """
 
