@@ -2,6 +2,7 @@ import json
 import random
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 import sacrebleu
@@ -9,6 +10,8 @@ from harness import SHARED, needs_shared, refused, run, write_lines
 from sacrebleu.significance import PairedTest
 
 from fairseq_docnmt import score, score_files
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.scores import corpus_bleu
 
 
 def noisy(lines, share, seed):
@@ -34,6 +37,18 @@ def test_scores_signatures_and_p_values_are_sacrebleus(tmp_path):
     assert result["systems"][1]["d_bleu"] == sacrebleu.corpus_bleu(whole[0], whole[1:]).score
     _, tests = PairedTest([("a", FIRST), ("b", SECOND)], {"BLEU": sacrebleu.BLEU()}, [REFERENCE], test_type="bs")()
     assert result["systems"][1]["p_value"] == pytest.approx(tests["BLEU"][1].p_value, abs=0.002)
+
+
+@pytest.mark.parametrize("tokenize", [None, "char"])
+def test_bleu_alone_is_the_full_scores_bleu_however_accents_are_stored(tokenize):
+    expected = score({"a": FIRST}, [REFERENCE, SECOND], tokenize=tokenize).systems[0].bleu
+    split_lines, split_reference = (
+        [unicodedata.normalize("NFD", line) for line in text] for text in (FIRST, REFERENCE)
+    )
+    assert corpus_bleu(split_lines, [REFERENCE, SECOND], tokenize) == expected
+    assert corpus_bleu(FIRST, [split_reference, SECOND], tokenize) == expected
+    with pytest.raises(UserError, match="79 lines"):
+        corpus_bleu(FIRST[1:], [REFERENCE], tokenize)
 
 
 def test_a_copy_is_not_significant_and_a_far_better_system_is():

@@ -10,7 +10,7 @@ from fairseq_docnmt.decoding.runs import EvaluationSet, Run, evaluation_sets
 from fairseq_docnmt.decoding.translator import DecodingOptions
 from fairseq_docnmt.evaluation.page import Page
 from fairseq_docnmt.evaluation.plots import Curve, line_plot
-from fairseq_docnmt.evaluation.scores import score
+from fairseq_docnmt.evaluation.scores import corpus_bleu, score
 from fairseq_docnmt.evaluation.tables import Table
 
 _TERMS = {
@@ -150,9 +150,7 @@ class _Report:
 
     def _bleu(self, run: Run, test: EvaluationSet, checkpoint: Path | None, label: str = "") -> float | None:
         lines = self._translation(run, test, checkpoint, label)
-        return (
-            None if lines is None else score({run.name: lines}, test.references, tokenize=self.tokenize).systems[0].bleu
-        )
+        return None if lines is None else corpus_bleu(lines, test.references, self.tokenize)
 
     def _plot(self, curves: dict[str, Curve], title: str, x_label: str, y_label: str) -> bytes:
         order = [run.name for run in self.runs]

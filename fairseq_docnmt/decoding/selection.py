@@ -17,7 +17,7 @@ from fairseq_docnmt.decoding.dev_set import DevSet
 from fairseq_docnmt.decoding.ensemble import Ensemble, Source, read_checkpoints
 from fairseq_docnmt.decoding.translator import DecodingOptions, Translator
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.scores import score
+from fairseq_docnmt.evaluation.scores import corpus_bleu
 from fairseq_docnmt.evaluation.subsets import Subset, SubsetSearch
 
 logger = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ def select(
         ensemble = run.load([average_checkpoints(chosen)] if averaged else chosen)
         lines = list(Translator(ensemble, options).translate_rows(run.dev.rows))
         loss = -float(run.log_probs(ensemble).mean()) if averaged else search.loss(members)
-        bleu = score({name: lines}, run.dev.references, tokenize=tokenize).systems[0].bleu
+        bleu = corpus_bleu(lines, run.dev.references, tokenize)
         trials.append(Trial(name, list(map(str, chosen)), averaged, loss, bleu))
 
     # A tie goes to what is cheapest to decode with.

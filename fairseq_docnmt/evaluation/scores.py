@@ -55,16 +55,7 @@ def score(
 ) -> Scores:
     """Score each system's lines against one or more references, each a list of lines."""
     named = list(systems.items() if isinstance(systems, Mapping) else systems)
-    if not references or not references[0]:
-        raise UserError("The reference is empty. Scoring needs at least one sentence.")
-    size = len(references[0])
-    for name, lines in [
-        *named,
-        *(("A further reference", lines) for lines in references),
-        ("The source", source or references[0]),
-    ]:
-        if len(lines) != size:
-            raise UserError(f"{name} has {len(lines)} lines but the reference has {size}. They must be equal.")
+    _check_lengths([*named, *([("The source", source)] if source else [])], references)
     references = [[compose(line) for line in lines] for lines in references]
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
@@ -102,7 +93,17 @@ def score(
     variant = "" if bleu == "sacrebleu" else f"as:{bleu}|"
     signatures = {"bleu": f"{variant}{metric.get_signature()}", "chrf": str(chrf.get_signature())}
     documents = None if document_starts is None else len(document_starts)
-    return Scores(results, signatures, size, documents, consistency.ratio(references[0]) if consistency else None)
+    return Scores(
+        results, signatures, len(references[0]), documents, consistency.ratio(references[0]) if consistency else None
+    )
+
+
+def corpus_bleu(lines: Sequence[str], references: Sequence[Sequence[str]], tokenize: str | None = None) -> float:
+    """As `score` gives it, without chrF, which costs several times as much."""
+    _check_lengths([("The translation", lines)], references)
+    references = [list(map(compose, reference)) for reference in references]
+    metric = make_bleu("sacrebleu", False, tokenize, references[0])
+    return metric.corpus_score(list(map(compose, lines)), references).score
 
 
 def score_files(
@@ -136,6 +137,15 @@ def score_files(
         source=columns[-1] if source else None,
         **options,
     )
+
+
+def _check_lengths(named: Sequence[tuple[str, Sequence[str]]], references: Sequence[Sequence[str]]) -> None:
+    if not references or not references[0]:
+        raise UserError("The reference is empty. Scoring needs at least one sentence.")
+    size = len(references[0])
+    for name, lines in [*named, *(("A further reference", lines) for lines in references)]:
+        if len(lines) != size:
+            raise UserError(f"{name} has {len(lines)} lines but the reference has {size}. They must be equal.")
 
 
 def _join_documents(lines: Sequence[str], starts: Sequence[int]) -> list[str]:
