@@ -8,8 +8,8 @@ from statistics import mean, median
 
 from setting import Setting
 
-from fairseq_docnmt import score
 from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.evaluation.scores import corpus_bleu
 
 BATCH_SIZES = {"cpu": (128, 32, 64), "cuda": (512, 128, 2048)}
 """The first is the equal size at which peak memory is compared."""
@@ -88,7 +88,7 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
                 "times stock": median(turn["stock fairseq"]["seconds"] / turn[name]["seconds"] for turn in passes),
                 "peak MB": sweeps[name][batch_sizes[0]]["peak"],
                 "% lines as stock": 100.0 * mean(ours == theirs for ours, theirs in zip(outputs, stock, strict=True)),
-                "BLEU": score({name: list(map(target.pipeline.decode, outputs))}, [references]).systems[0].bleu,
+                "BLEU": corpus_bleu(list(map(target.pipeline.decode, outputs)), [references]),
                 "start-up s": worker.start_up,
             }
         )

@@ -39,16 +39,16 @@ def test_scores_signatures_and_p_values_are_sacrebleus(tmp_path):
     assert result["systems"][1]["p_value"] == pytest.approx(tests["BLEU"][1].p_value, abs=0.002)
 
 
-@pytest.mark.parametrize("tokenize", [None, "char"])
-def test_bleu_alone_is_the_full_scores_bleu_however_accents_are_stored(tokenize):
-    expected = score({"a": FIRST}, [REFERENCE, SECOND], tokenize=tokenize).systems[0].bleu
+@pytest.mark.parametrize("options", [{}, {"tokenize": "char"}, {"bleu": "multi-bleu"}])
+def test_bleu_alone_is_the_full_scores_bleu_however_accents_are_stored(options):
+    expected = score({"a": FIRST}, [REFERENCE, SECOND], **options).systems[0].bleu
     split_lines, split_reference = (
         [unicodedata.normalize("NFD", line) for line in text] for text in (FIRST, REFERENCE)
     )
-    assert corpus_bleu(split_lines, [REFERENCE, SECOND], tokenize) == expected
-    assert corpus_bleu(FIRST, [split_reference, SECOND], tokenize) == expected
+    assert corpus_bleu(split_lines, [REFERENCE, SECOND], **options) == expected
+    assert corpus_bleu(FIRST, [split_reference, SECOND], **options) == expected
     with pytest.raises(UserError, match="79 lines"):
-        corpus_bleu(FIRST[1:], [REFERENCE], tokenize)
+        corpus_bleu(FIRST[1:], [REFERENCE], **options)
 
 
 def test_a_copy_is_not_significant_and_a_far_better_system_is():

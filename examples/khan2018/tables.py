@@ -5,11 +5,12 @@ import json
 from itertools import chain
 from pathlib import Path
 
-from fairseq_docnmt import describe, score
+from fairseq_docnmt import describe
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.corpus.aligned import references_of
 from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.evaluation.scores import corpus_bleu
 from fairseq_docnmt.evaluation.tables import STYLES, Table, cell
 
 
@@ -109,10 +110,7 @@ class Experiments:
         """sacreBLEU, and the paper's multi-bleu on text that is Moses-tokenised and truecased on both sides."""
         texts = [list(read_lines(output)), *references_of(self.data.raw_text(subset).sentences())]
         tokenized = [[self.pipeline.truecase(self.pipeline.tokenize(line)) for line in lines] for lines in texts]
-        return (
-            score({"": texts[0]}, texts[1:]).systems[0].bleu,
-            score({"": tokenized[0]}, tokenized[1:], bleu="multi-bleu").systems[0].bleu,
-        )
+        return corpus_bleu(texts[0], texts[1:]), corpus_bleu(tokenized[0], tokenized[1:], bleu="multi-bleu")
 
 
 def pair(counts: dict[str, int]) -> str:

@@ -98,11 +98,13 @@ def score(
     )
 
 
-def corpus_bleu(lines: Sequence[str], references: Sequence[Sequence[str]], tokenize: str | None = None) -> float:
+def corpus_bleu(
+    lines: Sequence[str], references: Sequence[Sequence[str]], tokenize: str | None = None, bleu: str = "sacrebleu"
+) -> float:
     """As `score` gives it, without chrF, which costs several times as much."""
     _check_lengths([("The translation", lines)], references)
     references = [list(map(compose, reference)) for reference in references]
-    metric = make_bleu("sacrebleu", False, tokenize, references[0])
+    metric = make_bleu(bleu, False, tokenize, references[0])
     return metric.corpus_score(list(map(compose, lines)), references).score
 
 
