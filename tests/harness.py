@@ -1,9 +1,11 @@
 """Runs the real commands in forked processes, which saves importing torch for each."""
 
 import fcntl
+import gc
 import importlib
 import json
 import os
+import runpy
 import shlex
 import signal
 import sys
@@ -15,11 +17,14 @@ import fairseq_cli.generate
 import fairseq_cli.train  # noqa: F401
 import pytest
 import torch
+import warm_start
 
 import fairseq_docnmt
 
 fairseq_docnmt.register()
 torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+warm_start.import_everything()
+gc.freeze()  # Or each full collection walks through all that was imported.
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("DOCNMT_SHARED", ROOT.parent / "shared"))
@@ -65,15 +70,23 @@ class Process:
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
         sys.argv, sys.excepthook = argv, sys.__excepthook__
         fairseq_docnmt.compat.install.__wrapped__()
+        warm_start.reuse_composed_configs()
+        os.fsync = lambda descriptor: None  # It guards against a loss of power, which no test causes.
+        gc.set_threshold(100_000)  # A command ends before its garbage matters.
         try:
             if before:
                 before()
             if argv[0] == "docnmt":
                 return importlib.import_module("fairseq_docnmt.cli.main").main(argv[1:])
+            if argv[0] == "python3":
+                return _run_script(argv[1:])
             logging.basicConfig(level=logging.INFO, stream=sys.stdout, format="%(message)s")
             importlib.import_module(argv[0].replace("fairseq-", "fairseq_cli.")).cli_main()
             return 0
         except SystemExit as stop:
+            if isinstance(stop.code, str):
+                print(stop.code, file=sys.stderr)
+                return 1
             return stop.code or 0
         except BaseException:
             sys.excepthook(*sys.exc_info())
@@ -87,6 +100,13 @@ class Process:
         for file in self.files:
             file.seek(0)
         return Result(code, *(file.read().decode() for file in self.files[1:]))
+
+
+def _run_script(argv):
+    sys.argv = argv
+    sys.path.insert(0, str(Path(argv[0]).parent))
+    runpy.run_path(argv[0], run_name="__main__")
+    return 0
 
 
 def run(command, **kwargs):

@@ -13,6 +13,7 @@ from harness import ROOT, Process
 _STAND_IN = """#!/usr/bin/env bash
 call=$(mktemp -d -p "$CALLS")
 printf '%s\\0' "$PWD" "${0##*/}" "$@" > "$call/argv"
+if [ "${0##*/}" = python3 ]; then cat; fi > "$call/in"
 mkfifo "$call/code"
 echo "$call" > "$CALLS/queue"
 read -r code < "$call/code"
@@ -24,7 +25,7 @@ exit "$code"
 
 def run_shell(arguments, cwd=None, before=None, check=True, **variables):
     with tempfile.TemporaryDirectory() as calls:
-        for name in ("docnmt", "fairseq-train", "fairseq-generate"):
+        for name in ("docnmt", "fairseq-train", "fairseq-generate", "python3"):
             Path(calls, name).write_text(_STAND_IN)
             Path(calls, name).chmod(0o755)
         os.mkfifo(f"{calls}/queue")
@@ -40,7 +41,9 @@ def run_shell(arguments, cwd=None, before=None, check=True, **variables):
             open(f"{calls}/err", "w") as err,
             open(f"{calls}/queue", "r+b", 0) as queue,
         ):
-            shell = subprocess.Popen(arguments, cwd=cwd, env=environment, stdout=out, stderr=err)
+            shell = subprocess.Popen(
+                arguments, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
             while shell.poll() is None:
                 if select.select([queue], [], [], 0.05)[0]:
                     _serve(Path(queue.readline().decode().strip()), before)
@@ -54,7 +57,9 @@ def run_recipe(name, **kwargs):
 
 def _serve(call, before):
     folder, *argv = (call / "argv").read_text().split("\0")[:-1]
-    result = Process(shlex.join(argv), before=lambda: (os.chdir(folder), before and before())).wait()
+    result = Process(
+        shlex.join(argv), (call / "in").read_bytes(), before=lambda: (os.chdir(folder), before and before())
+    ).wait()
     (call / "out").write_text(result.out)
     (call / "err").write_text(result.err)
     (call / "code").write_text(f"{result.code % 256}\n")

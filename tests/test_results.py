@@ -2,9 +2,8 @@
 
 import json
 import re
+import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
 from harness import ROOT, run, validations
@@ -16,7 +15,7 @@ QUICK = {"SIZE": "tiny", "BEAM": 1, "TRAIN_FLAGS": "--cpu --num-workers 0", "TRA
 
 
 def script(name, *arguments):
-    subprocess.run([sys.executable, ROOT / "examples/results" / name, *arguments], check=True)
+    run(shlex.join(map(str, ["python3", ROOT / "examples/results" / name, *arguments])))
 
 
 def page_with(figures_path, paper):
