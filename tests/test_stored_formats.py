@@ -1,11 +1,17 @@
 """What format version 1 wrote. These files are never made again: later releases must open them as they are."""
 
+import shutil
+
 import pytest
-from harness import ROOT, generate, lines_of, run, train
+import torch
+from harness import ROOT, generate, lines_of, run, train, validations, weights
 
 STORED = ROOT / "tests/stored/version1"
 MODELS = {"joint": "data", "context-encoder": "data", "explicit": "data", "attention": "data", "fconv": "moses-data"}
 SIZE = "--encoder-embed-dim 16 --encoder-ffn-embed-dim 16 --encoder-layers 1 --decoder-layers 1 --share-all-embeddings"
+JOINT = "joint_skip_thought_transformer_tiny"
+# Adam's default epsilon would turn the rounding noise in a gradient that should be zero into a full step.
+STOPPED_RUN = f"{SIZE} --concat-source 1 --concat-target 1 --adam-eps 1e-4 --max-tokens 2000 --no-epoch-checkpoints"
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -21,3 +27,18 @@ def test_the_folder_and_a_pre_trained_parent_still_train(tmp_path):
     flags = f"{SIZE} --init-from {STORED}/skip-thought.pt --max-update 1"
     child = train(STORED / "data", tmp_path, "explicit_context_transformer_tiny", flags)
     assert [stage["updates"] for stage in run(f"docnmt inspect {child} --json").json["lineage"]] == [5, 1]
+
+
+def test_a_stopped_run_resumes_to_the_weights_of_the_unbroken_one(tmp_path, monkeypatch):
+    """Commit 6f3b453 ran this command twice: with --max-update 7, which is inside the second epoch, and to its end."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(STORED / "data", "data")
+    shutil.copytree(STORED / "stopped-run", "run")
+    stopped, unbroken = weights("run/checkpoint_last.pt"), torch.load(STORED / "unbroken-run/weights.pt")
+    resumed = weights(train("data", "run", JOINT, f"{STOPPED_RUN} --max-epoch 3"))
+    assert max((stopped[name] - unbroken[name]).abs().max() for name in unbroken) > 1e-3
+    torch.testing.assert_close(dict(resumed), unbroken, rtol=0, atol=2e-5)
+    found, expected = (validations(folder)[-1] for folder in ("run", STORED / "unbroken-run"))
+    assert found["updates"] == expected["updates"]
+    assert found["target_loss"] == pytest.approx(expected["target_loss"], abs=2e-3)
+    assert [stage["epochs"] for stage in run("docnmt inspect run/checkpoint_last.pt --json").json["lineage"]] == [3]
