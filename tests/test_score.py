@@ -73,9 +73,7 @@ def test_unequal_files_are_refused(tmp_path):
 
 def test_help_and_score_do_not_import_torch(tmp_path):
     reference = str(write_lines(tmp_path / "ref", REFERENCE))
-    program = (
-        "import sys; from fairseq_docnmt.cli.main import main; main(sys.argv[1:]); assert 'torch' not in sys.modules"
-    )
+    program = "import sys; from fairseq_docnmt.cli.main import main; main(sys.argv[1:]); assert not {'torch', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", program, "score", reference, "--ref", reference], check=True)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import scipy.stats
 import torch
 from harness import (
     SHARED,
@@ -258,7 +257,7 @@ def test_contrast_separates_the_models_and_counts_ties_as_wrong(task, tmp_path):
     suite = write_layout("own", tmp_path, synonym_items())
     command = f"docnmt contrast {model(task, 'target')} {model(task, 'sentence')} --suite {suite}"
     result = run(f"{command} --json").json
-    assert (result["accuracy"], result["against"]["accuracy"], result["p_value"]) == (100, 50, 2 / 2**5)
+    assert (result["accuracy"], result["against"]["accuracy"], result["p_value"]) == pytest.approx((100, 50, 2 / 2**5))
     assert set(result["by_category"]) == set(SYNONYMS) and result["by_distance"]["1"]["total"] == 10
     assert "McNemar" in run(command).out
     tied = [replace(item, translations=(("deux vélo", "unheard"), ("deux vélo", "unseen"))) for item in synonym_items()]
@@ -268,11 +267,23 @@ def test_contrast_separates_the_models_and_counts_ties_as_wrong(task, tmp_path):
         read_suite(write_lines(suite, ['{"source": "a", "contrastive": ["b"]}']), "en")
 
 
-@pytest.mark.parametrize(("correct", "total"), [(0, 7), (5, 9), (180, 200), (12, 12)])
-def test_the_statistics_are_scipys(correct, total):
-    outcomes, test = [True] * correct + [False] * (total - correct), scipy.stats.binomtest(correct, total)
-    assert Accuracy.of(outcomes).interval == pytest.approx([100 * end for end in test.proportion_ci(method="wilson")])
-    assert mcnemar([*outcomes, True], [*(not outcome for outcome in outcomes), True]) == pytest.approx(test.pvalue)
+@pytest.mark.parametrize(
+    ("correct", "total", "interval"),
+    # From Wilson's formula: (k + z²/2 ± z √(k (n - k) / n + z²/4)) / (n + z²), with z = 1.96.
+    [(0, 7, (0, 35.43)), (5, 9, (26.67, 81.12)), (180, 200, (85.06, 93.43)), (12, 12, (75.75, 100))],
+)
+def test_the_interval_is_wilsons(correct, total, interval):
+    assert Accuracy.of([True] * correct + [False] * (total - correct)).interval == pytest.approx(interval, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "p_value"),
+    # Twice the tail of as many tosses of a coin as there are disagreements, and at most 1.
+    [(0, 7, 2 / 2**7), (10, 2, 2 * (1 + 12 + 66) / 2**12), (5, 4, 1), (3, 3, 1), (0, 0, 1)],
+)
+def test_mcnemars_test_is_exact_and_counts_only_disagreements(wins, losses, p_value):
+    first, second = [True] * wins + [False] * losses, [False] * wins + [True] * losses
+    assert mcnemar([*first, True, False], [*second, True, False]) == pytest.approx(p_value)
 
 
 @needs_shared

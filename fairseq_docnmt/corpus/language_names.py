@@ -1,21 +1,19 @@
 """Languages as markup and file names spell them."""
 
+import functools
 import re
 from pathlib import Path
 
 from fairseq_docnmt.corpus.lines import plain_name
 
-_KNOWN = """
-ar ara arb arabic; bg bul bulgarian; bn ben bengali; ca cat catalan; cs ces cze czech; da dan danish; de deu ger german;
-el ell gre greek; en eng english; es spa spanish; et est estonian; eu eus baq basque; fa fas per persian farsi;
-fi fin finnish; fr fra fre french; ga gle irish; gu guj gujarati; ha hau hausa; he heb hebrew; hi hin hindi;
-hr hrv croatian; hu hun hungarian; id ind indonesian; is isl ice icelandic; it ita italian; ja jpn japanese;
-kk kaz kazakh; km khm khmer; ko kor korean; lt lit lithuanian; lv lav latvian; mt mlt maltese; nl nld dut dutch;
-no nor norwegian; pl pol polish; ps pus pashto; pt por portuguese; ro ron rum romanian; ru rus russian;
-sk slk slo slovak; sl slv slovenian slovene; sq sqi alb albanian; sr srp serbian; sv swe swedish; sw swa swahili;
-ta tam tamil; th tha thai; tr tur turkish; uk ukr ukrainian; ur urd urdu; vi vie vietnamese; zh zho chi cmn chinese
+# Nearly any short word is the ISO 639 code of some language ("the", "yes", "oui", "to"), so a header cell or a JSON
+# key counts as a language only if it names one of these. langcodes gives their other codes and their names.
+_COMMON_LANGUAGES = """
+ar bg bn ca cs da de el en es et eu fa fi fr ga gu ha he hi hr hu id is it ja kk km ko lt lv mt nl no pl ps pt ro ru sk sl
+sq sr sv sw ta th tr uk ur vi zh
 """
-_CODES = {name: entry.split()[0] for entry in _KNOWN.split(";") for name in entry.split()}
+# Test sets name Arabic and Chinese by the codes of their standard varieties.
+_STANDARD_VARIETIES = {"arb": "ar", "cmn": "zh"}
 _FORMAT_ENDINGS = re.compile(r"(\.(sgml?|xml|tmx|tsv|jsonl|txt|tok|detok|raw))+$", re.IGNORECASE)
 _NOT_LANGUAGES = {"src", "ref", "hyp", "tgt", "trg", "dst", "all", "any", "dev", "tst", "out", "sys", "ids"}
 _PAIR = re.compile(r"(?<![A-Za-z])([a-z]{2})[-_]([a-z]{2})(?![A-Za-z])")
@@ -24,16 +22,22 @@ _PAIR = re.compile(r"(?<![A-Za-z])([a-z]{2})[-_]([a-z]{2})(?![A-Za-z])")
 def language_code(name: str | None) -> str | None:
     """`english`, `eng` and `EN-US` are all `en`. None for no language in particular."""
     base = re.split("[-_]", (name or "").strip().lower())[0]
-    return _CODES.get(base, base) if re.fullmatch("[a-z]{2,20}", base) and base not in _NOT_LANGUAGES else None
+    if not re.fullmatch("[a-z]{2,20}", base) or base in _NOT_LANGUAGES:
+        return None
+    if len(base) == 2:
+        return base
+    return _two_letter_codes().get(base if len(base) == 3 else _code_of_english_name(base), base)
 
 
 def spellings(language: str) -> list[str]:
     """As given, and then its other codes."""
-    return [language, *(name for name, code in _CODES.items() if code == language_code(language) and len(name) <= 3)]
+    wanted = language_code(language)
+    return [language, *(spelling for spelling, code in _two_letter_codes().items() if code == wanted)]
 
 
 def is_known_language(name: str) -> bool:
-    return bool(re.fullmatch(r"[a-z]+([-_][a-z]{2,4})?", name.lower())) and language_code(name) in _CODES
+    is_tag = re.fullmatch(r"[a-z]+([-_][a-z]{2,4})?", name.lower())
+    return bool(is_tag) and language_code(name) in _COMMON_LANGUAGES.split()
 
 
 def pair_in(name: str) -> tuple[str | None, str | None]:
@@ -49,3 +53,26 @@ def language_of_file(path: str | Path) -> str | None:
         return pair_in(stem)[ending.startswith(("ref", "hyp"))]
     is_code = dot and re.fullmatch("[a-z]{2,3}([-_][A-Z][A-Za-z]{1,3})?", ending)
     return language_code(ending) if is_code else None
+
+
+@functools.cache
+def _two_letter_codes() -> dict[str, str]:
+    """From each code of a common language, such as `de`, `deu` and `ger`, to its code of two letters."""
+    from langcodes import Language  # Imported late, like its names: most commands see only two-letter codes.
+
+    codes = {}
+    for code in _COMMON_LANGUAGES.split():
+        language = Language.get(code)
+        codes |= dict.fromkeys((code, language.to_alpha3(), language.to_alpha3(variant="B")), code)
+    return codes | _STANDARD_VARIETIES
+
+
+@functools.lru_cache(maxsize=1024)
+def _code_of_english_name(name: str) -> str:
+    """`de` for `german`. Empty for a word that names no language."""
+    from language_data.names import name_to_code
+
+    code = name_to_code("language", name, "en")
+    # The library also accepts a name with any ending, such as `germany`.
+    has_ending = name_to_code("language", name[:-1], "en") == code
+    return code if code and not has_ending else ""

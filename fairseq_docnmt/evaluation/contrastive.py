@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb, sqrt
-from statistics import NormalDist
+
+from scipy.stats import binomtest
 
 from fairseq_docnmt.corpus.suites import Item
-
-_Z = NormalDist().inv_cdf(0.975)
 
 
 @dataclass(frozen=True)
@@ -21,9 +19,8 @@ class Accuracy:
     @classmethod
     def of(cls, outcomes: Sequence[bool]) -> "Accuracy":
         correct, total = sum(outcomes), len(outcomes)
-        centre, reach = correct + _Z**2 / 2, _Z * sqrt(correct * (total - correct) / total + _Z**2 / 4)
-        low, high = (min(max(100 * (centre + sign * reach) / (total + _Z**2), 0.0), 100.0) for sign in (-1, 1))
-        return cls(100 * correct / total, correct, total, (low, high))
+        low, high = binomtest(correct, total).proportion_ci(0.95, method="wilson")
+        return cls(100 * correct / total, correct, total, (100 * float(low), 100 * float(high)))
 
 
 def accuracy_by(field: str, items: Sequence[Item], outcomes: Sequence[bool]) -> dict[str, Accuracy]:
@@ -38,5 +35,4 @@ def accuracy_by(field: str, items: Sequence[Item], outcomes: Sequence[bool]) -> 
 def mcnemar(first: Sequence[bool], second: Sequence[bool]) -> float:
     """The exact, two-sided p-value that two models are right equally often."""
     differences = [ours for ours, theirs in zip(first, second, strict=True) if ours != theirs]
-    fewer = min(sum(differences), len(differences) - sum(differences))
-    return min(1.0, 2 * sum(comb(len(differences), count) for count in range(fewer + 1)) / 2 ** len(differences))
+    return float(binomtest(sum(differences), len(differences)).pvalue) if differences else 1.0
