@@ -134,7 +134,8 @@ def prepare(setting: Setting) -> list[dict]:
     work, threads = shlex.quote(str(setting.work)), setting.threads
     learn = (
         f"import sentencepiece as s; s.SentencePieceTrainer.train(input='prepare.en,prepare.fr', model_prefix='stock', "
-        f"vocab_size=8000, model_type='bpe', byte_fallback=True, normalization_rule_name='identity', num_threads={threads})"
+        f"vocab_size={setting.vocab_size}, model_type='bpe', byte_fallback=True, normalization_rule_name='identity', "
+        f"num_threads={threads})"
     )
     encode = (
         "import sentencepiece as s, sys; p = s.SentencePieceProcessor('stock.model')\n"
@@ -154,7 +155,7 @@ def prepare(setting: Setting) -> list[dict]:
         "--trainpref",
         prefix,
         "--vocab-size",
-        8000,
+        setting.vocab_size,
         "--joined-dictionary",
     ]
     ours += ["--workers", threads, "--destdir", setting.work / "our-data"]
@@ -179,7 +180,7 @@ def scaling(setting: Setting) -> list[dict]:
                 "--trainpref",
                 prefix,
                 "--vocab-size",
-                8000,
+                setting.vocab_size,
                 "--destdir",
                 f"{prefix}-data",
             ]

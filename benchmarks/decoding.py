@@ -1,10 +1,10 @@
 """Decoding alone: each side stays loaded in its own process, and the sides take turns."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 from statistics import mean, median
+from subprocess import PIPE, Popen
 
 from setting import Setting
 
@@ -18,9 +18,7 @@ BATCH_SIZES = {"cpu": (128, 32, 64), "cuda": (512, 128, 2048)}
 class Worker:
     def __init__(self, setting: Setting, side: dict) -> None:
         command = [sys.executable, Path(__file__).with_name("worker.py"), json.dumps(side, default=str)]
-        self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=setting.environment, text=True
-        )
+        self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=setting.environment, text=True)
         self.start_up = json.loads(self.process.stdout.readline())["seconds"]
 
     def translate(self, sentences: list[list[str]], batch: int) -> dict:

@@ -38,6 +38,7 @@ if __name__ == "__main__":
     parser.add_argument("--every", type=int, default=1, help="decode only each Nth test sentence")
     parser.add_argument("--updates", type=int, default=12, help="to time on a CPU; a GPU times its second epoch")
     parser.add_argument("--size", choices=["tiny", "small", "base"], default="small", help="of the model to train")
+    parser.add_argument("--vocab-size", type=int, default=8000, help="of the subword models that are learned")
     options = vars(parser.parse_args())
     jobs, setting = options.pop("jobs"), Setting(**options)
     machine = (

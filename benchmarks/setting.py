@@ -25,6 +25,7 @@ class Setting:
     every: int
     updates: int
     size: str
+    vocab_size: int
 
     def __post_init__(self) -> None:
         self.work.mkdir(parents=True, exist_ok=True)
