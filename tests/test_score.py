@@ -6,7 +6,7 @@ import unicodedata
 
 import pytest
 import sacrebleu
-from harness import SHARED, needs_shared, refused, run, write_lines
+from harness import SHARED, lines_of, needs_shared, refused, run, write_lines
 from sacrebleu.significance import PairedTest
 
 from fairseq_docnmt import score, score_files
@@ -84,17 +84,19 @@ CASES = json.loads((SCORING / "expected.json").read_text())["cases"] if SCORING.
 @needs_shared
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['pair']}-{case['system']}")
 def test_each_variant_matches_its_script(case):
-    def scored(variant):
-        references = [SCORING / name for name in case["references"]]
-        return score_files([SCORING / case["hypothesis"]], references, bleu=variant, lowercase=case["lowercase"])
+    paths = [SCORING / name for name in (case["hypothesis"], *case["references"])]
+    hypothesis, *references = map(lines_of, paths)
 
-    ours = scored("sacrebleu")
+    def bleu(variant):  # Without chrF, which takes most of the time of a full score.
+        return corpus_bleu(hypothesis, references, bleu=variant, lowercase=case["lowercase"])
+
+    ours = score_files(paths[:1], paths[1:], lowercase=case["lowercase"])
     assert ours.systems[0].bleu == pytest.approx(case["sacrebleu"]["bleu"], abs=1e-9)
     assert ours.systems[0].chrf == pytest.approx(case["sacrebleu"]["chrf"], abs=1e-9)
     assert ours.signatures["bleu"].split("|version")[0] == case["sacrebleu"]["bleu_signature"].split("|version")[0]
-    assert round(scored("multi-bleu").systems[0].bleu, 2) == case["multi-bleu.perl"]["bleu"]
+    assert round(bleu("multi-bleu"), 2) == case["multi-bleu.perl"]["bleu"]
     for variant in ("mteval-v11b", "mteval-v13a"):
-        assert round(scored(variant).systems[0].bleu / 100, 4) == case[f"{variant}.pl"]["bleu"], variant
+        assert round(bleu(variant) / 100, 4) == case[f"{variant}.pl"]["bleu"], variant
 
 
 def test_the_table_averages_test_sets_and_marks_only_gains(tmp_path):
