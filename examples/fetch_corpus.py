@@ -16,7 +16,7 @@ from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.corpus.cleaning import clean
 from fairseq_docnmt.corpus.conversion import save_plain
 from fairseq_docnmt.corpus.lines import normalize, read_raw_lines
-from fairseq_docnmt.data.options import DEFAULT_MAX_WORDS
+from fairseq_docnmt.preparation.options import DEFAULT_MAX_WORDS
 
 SITE = "https://data.statmt.org/news-commentary/v18/training"
 Pair = tuple[str, ...]

@@ -3,30 +3,60 @@
 import importlib
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.process import keeping_process_settings, tune_process
 
-# Imported on first use, so that `docnmt --help` and `docnmt score` never load torch.
-_PUBLIC_MODULES = {
-    "PrepareOptions": "data.options",
-    "convert": "corpus.conversion",
-    "prepare": "data.prepare",
-    "Translator": "decoding.translator",
-    "translate_file": "decoding.files",
-    "contrast": "decoding.contrast",
-    "context_usage": "decoding.cxmi",
-    "export_model": "export.folders",
-    "report": "decoding.report",
-    "average": "decoding.selection",
-    "select": "decoding.selection",
-    "describe": "decoding.describe",
-    "compare": "evaluation.comparison",
-    "score": "evaluation.scores",
-    "score_files": "evaluation.scores",
+# Type checkers read these imports. A program gets each name on first use, from `_LAZY`, so that `docnmt --help` and
+# `docnmt score` never load torch.
+if TYPE_CHECKING:
+    from fairseq_docnmt.analysis.contrast import Contrast, contrast
+    from fairseq_docnmt.analysis.cxmi import ContextUsage, SentenceGain, WordGain, context_usage
+    from fairseq_docnmt.analysis.selection import Selection, Trial, select
+    from fairseq_docnmt.checkpoints.averaging import average
+    from fairseq_docnmt.checkpoints.describe import describe
+    from fairseq_docnmt.corpus.aligned import Row
+    from fairseq_docnmt.corpus.conversion import Converted, convert
+    from fairseq_docnmt.decoding.ensemble import Ensemble
+    from fairseq_docnmt.decoding.files import translate_file
+    from fairseq_docnmt.decoding.options import DecodingOptions
+    from fairseq_docnmt.decoding.translator import Translator
+    from fairseq_docnmt.evaluation.comparison import Comparison, SystemRow, compare
+    from fairseq_docnmt.evaluation.contrastive import Accuracy
+    from fairseq_docnmt.evaluation.scores import Scores, SystemScore, score, score_files
+    from fairseq_docnmt.exchange.export import export_model
+    from fairseq_docnmt.preparation.options import PrepareOptions
+    from fairseq_docnmt.preparation.prepare import prepare
+    from fairseq_docnmt.reporting.report import report
+
+_LAZY = {
+    "analysis.contrast": ("Contrast", "contrast"),
+    "analysis.cxmi": ("ContextUsage", "SentenceGain", "WordGain", "context_usage"),
+    "analysis.selection": ("Selection", "Trial", "select"),
+    "checkpoints.averaging": ("average",),
+    "checkpoints.describe": ("describe",),
+    "corpus.aligned": ("Row",),
+    "corpus.conversion": ("Converted", "convert"),
+    "decoding.ensemble": ("Ensemble",),
+    "decoding.files": ("translate_file",),
+    "decoding.options": ("DecodingOptions",),
+    "decoding.translator": ("Translator",),
+    "evaluation.comparison": ("Comparison", "SystemRow", "compare"),
+    "evaluation.contrastive": ("Accuracy",),
+    "evaluation.scores": ("Scores", "SystemScore", "score", "score_files"),
+    "exchange.export": ("export_model",),
+    "preparation.options": ("PrepareOptions",),
+    "preparation.prepare": ("prepare",),
+    "reporting.report": ("report",),
 }
 
-__all__ = ["UserError", "register", "user_dir", *_PUBLIC_MODULES]
+__all__ = [
+    "Accuracy", "Comparison", "ContextUsage", "Contrast", "Converted", "DecodingOptions", "Ensemble", "PrepareOptions",
+    "Row", "Scores", "Selection", "SentenceGain", "SystemRow", "SystemScore", "Translator", "Trial", "UserError",
+    "WordGain", "average", "compare", "context_usage", "contrast", "convert", "describe", "export_model", "prepare",
+    "register", "report", "score", "score_files", "select", "translate_file", "tune_process", "user_dir",
+]  # fmt: skip
 
 
 def user_dir() -> Path:
@@ -36,14 +66,21 @@ def user_dir() -> Path:
 
 def register() -> None:
     """Make our tasks, architectures and criterion known to fairseq. Calling it again does nothing."""
-    importlib.import_module(f"{__name__}.compat").install()
-    importlib.import_module(f"{__name__}.tasks.registration")
+    with keeping_process_settings():
+        compat = importlib.import_module(f"{__name__}.compat")
+    compat.install()
+    with keeping_process_settings():
+        importlib.import_module(f"{__name__}.tasks.registration")
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC_MODULES:
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+
+    def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names:
+                with keeping_process_settings():
+                    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_PUBLIC_MODULES[name]}"), name)
 
 
 if "fairseq" in sys.modules:

@@ -2,7 +2,6 @@
 
 import argparse
 import collections
-import ctypes
 import functools
 import gc
 import re
@@ -10,7 +9,8 @@ import shutil
 import sys
 import typing
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -20,6 +20,7 @@ import numpy as np
 import omegaconf
 import torch
 from fairseq.data.indexed_dataset import MMapIndexedDataset
+from fairseq.dataclass.configs import FairseqConfig
 from fairseq.distributed.utils import _TensorPlaceholder
 from fairseq.file_io import PathManager
 from fairseq.logging import meters
@@ -27,13 +28,12 @@ from fairseq.logging import meters
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, discard_output, explain
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
 
 @functools.cache
 def install() -> None:
-    """The workarounds that change the process as a whole."""
+    """The workarounds that fairseq's loading and saving need, and some that only its own commands get."""
     if "fairseq_cli" in sys.modules:
+        hide_deprecations()
         sys.excepthook = functools.partial(_report_without_traceback, sys.excepthook)
         gc.freeze()  # Or every full collection, the last at exit, walks through all that torch and fairseq imported.
     if tuple(map(int, re.findall(r"\d+", fairseq.__version__)[:3])) < (0, 12, 3):
@@ -42,7 +42,6 @@ def install() -> None:
             "fairseq-fixed==0.12.3.1; on 3.10, fairseq 0.12.3 from conda-forge."
         )
     _allow_checkpoint_classes()
-    _hide_deprecations()
     PathManager.copy = staticmethod(functools.partial(_copy_whole, PathManager.copy))
 
 
@@ -76,7 +75,7 @@ def _allow_checkpoint_classes() -> None:
     torch.serialization.add_safe_globals(allowed)
 
 
-def _hide_deprecations() -> None:
+def hide_deprecations() -> None:
     """hydra and torch warn of calls that fairseq makes, which users cannot change and which bury real messages."""
     warnings.filterwarnings("ignore", category=UserWarning, module=r"hydra\.")
     for message in (
@@ -92,6 +91,22 @@ def _hide_deprecations() -> None:
         warnings.filterwarnings("ignore", message)
 
 
+@contextmanager
+def hiding_deprecations() -> Iterator[None]:
+    """The same for one call of a library function."""
+    with warnings.catch_warnings():
+        hide_deprecations()
+        yield
+
+
+def require_free_name(registry: Mapping[str, type], name: str) -> None:
+    """fairseq silently keeps the first class that is registered under a name."""
+    if name in registry and not registry[name].__module__.startswith("fairseq_docnmt."):
+        raise UserError(
+            f"{registry[name].__module__} has already registered {name} with fairseq. Load only one of the two plugins."
+        )
+
+
 def _copy_whole(stock_copy: Callable[..., Any], src_path: str, dst_path: str, overwrite: bool = False) -> Any:
     """fairseq copies onto checkpoint_last.pt in place, so a kill can leave it truncated."""
     if "://" in f"{src_path}{dst_path}":
@@ -101,17 +116,7 @@ def _copy_whole(stock_copy: Callable[..., Any], src_path: str, dst_path: str, ov
     return True
 
 
-def tune_torch() -> None:
-    # cuDNN attention plans anew for each batch shape, which makes the first epoch several times slower.
-    torch.backends.cuda.enable_cudnn_sdp(False)
-    # glibc returns each large tensor to the kernel, and every page of the next one faults again.
-    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-    if mallopt:
-        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
-
-
-def command_config(task_config: Any) -> Any:
+def command_config(task_config: object) -> FairseqConfig | None:
     """All settings of the running fairseq command, of which a task is handed only its own. None outside one."""
     root = task_config._get_root() if isinstance(task_config, omegaconf.DictConfig) else None
     return root if root is not None and "checkpoint" in root else None

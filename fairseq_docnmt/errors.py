@@ -20,5 +20,5 @@ def explain(error: BaseException) -> str | None:
 
 
 def discard_output() -> None:
-    """After a closed pipe, or Python's flush at exit complains of it again."""
+    """Send standard output nowhere. After a closed pipe, Python's flush at exit would otherwise complain again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import torch
-from fairseq import models
 from fairseq.data import Dictionary
 
-from fairseq_docnmt.checkpoints.checkpoint import Concatenation, set_up_context
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, Languages, Side
+from fairseq_docnmt.models.factory import build_model, specify
+from fairseq_docnmt.specification.context import NEIGHBOURS
 
 
 def languages_of(types=30):
@@ -26,13 +26,11 @@ def task_of(languages):
 
 def build(arch, types=30, seed=0, concat=(0, 0), **settings):
     torch.manual_seed(seed)
-    languages, concatenation = languages_of(types), Concatenation(*concat)
     args = Namespace(
         **{"dropout": 0.0, "max_source_positions": 1024, "max_target_positions": 1024, **settings}, arch=arch
     )
-    model = models.build_model(args, task_of(concatenation.vocabulary(languages)))
-    set_up_context(model, languages, concatenation)
-    return model.eval()
+    spec = specify(args, concat_source=concat[0], concat_target=concat[1])
+    return build_model(args, spec, languages_of(types), is_stored=False).eval()
 
 
 def random_document(length, types=30, seed=0):
@@ -44,3 +42,7 @@ def random_document(length, types=30, seed=0):
         Example(sources[i], targets[i], sources[:i], [*sources, None][i + 1], targets[:i], [*targets, None][i + 1], i)
         for i in range(length)
     ]
+
+
+def neighbour(example, name):
+    return next(iter(example.sentences(NEIGHBOURS[name])), None)

@@ -24,9 +24,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairseq_docnmt import Translator
+from fairseq_docnmt.analysis.subsets import SubsetSearch
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.evaluation.subsets import SubsetSearch
 
 FCONV, TRANSFORMER = "fconv_chained_tiny", "sentence_transformer_tiny"
 BPE = "--subword subword-nmt --joined-dictionary --vocab-size"

@@ -16,7 +16,7 @@ from harness import (
     weights,
     write_lines,
 )
-from models import build, languages_of, random_document, task_of
+from models import build, languages_of, neighbour, random_document, task_of
 from test_joint import sentence_loss
 
 from fairseq_docnmt import Translator
@@ -132,7 +132,7 @@ def test_the_pre_training_loss_is_equation_2(shared, training):
             getattr(model.encoder, f"{side}_encoder"),
             getattr(model, f"{side}_decoder"),
             e.source,
-            e.neighbour(side),
+            neighbour(e, side),
             0.1,
         )
         for side in ("prev", "next")

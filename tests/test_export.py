@@ -44,7 +44,7 @@ def test_ctranslate2_translates_with_the_exported_files_alone(small_data, small_
 @pytest.mark.parametrize(
     ("arch", "target", "reason"),
     [
-        ("context_encoder_transformer_tiny", "fairseq", "two further encoders"),
+        ("context_encoder_transformer_tiny", "fairseq", "SummingEncoder"),
         ("sentence_transformer_tiny --concat-source 1", "fairseq", "neighbouring sentences"),
         ("context_attention_transformer_tiny", "ctranslate2", "neighbouring sentences"),
         ("fconv_chained_tiny", "ctranslate2", "only plain Transformers"),

@@ -21,10 +21,11 @@ from test_search import MODELS, assert_same, generator_of, lively
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
-from fairseq_docnmt.modules.packed_layers import can_pack
+from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packing import dropout
+from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.steppers import StockStepper
-from fairseq_docnmt.tasks.graphed_steps import GraphedSteps
+from fairseq_docnmt.training.graphed_steps import GraphedSteps
 
 TRANSFORMERS = [name for name in MODELS if name not in ("fconv", "beyond the fast path")]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
@@ -34,7 +35,7 @@ JOINT = "joint_skip_thought_transformer_tiny"
 @pytest.mark.parametrize("name", MODELS)
 def test_every_architecture_takes_the_fast_path(name):
     generator = generator_of([model := lively(name)])
-    assert isinstance(generator._stepper(model, random_document(2), 5), StockStepper) == (
+    assert isinstance(generator._stepper(model, Batch(random_document(2)), 5), StockStepper) == (
         name == "beyond the fast path"
     )
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from fairseq.logging import progress_bar
 from harness import PLUGIN, lines_of, prepare, refused, run, train, train_command, validations, weights
-from models import build, languages_of, random_document, task_of
+from models import build, languages_of, neighbour, random_document, task_of
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.corpus.generated import write_documents
@@ -49,7 +49,7 @@ def test_the_loss_is_equation_1(sides, given, expected, training):
         assert hasattr(model, f"{name}_decoder") == bool(weight)
         for e in examples if weight else []:
             total += weight * sentence_loss(
-                model.encoder, getattr(model, f"{name}_decoder"), e.source, e.neighbour(name), 0.1
+                model.encoder, getattr(model, f"{name}_decoder"), e.source, neighbour(e, name), 0.1
             )
     assert loss.item() == pytest.approx(total.item(), rel=1e-5)
     assert sample_size == sum(len(example.target) for example in examples)

@@ -7,7 +7,7 @@ from harness import assert_same_weights, lines_of
 from recipes import run_recipe
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
-from fairseq_docnmt.tasks.training_run import TrainingRun
+from fairseq_docnmt.training.run import TrainingRun
 
 QUICK = {
     "SIZE": "tiny",

@@ -121,7 +121,7 @@ def test_each_kind_of_bad_checkpoint_has_its_own_message(sentence_model, data, s
     torch.save({**state, "extra": Payload(tmp_path / "ran")}, tmp_path / "pickle.pt")
     state["cfg"]["model"].adaptive_softmax_cutoff = f" __import__('os').mkdir('{tmp_path}/ran')"
     torch.save(state, tmp_path / "setting.pt")
-    state["task_state"]["docnmt"]["format_version"] = 2
+    state["task_state"]["docnmt"]["format_version"] = 99
     torch.save(state, tmp_path / "newer.pt")
     messages = {
         "truncated": "truncated",

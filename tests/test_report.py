@@ -6,7 +6,7 @@ from lxml import html
 
 from fairseq_docnmt import score_files
 from fairseq_docnmt.corpus.generated import write_generated_corpus
-from fairseq_docnmt.evaluation.page import Page
+from fairseq_docnmt.reporting.page import Page
 
 HOSTILE = "<img src=x onerror=alert(1)> $a^"
 

@@ -1,4 +1,5 @@
 import json
+import lzma
 import random
 import subprocess
 import sys
@@ -6,7 +7,7 @@ import unicodedata
 
 import pytest
 import sacrebleu
-from harness import SHARED, lines_of, needs_shared, refused, run, write_lines
+from harness import SHARED, needs_shared, refused, run, write_lines
 from sacrebleu.significance import PairedTest
 
 from fairseq_docnmt import score, score_files
@@ -85,7 +86,7 @@ CASES = json.loads((SCORING / "expected.json").read_text())["cases"] if SCORING.
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['pair']}-{case['system']}")
 def test_each_variant_matches_its_script(case):
     paths = [SCORING / name for name in (case["hypothesis"], *case["references"])]
-    hypothesis, *references = map(lines_of, paths)
+    hypothesis, *references = (lzma.decompress(path.read_bytes()).decode().split("\n")[:-1] for path in paths)
 
     def bleu(variant):  # Without chrF, which takes most of the time of a full score.
         return corpus_bleu(hypothesis, references, bleu=variant, lowercase=case["lowercase"])

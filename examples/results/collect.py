@@ -12,7 +12,7 @@ from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.data.folder import RAW, DataFolder
-from fairseq_docnmt.decoding.runs import Run
+from fairseq_docnmt.reporting.runs import Run
 
 Figures = dict[str, Any]
 

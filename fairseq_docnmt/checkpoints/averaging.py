@@ -8,14 +8,27 @@ from typing import Any
 
 import torch
 
-from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Concatenation
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_checkpoints
+from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.checkpoints.parents import Parent, is_per_token, parent_languages
 from fairseq_docnmt.checkpoints.weight_norm import effective_weight, length_of, normalised_layers
-from fairseq_docnmt.data.stored import RECORD_KEY
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.factory import vocabulary_of
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.specification.model import RECORD_KEY
 
 _LEAST_SIMILARITY = 0.1
-"""Of the weights of stock checkpoints, which record no lineage. Separately started runs have a cosine near 0."""
+"""Stock checkpoints record no lineage, so their weights must have this cosine. Separate runs have about 0."""
+
+
+def average(
+    checkpoints: Sequence[Source],
+    output: str | Path,
+    weights: Sequence[float] | None = None,
+    init_dicts: str | Path | None = None,
+) -> None:
+    """Save the weighted mean of the checkpoints' weights."""
+    write_state(average_checkpoints(read_checkpoints(checkpoints), weights, init_dicts).state, output)
 
 
 def average_checkpoints(
@@ -52,7 +65,9 @@ def _shares(weights: Sequence[float], count: int) -> list[float]:
     return [weight / sum(weights) for weight in weights]
 
 
-def _weights_of(other: Checkpoint, latest: Checkpoint, model: Any, init_dicts: str | Path | None) -> dict[str, Any]:
+def _weights_of(
+    other: Checkpoint, latest: Checkpoint, model: Model, init_dicts: str | Path | None
+) -> dict[str, torch.Tensor]:
     unrelated = UserError(
         f"{other} and {latest} do not belong together: they come from separately started runs, whose average is "
         "nonsense. Average checkpoints of one run, or a model and its parent; or decode these as an ensemble."
@@ -71,7 +86,7 @@ def _weights_of(other: Checkpoint, latest: Checkpoint, model: Any, init_dicts: s
         parent = Parent(other, parent_languages(other, languages, init_dicts or latest.init_dicts()))
         if not is_ancestor:
             other.check_fits(languages, latest)
-    values = parent.weights_for(model, Concatenation.of(latest.record).vocabulary(languages))
+    values = parent.weights_for(model, vocabulary_of(latest.spec, languages))
     values = {name: value for name, value in values.items() if name in parent.parameters}
     if not is_ancestor and len(values) != len(list(model.parameters())):
         raise UserError(f"{other} is a {other.arch} but {latest} is a {latest.arch}. Average models of one kind.")

@@ -2,10 +2,9 @@
 
 import copy
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -14,57 +13,18 @@ from fairseq.data import Dictionary
 from omegaconf import OmegaConf
 
 from fairseq_docnmt import compat
+from fairseq_docnmt.checkpoints.files import read_state
+from fairseq_docnmt.checkpoints.record import Stage, record_of, specification_of
 from fairseq_docnmt.checkpoints.settings import make_safe
-from fairseq_docnmt.data.batches import BatchFormat
-from fairseq_docnmt.data.examples import ContextUse
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side
-from fairseq_docnmt.data.stored import read_state, record_of
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.modules.anchored_positions import anchor_positions
+from fairseq_docnmt.models import register_models
+from fairseq_docnmt.models.factory import Settings, architecture_of, build_model
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.specification.model import ModelSpec
 
 SOURCE_EMBEDDING, TARGET_EMBEDDING = "encoder.embed_tokens.weight", "decoder.embed_tokens.weight"
-_DEFAULT_POSITIONS = 1024
-
-
-@dataclass(frozen=True)
-class Concatenation:
-    """How many earlier sentences go before the source, and before the target."""
-
-    source: int = 0
-    target: int = 0
-
-    def __post_init__(self) -> None:
-        if min(self.source, self.target) < 0:
-            raise UserError("--concat-source and --concat-target count sentences, so they cannot be negative.")
-
-    @classmethod
-    def of(cls, record: dict[str, Any] | None) -> "Concatenation":
-        return cls(record["concat_source"], record["concat_target"]) if record else cls()
-
-    def vocabulary(self, languages: Languages) -> Languages:
-        """The dictionaries that the model's embeddings follow."""
-        return languages.with_break() if self.source or self.target else languages
-
-
-def set_up_context(model: Any, languages: Languages, concatenation: Concatenation, **padding: Any) -> None:
-    """Give a newly built model its `batch_format`, and the positions that go with its concatenation."""
-    source_break, target_break = len(languages.source.dictionary), len(languages.output.dictionary)
-    anchor_positions(
-        model, source_break if concatenation.source else None, target_break if concatenation.target else None
-    )
-    context = getattr(model, "context_use", ContextUse())
-    positions = model.max_positions()
-    limits = positions if isinstance(positions, tuple) else (positions, positions)
-    max_source, max_target = (int(min(limit or _DEFAULT_POSITIONS, 1 << 20)) for limit in limits)
-    model.batch_format = BatchFormat(
-        replace(context, concat_source=concatenation.source, concat_target=concatenation.target),
-        max_source,
-        max_target,
-        source_break,
-        target_break,
-        **padding,
-    )
 
 
 class Checkpoint:
@@ -83,7 +43,7 @@ class Checkpoint:
         return weights
 
     @cached_property
-    def model_config(self) -> Any:
+    def model_config(self) -> Settings:
         config = copy.deepcopy(self.state.get("args") or self.state["cfg"]["model"])
         if not isinstance(config, Namespace):
             config = OmegaConf.create(config)
@@ -94,15 +54,22 @@ class Checkpoint:
 
     @property
     def arch(self) -> str:
-        return getattr(self.model_config, "_name", None) or self.model_config.arch
+        return architecture_of(self.model_config)
+
+    @cached_property
+    def spec(self) -> ModelSpec:
+        register_models()
+        if self.arch not in models.ARCH_MODEL_REGISTRY and self.arch not in models.MODEL_REGISTRY:
+            raise UserError(f"{self} has the architecture {self.arch}, which belongs to another fairseq plugin.")
+        return specification_of(self.record, self.model_config)
 
     @property
     def updates(self) -> int:
         return (self.state.get("optimizer_history") or [{}])[-1].get("num_updates", 0)
 
     @property
-    def lineage(self) -> list[dict[str, Any]]:
-        """Each stage of training, oldest first. Of a stock checkpoint, only its own is known."""
+    def lineage(self) -> list[Stage]:
+        """Each stage of training, oldest first. A stock checkpoint knows only its last."""
         if self.record:
             return self.record["lineage"]
         progress = self.state.get("extra_state") or {}
@@ -125,7 +92,8 @@ class Checkpoint:
         return Languages.from_state(self.record["languages"]) if self.record else None
 
     def check_fits(self, languages: Languages, name: object) -> None:
-        """Refuse dictionaries, known as `name`, that the checkpoint was not trained with, as far as it tells."""
+        """Refuse dictionaries that it was not trained with; `name` says whose they are. A stock checkpoint records
+        only their sizes and languages."""
         if self.languages:
             self.languages.require_same(languages, self, name)
             return
@@ -151,24 +119,16 @@ class Checkpoint:
         self.check_fits(languages, folder)
         return languages
 
-    def build_model(self, languages: Languages | None = None) -> Any:
-        """The model in float32 with its weights and its `batch_format`. Counting or copying weights needs no
-        dictionaries, so a stock checkpoint may go without `languages`."""
+    def build_model(self, languages: Languages | None = None) -> Model:
+        """The model in float32 with its weights. Counting or copying weights needs no dictionaries, so a stock
+        checkpoint may go without `languages`."""
         languages = self.languages or languages or self.placeholder_languages()
-        concatenation = Concatenation.of(self.record)
-        vocabulary = concatenation.vocabulary(languages)
-        task = SimpleNamespace(
-            source_dictionary=vocabulary.source.dictionary, target_dictionary=vocabulary.output.dictionary
-        )
-        if self.arch not in models.ARCH_MODEL_REGISTRY and self.arch not in models.MODEL_REGISTRY:
-            raise UserError(f"{self} has the architecture {self.arch}, which belongs to another fairseq plugin.")
         with torch.random.fork_rng(devices=[]):
-            model = models.build_model(self.model_config, task, from_checkpoint=True)
+            model = build_model(self.model_config, self.spec, languages)
         try:
             model.load_state_dict(dict(self.weights))
         except RuntimeError as error:
             raise UserError(f"{self}: its weights do not fit its own settings. {error}") from None
-        set_up_context(model, languages, concatenation)
         return model.eval()
 
     def init_dicts(self) -> str | None:
@@ -181,7 +141,7 @@ class Checkpoint:
         return (vars(task) if isinstance(task, Namespace) else task).get(key)
 
     def placeholder_languages(self) -> Languages:
-        """Dictionaries of the right sizes."""
+        """Made-up dictionaries of the right sizes, for a stock checkpoint whose real ones do not matter."""
         sides = []
         for key in (SOURCE_EMBEDDING, TARGET_EMBEDDING):
             if key not in self.weights:
@@ -191,6 +151,22 @@ class Checkpoint:
                 dictionary.add_symbol(str(index))
             sides.append(Side("?", dictionary))
         return Languages(*sides)
+
+
+Source = str | Path | Checkpoint
+
+
+def read_checkpoints(paths: Source | Sequence[Source]) -> list[Checkpoint]:
+    """Paths may also be joined by colons, as in fairseq."""
+    checkpoints = []
+    for entry in [paths] if isinstance(paths, Source) else paths:
+        if isinstance(entry, Checkpoint):
+            checkpoints.append(entry)
+        else:
+            checkpoints += map(Checkpoint, [entry] if Path(entry).exists() else str(entry).split(":"))
+    if not checkpoints:
+        raise UserError("Name at least one checkpoint.")
+    return checkpoints
 
 
 def shared_languages(checkpoints: list[Checkpoint], folder: str | Path | None, flag: str) -> Languages:

@@ -4,17 +4,18 @@ import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from fairseq_docnmt.checkpoints.checkpoint import SOURCE_EMBEDDING, Checkpoint, Concatenation
-from fairseq_docnmt.checkpoints.kinship import require_same_layout
+from fairseq_docnmt.checkpoints.checkpoint import SOURCE_EMBEDDING, Checkpoint
+from fairseq_docnmt.checkpoints.compatibility import require_same_layout
 from fairseq_docnmt.checkpoints.vocabulary import RowMap
 from fairseq_docnmt.checkpoints.weight_norm import effective_weight, length_of, normalised_layers
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.factory import vocabulary_of
+from fairseq_docnmt.models.interface import Model
 
 logger = logging.getLogger(__name__)
 
@@ -28,11 +29,14 @@ class Parent:
         self.model = checkpoint.build_model(languages)
         self.vocabulary_notes: list[str] = []
         self.parameters = dict(self.model.named_parameters(remove_duplicate=False))
-        self.languages = Concatenation.of(checkpoint.record).vocabulary(languages)
+        self.languages = vocabulary_of(checkpoint.spec, languages)
 
-    def initialise(self, child: Any, languages: Languages, parts: str, inherited: set[str]) -> set[str]:
+    def initialise(self, child: Model, languages: Languages, parts: str, inherited: set[str]) -> set[str]:
         """Copy into `child`, whose embeddings follow `languages`, and return the names of what was copied.
-        A mere stand-in does not replace what the child has `inherited` from an earlier parent."""
+
+        What the child has `inherited` from an earlier parent is replaced only by a parameter of the same name, never
+        by one of its `parent_stand_ins`.
+        """
         weights = self.weights_for(child, languages, parts)
         weights = {name: value for name, value in weights.items() if name in self.parameters or name not in inherited}
         parameters = dict(child.named_parameters())
@@ -46,7 +50,7 @@ class Parent:
             logger.info(f"from {self.checkpoint}, {note}")
         return set(weights)
 
-    def weights_for(self, child: Any, languages: Languages, parts: str = "all") -> dict[str, torch.Tensor]:
+    def weights_for(self, child: Model, languages: Languages, parts: str = "all") -> dict[str, torch.Tensor]:
         """The parent's value for each of the child's parameters that it has, in the child's vocabulary."""
         ours, theirs = dict(child.named_parameters()), self.model.state_dict()
         if parts == "embeddings":
@@ -59,14 +63,14 @@ class Parent:
         row_maps = self._row_maps(languages, with_target=any(name.startswith(_WRITES_TARGET) for name in roles))
         weights = {}
         for name, role in roles.items():
-            moves = is_per_token(name)
-            if theirs[role].shape[moves:] != ours[name].shape[moves:]:
+            first_fixed_axis = 1 if is_per_token(name) else 0  # The number of rows follows the dictionary.
+            if theirs[role].shape[first_fixed_axis:] != ours[name].shape[first_fixed_axis:]:
                 raise UserError(
                     f"{self.checkpoint} does not fit this model: {name} has the shape {tuple(theirs[role].shape)} there "
                     f"and {tuple(ours[name].shape)} here. Use the parent's sizes."
                 )
             row_map = row_maps[-1] if name.startswith(_WRITES_TARGET) else row_maps[0]
-            weights[name] = row_map.move(theirs[role], ours[name].detach()) if moves else theirs[role]
+            weights[name] = row_map.move(theirs[role], ours[name].detach()) if is_per_token(name) else theirs[role]
         for direction, length in normalised_layers(weights):
             if is_per_token(direction):
                 # A new token starts from the mean of its pieces' effective weights.
@@ -76,7 +80,7 @@ class Parent:
                 weights[length][is_new] = length_of(mean, weights[length])[is_new]
         return weights
 
-    def _role(self, child: Any, name: str) -> str | None:
+    def _role(self, child: Model, name: str) -> str | None:
         """The parent's parameter that does the job of the child's `name`."""
         stand_ins = getattr(child, "parent_stand_ins", {})
         candidates = [

@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import Any
 
 from fairseq.dataclass.configs import FairseqConfig
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from fairseq_docnmt.errors import UserError
 
@@ -20,11 +20,11 @@ _NOT_MODEL_SETTINGS = {"data", "init_from", "init_dicts", "replay"} | {
 }
 
 
-def make_safe(config: Any, name: object = "The checkpoint") -> None:
+def make_safe(config: Namespace | DictConfig | dict, name: object = "The checkpoint") -> None:
     """fairseq passes some settings, such as fconv's layers, to `eval`, and opens the files that others name."""
     settings = vars(config) if isinstance(config, Namespace) else config
     for key in list(settings):
-        value = settings[key] if isinstance(settings, dict) or not OmegaConf.is_missing(settings, key) else None
+        value: Any = settings[key] if isinstance(settings, dict) or not OmegaConf.is_missing(settings, key) else None
         if key.endswith("embed_path"):
             settings[key] = None  # The weights are in the checkpoint.
         elif OmegaConf.is_dict(value) or isinstance(value, Namespace | dict):

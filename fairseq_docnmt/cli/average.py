@@ -11,6 +11,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.selection import average
+    from fairseq_docnmt.checkpoints.averaging import average
 
     average(args.checkpoints, args.output, args.weights, args.init_dicts)

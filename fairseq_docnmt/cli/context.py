@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.translate import add_cpu_flag
+from fairseq_docnmt.cli.shared_flags import add_cpu_flag
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.cxmi import context_usage
+    from fairseq_docnmt.analysis.cxmi import context_usage
 
     usage = context_usage(args.model, args.data, subset=args.subset, top=args.top, cpu=args.cpu)
     if args.json:

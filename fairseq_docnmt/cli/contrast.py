@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.translate import add_cpu_flag, add_data_flag
+from fairseq_docnmt.cli.shared_flags import add_cpu_flag, add_data_flag
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.contrast import contrast
+    from fairseq_docnmt.analysis.contrast import contrast
 
     result = contrast(
         args.model, args.suite, against=args.against, context_files=args.context, data=args.data, cpu=args.cpu

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.score import add_reference_names_flag
+from fairseq_docnmt.cli.shared_flags import add_reference_names_flag
 from fairseq_docnmt.corpus.conversion import convert
 
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_docnmt.cli.translate import add_data_flag
+from fairseq_docnmt.cli.shared_flags import add_data_flag
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,6 +13,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.export.folders import export_model
+    from fairseq_docnmt.exchange.export import export_model
 
     export_model(args.checkpoint, args.to, args.output, data=args.data)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
 from fairseq_docnmt.evaluation.tables import Table, cell
+from fairseq_docnmt.specification.model import ModelSpec
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.describe import describe
+    from fairseq_docnmt.checkpoints.describe import describe
 
     description = describe(args.path)
     if args.json:
@@ -38,8 +39,7 @@ def folder_summary(manifest: dict[str, Any]) -> str:
 
 def _checkpoint_summary(description: dict[str, Any]) -> str:
     lines = [f"{description['arch']}, {description['parameters']:,} parameters", *_language_lines(description)]
-    if description["concat_source"] or description["concat_target"]:
-        lines.append("concatenates {concat_source} source and {concat_target} target sentences".format(**description))
+    lines += ModelSpec.from_state(description["specification"]).summary()
     for member in description["lineage"][-1].get("average_of", []) if description["lineage"] else []:
         lines.append("averages {path} with weight {weight:.3g}".format(**member))
     keys = ("arch", "data", "sentences", "updates", "epochs", "seconds_per_epoch")

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from fairseq_docnmt.errors import discard_output, explain
+from fairseq_docnmt.process import tune_process
 
 COMMANDS = (
     "demo",
@@ -26,6 +27,7 @@ COMMANDS = (
     "report",
     "user-dir",
 )
+_RUN_MODELS = ("translate", "contrast", "context", "select", "average", "report")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -54,6 +56,8 @@ def _run(args: argparse.Namespace) -> int:
     logging.basicConfig(format="%(levelname)s: %(message)s", level=logging.WARNING, stream=sys.stderr)
     logging.getLogger("fairseq_docnmt").setLevel(logging.INFO)
     try:
+        if args.command in _RUN_MODELS:
+            _prepare_for_models()
         args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -66,3 +70,11 @@ def _run(args: argparse.Namespace) -> int:
         print(f"docnmt {args.command}: error: {message}", file=sys.stderr)
         return 1
     return 0
+
+
+def _prepare_for_models() -> None:
+    """Only for commands that load torch anyway."""
+    from fairseq_docnmt.compat import hide_deprecations
+
+    hide_deprecations()
+    tune_process()

@@ -4,7 +4,12 @@ import dataclasses
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.inspect import folder_summary
-from fairseq_docnmt.data.options import DEFAULT_MAX_WORDS, DEFAULT_SAMPLE_SIZE, DEFAULT_VOCAB_SIZE, PrepareOptions
+from fairseq_docnmt.preparation.options import (
+    DEFAULT_MAX_WORDS,
+    DEFAULT_SAMPLE_SIZE,
+    DEFAULT_VOCAB_SIZE,
+    PrepareOptions,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -57,6 +62,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     options = PrepareOptions(**{field.name: getattr(args, field.name) for field in dataclasses.fields(PrepareOptions)})
 
-    from fairseq_docnmt.data.prepare import prepare
+    from fairseq_docnmt.preparation.prepare import prepare
 
     print(folder_summary(prepare(options)))

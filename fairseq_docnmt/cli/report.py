@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_docnmt.cli.translate import add_decoding_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.report import report
+    from fairseq_docnmt.reporting.report import report
 
     settings = {
         name: getattr(args, name) for name in ("data", "documents", "plots", "plot_format", "decode", "tokenize", "cpu")

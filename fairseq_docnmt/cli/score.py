@@ -1,11 +1,10 @@
 """Score translations: BLEU, chrF, document BLEU, and significance against the first system."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.cli.shared_flags import add_bleu_flags, add_reference_names_flag, bleu_options
 from fairseq_docnmt.corpus.lines import read_lines
-from fairseq_docnmt.evaluation.bleu import VARIANTS
 from fairseq_docnmt.evaluation.scores import score_files
 from fairseq_docnmt.evaluation.tables import Table
 
@@ -24,26 +23,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_reference_names_flag(parser)
     add_bleu_flags(parser)
     add_json_flag(parser)
-
-
-def add_reference_names_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--ref-names",
-        nargs="+",
-        default=[],
-        metavar="NAME",
-        help="which references of a file, or `all` (default: the first)",
-    )
-
-
-def add_bleu_flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--bleu", choices=VARIANTS, default="sacrebleu", help="whose BLEU (default: %(default)s)")
-    parser.add_argument("--lowercase", action="store_true", help="ignore case")
-    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser: 13a, intl, zh, ja-mecab, char, none")
-
-
-def bleu_options(args: Namespace) -> dict[str, Any]:
-    return {"bleu": args.bleu, "lowercase": args.lowercase, "tokenize": args.tokenize}
 
 
 def run(args: Namespace) -> None:

@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.translate import add_decoding_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from fairseq_docnmt.decoding.selection import select, short_name
+    from fairseq_docnmt.analysis.selection import select, short_name
 
     settings = {name: getattr(args, name) for name in ("subset", "max_size", "last", "tokenize", "cpu")}
     selection = select(args.save_dir, args.data, options=decoding_options(args), **settings)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import print_json
-from fairseq_docnmt.cli.score import add_bleu_flags, bleu_options
+from fairseq_docnmt.cli.shared_flags import add_bleu_flags, bleu_options
 from fairseq_docnmt.evaluation.tables import STYLES
 
 

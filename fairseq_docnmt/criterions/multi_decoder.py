@@ -9,18 +9,23 @@ from fairseq.criterions import FairseqCriterion, register_criterion
 from fairseq.criterions.label_smoothed_cross_entropy import LabelSmoothedCrossEntropyCriterion, label_smoothed_nll_loss
 from fairseq.dataclass import FairseqDataclass
 from fairseq.logging import metrics
+from fairseq.tasks import FairseqTask
 from omegaconf import II
-from torch import Tensor
+from torch import Tensor, nn
 
-from fairseq_docnmt.criterions.output_loss import OutputLoss
+from fairseq_docnmt.criterions.output_loss import output_loss
+from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.packing import States
 
 TERMS = ("target", "context", "prev", "next", "prev_target", "next_target")
 DEFAULT_CONTEXT_WEIGHT = 0.1
 Terms = dict[str, tuple[Tensor, Tensor]]
 """Each term's smoothed and plain loss."""
+StepResult = tuple[Tensor, int, dict[str, Any]]
+"""What fairseq takes from a criterion: the loss, the size of the sample, and figures to log."""
 
 
 @dataclass
@@ -47,7 +52,7 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
 
     def __init__(
         self,
-        task: Any,
+        task: FairseqTask,
         label_smoothing: float = 0.0,
         prev_weight: float | None = None,
         next_weight: float | None = None,
@@ -60,7 +65,7 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         if any(weight is not None and weight < 0 for weight in self.given_weights.values()):
             raise UserError("A loss term's weight cannot be negative. Use 0 to turn the term off.")
 
-    def forward(self, model: Any, sample: dict[str, Any], reduce: bool = True) -> tuple[Tensor, int, dict]:
+    def forward(self, model: Model, sample: Sample, reduce: bool = True) -> StepResult:
         is_packed = getattr(model, "trains_packed", False)
         terms = self._packed_terms(model, sample) if is_packed else self._terms(model, sample)
         loss = torch.stack([self._weight(name, terms) * smoothed for name, (smoothed, _) in terms.items()]).sum()
@@ -73,7 +78,7 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         }
         return loss, self.counts(sample)["sample_size"], logging_output
 
-    def counts(self, sample: dict[str, Any]) -> dict[str, int]:
+    def counts(self, sample: Sample) -> dict[str, int]:
         ntokens, nsentences = sample["ntokens"] - sample.get("context_ntokens", 0), sample["nsentences"]
         return {
             "ntokens": ntokens,
@@ -90,7 +95,7 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
             return 1.0
         return 0.3 if side == "next" and "prev" in terms else 0.5
 
-    def _terms(self, model: Any, sample: dict[str, Any]) -> Terms:
+    def _terms(self, model: Model, sample: Sample) -> Terms:
         output = model(**sample["net_input"])
         log_probs = {} if sample["target"] is None else {"target": model.get_normalized_probs(output, log_probs=True)}
         for name in sample.get("neighbours", {}):
@@ -101,15 +106,15 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
             for name, targets in _targets(sample, decoder).items()
         }
 
-    def _packed_terms(self, model: Any, sample: dict[str, Any]) -> Terms:
-        def losses(decoder: str, features: States, weight: Tensor) -> Terms:
+    def _packed_terms(self, model: Model, sample: Sample) -> Terms:
+        def losses(decoder: str, features: States, output_layer: nn.Linear) -> Terms:
             terms = {}
             for name, padded in _targets(sample, decoder).items():
                 rows, targets = features.rows, features.packing.pack(padded)
                 if "context_mask" in sample and not features.packing.keeps_padding:  # Two terms share these rows.
                     own = targets.ne(PAD).nonzero()[:, 0]
                     rows, targets = rows.index_select(0, own), targets[own]
-                terms[name] = OutputLoss.apply(rows, weight, targets, self.label_smoothing, torch.is_grad_enabled())
+                terms[name] = output_loss(rows, output_layer, targets, self.label_smoothing)
             return terms
 
         # The model calls back from its `forward`, where distributed training watches for the use of each weight.
@@ -129,8 +134,8 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         return True
 
 
-def _targets(sample: dict[str, Any], decoder: str) -> dict[str, Tensor]:
-    """The terms of one decoder, each as its targets with padding wherever it does not count."""
+def _targets(sample: Sample, decoder: str) -> dict[str, Tensor]:
+    """Each loss term of one decoder, as the targets that it covers. Other places hold padding."""
     if decoder != "target":
         return {decoder: sample["neighbours"][decoder]}
     target, is_context = sample["target"], sample.get("context_mask")

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.modules.projections import fixed_linear
@@ -11,20 +11,30 @@ from fairseq_docnmt.modules.projections import fixed_linear
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
-class OutputLoss(torch.autograd.Function):
-    """(tokens, width) features, the (types, width) weight and (tokens) targets, to fairseq's smoothed loss and the
-    plain one, both summed. A chunk's gradient is taken while its logits are at hand."""
+def output_loss(features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    """From (tokens, width) features and (tokens) targets, fairseq's smoothed loss and the plain one, both summed."""
+    return _OutputLoss.apply(features, layer.weight, layer.bias, targets, smoothing, torch.is_grad_enabled())
+
+
+class _OutputLoss(torch.autograd.Function):
+    """Works on a chunk of tokens at a time, and takes its gradient while its logits are at hand."""
 
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, targets: Tensor, smoothing: float, is_training: bool
+        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float, learns: bool
     ) -> tuple[Tensor, Tensor]:
         each = smoothing / (len(weight) - 1)
         on_target = 1 - smoothing - each
         plain, all_types = (features.new_zeros((), dtype=torch.float32) for _ in range(2))
-        feature_gradient, weight_gradient = torch.zeros_like(features), torch.zeros_like(weight, dtype=torch.float32)
+        feature_gradient = torch.zeros_like(features)
+        weight_gradient, bias_gradient = (
+            torch.zeros_like(value, dtype=torch.float32)
+            if learns and value is not None and value.requires_grad
+            else None
+            for value in (weight, bias)
+        )
         size = max(1, _CHUNK_LOGITS.get(features.device.type, 1 << 22) // len(weight))
-        output_layer = fixed_linear(weight)
+        output_layer = fixed_linear(weight, bias)
         for start in range(0, len(features), size):
             rows, wanted = features[start : start + size], targets[start : start + size, None]
             logits = output_layer(rows)
@@ -32,21 +42,25 @@ class OutputLoss(torch.autograd.Function):
             counts = wanted.ne(PAD)
             plain -= (log_probs.gather(1, wanted) * counts).sum()
             all_types -= (log_probs.sum(1, keepdim=True) * counts).sum()
-            if is_training:
-                gradient = (
-                    log_probs.exp_().sub_(each).scatter_add_(1, wanted, log_probs.new_full(wanted.shape, -on_target))
-                )
-                gradient = gradient.to(logits.dtype)
-                feature_gradient[start : start + size], rows = gradient @ weight * counts, rows * counts
-                if gradient.dtype == torch.float32:
-                    weight_gradient.addmm_(gradient.T, rows.float())
-                else:
-                    weight_gradient += gradient.T @ rows
-        ctx.save_for_backward(feature_gradient, weight_gradient)
+            if not learns:
+                continue
+            gradient = log_probs.exp_().sub_(each).scatter_add_(1, wanted, log_probs.new_full(wanted.shape, -on_target))
+            gradient = gradient.to(logits.dtype)
+            feature_gradient[start : start + size] = gradient @ weight * counts
+            for total, inputs in ((weight_gradient, rows * counts), (bias_gradient, counts.to(rows.dtype))):
+                if total is not None:
+                    _add_product(total.view(len(total), -1), gradient.T, inputs)
+        ctx.save_for_backward(feature_gradient, weight_gradient, bias_gradient)
         ctx.mark_non_differentiable(plain)
         return on_target * plain + each * all_types, plain
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        feature_gradient, weight_gradient = ctx.saved_tensors
-        return feature_gradient * scale, weight_gradient * scale, None, None, None
+        return *(None if gradient is None else gradient * scale for gradient in ctx.saved_tensors), None, None, None
+
+
+def _add_product(total: Tensor, first: Tensor, second: Tensor) -> None:
+    if first.dtype == torch.float32:
+        total.addmm_(first, second.float())
+    else:
+        total += first @ second

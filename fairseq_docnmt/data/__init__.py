@@ -1,1 +1,1 @@
-"""Data folders, the document index, datasets and batches."""
+"""Data folders, examples and batches."""

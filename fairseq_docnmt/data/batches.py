@@ -1,37 +1,73 @@
 """Examples to the tensors that one model takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from fairseq_docnmt.data.examples import ContextUse, Example
+from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.specification.context import SOURCE, TARGET, ContextUse, Room, Span
 
-_LONE_END = np.array([EOS])
+Sample = dict[str, Any]
+"""A batch, as fairseq passes it around."""
 _NOTHING = np.array([], dtype=np.int64)
+
+
+class DecoderTokens(NamedTuple):
+    """Each is (batch, time)."""
+
+    inputs: Tensor
+    targets: Tensor
+    """Padding where the next token is forced by the framing."""
+    is_context: Tensor
+    """Which of the targets are earlier output."""
 
 
 @dataclass(frozen=True)
 class BatchFormat:
+    """A model's specification in token ids."""
+
     context: ContextUse = ContextUse()
-    max_source: int = 1024
-    max_target: int = 1024
+    room: Room = Room()
+    source_start: tuple[int, ...] = ()
+    source_end: tuple[int, ...] = (EOS,)
+    decoder_start: tuple[int, ...] = (EOS,)
     source_break: int = -1
     target_break: int = -1
     left_pad_source: bool = True
     left_pad_target: bool = False
     pad_to_multiple: int = 1
 
-    def collate(self, examples: Sequence[Example]) -> dict[str, Any]:
+    @property
+    def max_source(self) -> int:
+        return self.room.source
+
+    @property
+    def max_target(self) -> int:
+        return self.room.target
+
+    @cached_property
+    def unframed(self) -> "BatchFormat":
+        """Source and target are the sentences alone, as fairseq-generate prints them."""
+        context = ContextUse(reads=self.context.reads, reads_earlier=self.context.reads_earlier)
+        return replace(self, context=context, source_start=(), source_end=(EOS,), decoder_start=(EOS,))
+
+    @cached_property
+    def when_translating(self) -> "BatchFormat":
+        return replace(self, context=self.context.when_translating)
+
+    def collate(self, examples: Sequence[Example]) -> Sample:
         """fairseq's translation batch, plus `neighbours` to predict and a `context_mask` over earlier output."""
         pairs = [(example.alone() if example.hides_context else example, example) for example in examples]
         # Recurrent models need the longest sentence first.
         examples, with_neighbours = zip(*sorted(pairs, key=lambda pair: -len(self.source(pair[0]))), strict=True)
-        net_input = self.encoder_input(examples)
-        batch: dict[str, Any] = {
+        net_input: dict[str, Any] = self.encoder_input(examples)
+        batch: Sample = {
             "id": torch.tensor([example.index for example in examples]),
             "nsentences": len(examples),
             "ntokens": int(net_input["src_lengths"].sum()),
@@ -39,55 +75,58 @@ class BatchFormat:
             "target": None,
         }
         if examples[0].target is not None:
-            net_input["prev_output_tokens"], batch["target"], context_mask = self.decoder_tokens(examples)
+            net_input["prev_output_tokens"], batch["target"], is_context = self.decoder_tokens(examples)
             batch["ntokens"] = int(batch["target"].ne(PAD).sum())
-            if self.context.concat_target:
-                batch["context_mask"], batch["context_ntokens"] = context_mask, int(context_mask.sum())
-        for name in self.context.predicts:
+            if self.context.output_depth:
+                batch["context_mask"], batch["context_ntokens"] = is_context, int(is_context.sum())
+        for name, span in self.context.predicted_spans.items():
             # A missing neighbour is all padding, so its term is masked.
-            sentences = [_or(example.neighbour(name), _NOTHING)[: self.max_target] for example in with_neighbours]
-            net_input.setdefault("neighbour_inputs", {})[name] = self._pad([_shifted(ids) for ids in sentences])
+            sentences = [_ids(*example.sentences(span))[: self.max_target] for example in with_neighbours]
+            net_input.setdefault("neighbour_inputs", {})[name] = self._pad([_ids([EOS], s[:-1]) for s in sentences])
             batch.setdefault("neighbours", {})[name] = self._pad(sentences)
         return batch
 
-    def encoder_input(self, examples: Sequence[Example]) -> dict[str, Any]:
-        def pad(sentences: list[np.ndarray]) -> torch.Tensor:
-            return self._pad([ids[-self.max_source :] for ids in sentences], self.left_pad_source)
-
+    def encoder_input(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         sources = [self.source(example) for example in examples]
-        inputs = {"src_tokens": pad(sources), "src_lengths": torch.tensor([len(ids) for ids in sources])}
-        for name in self.context.reads:
-            inputs[f"{name}_tokens"] = pad([_or(example.neighbour(name), _LONE_END) for example in examples])
-        if count := self.context.reads_earlier:
-            earlier = [[ids[:-1] for ids in example.source_before[-count:]] for example in examples]
-            inputs["context_tokens"] = pad([np.concatenate([*parts, _LONE_END]) for parts in earlier])
+        inputs = {
+            "src_tokens": self._pad(sources, self.left_pad_source),
+            "src_lengths": torch.tensor([len(ids) for ids in sources]),
+        }
+        for keyword, span in self.context.encoder_spans.items():
+            # One EOS ends the whole span, so a missing neighbour is that token alone.
+            joined = [_ids(*(ids[:-1] for ids in example.sentences(span)), [EOS]) for example in examples]
+            inputs[keyword] = self._pad([ids[-self.max_source :] for ids in joined], self.left_pad_source)
         return inputs
 
-    def decoder_tokens(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The decoder's input, what it should write, and which of that is earlier output. Each is (batch, time)."""
-        prefixes = [self.prefix(example) for example in examples]
-        targets = [
-            np.concatenate([prefix, _or(e.target, _NOTHING)]) for prefix, e in zip(prefixes, examples, strict=True)
-        ]
-        marks = [
-            np.where(np.arange(len(ids)) < len(prefix), -1, 0) for prefix, ids in zip(prefixes, targets, strict=True)
-        ]
+    def decoder_tokens(self, examples: Sequence[Example]) -> DecoderTokens:
+        inputs, targets, marks = [], [], []
+        forced = [PAD] * (len(self.decoder_start) - 1)
+        for example in examples:
+            earlier, target = self.prefix(example), _NOTHING if example.target is None else example.target
+            inputs.append(_ids(self.decoder_start, earlier, target[:-1]))
+            targets.append(_ids(forced, earlier, target))
+            marks.append(_ids(forced, np.full(len(earlier), -1), np.zeros_like(target)))
         left = self.left_pad_target
-        return self._pad([_shifted(ids) for ids in targets], left), self._pad(targets, left), self._pad(marks, left) < 0
+        return DecoderTokens(self._pad(inputs, left), self._pad(targets, left), self._pad(marks, left) < 0)
 
     def source(self, example: Example) -> np.ndarray:
-        if not self.context.concat_source:
-            return example.source
-        room = self.max_source - len(example.source)
-        earlier = _concatenated(example.source_before, self.context.concat_source, self.source_break, room)
-        return np.concatenate([earlier, example.source])
+        """All that the encoder reads in its main input."""
+        earlier = self._earlier(example, SOURCE, self.source_break)
+        return _ids(self.source_start, earlier, example.source[-self.max_source : -1], self.source_end)
 
     def prefix(self, example: Example) -> np.ndarray:
-        """Earlier output, which the decoder reads before it writes. It takes at most half of the positions."""
-        room = min(self.max_target // 2, self.max_target - len(_or(example.target, _NOTHING)))
-        return _concatenated(example.target_before, self.context.concat_target, self.target_break, room)
+        """Earlier output, which the decoder reads before it writes."""
+        return self._earlier(example, TARGET, self.target_break)
 
-    def _pad(self, rows: list[np.ndarray], left: bool = False) -> torch.Tensor:
+    def _earlier(self, example: Example, side: str, separator: int) -> np.ndarray:
+        if not self.context.needed_to_translate:
+            return _NOTHING
+        sources = [len(example.source), *map(len, reversed(example.source_before))]
+        targets = [example.target_length, *map(len, reversed(example.target_before))]
+        kept = self.context.fit(sources, targets, self.room)[side == TARGET]
+        return _ids(*(_ids(ids[:-1], [separator]) for ids in example.sentences(Span(side, int(kept.sentences)))))
+
+    def _pad(self, rows: list[np.ndarray], left: bool = False) -> Tensor:
         width = -(-max(1, *map(len, rows)) // self.pad_to_multiple) * self.pad_to_multiple
         padded = np.full((len(rows), width), PAD, dtype=np.int64)
         for row, ids in zip(padded, rows, strict=True):
@@ -96,17 +135,5 @@ class BatchFormat:
         return torch.from_numpy(padded)
 
 
-def _or(ids: np.ndarray | None, default: np.ndarray) -> np.ndarray:
-    return default if ids is None else ids
-
-
-def _shifted(ids: np.ndarray) -> np.ndarray:
-    return np.concatenate([_LONE_END, ids[:-1]])
-
-
-def _concatenated(earlier: list[np.ndarray], count: int, separator: int, room: int) -> np.ndarray:
-    """The last `count` sentences, each ended by the break symbol, less the oldest ones that do not fit."""
-    kept = earlier[-count:] if count else []
-    while kept and sum(map(len, kept)) > room:
-        kept = kept[1:]
-    return np.concatenate([_NOTHING, *(np.append(ids[:-1], separator) for ids in kept)])
+def _ids(*parts: Sequence[int] | np.ndarray) -> np.ndarray:
+    return np.concatenate([_NOTHING, *parts], dtype=np.int64, casting="unsafe")

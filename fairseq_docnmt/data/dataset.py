@@ -1,24 +1,38 @@
 """A split as examples whose neighbours are found by index."""
 
+import uuid
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from fairseq.data import FairseqDataset, data_utils
 
-from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.data.folder import Split
+from fairseq_docnmt.data.folder import Sentences, Split
+from fairseq_docnmt.specification.context import SOURCE, TARGET
 
 _DOCUMENTS_AT_ONCE = 256
 
 
+def with_examples(batch: Sample, examples: Sequence[Example], batch_format: BatchFormat) -> Sample:
+    """A collated batch that also carries its examples, in its own order, and names its format."""
+    by_index = {example.index: example for example in examples}
+    return {**batch, "examples": [by_index[index] for index in batch["id"].tolist()], "batch_format": batch_format}
+
+
 class DocumentDataset(FairseqDataset):
     """Batches are in `batch_format`. Outside training they also carry their examples, with `depth` earlier
-    sentences, from which each member of an ensemble takes what it needs."""
+    sentences, from which any model can make its own input."""
+
+    by_key: "WeakValueDictionary[str, DocumentDataset]" = WeakValueDictionary()
+    """A batch names its dataset by `key`, since it may have passed through a worker process."""
 
     def __init__(self, split: Split, batch_format: BatchFormat, *, is_training: bool, depth: int = 0) -> None:
         self.split, self.batch_format, self.is_training = split, batch_format, is_training
+        self.key = uuid.uuid4().hex
+        self.by_key[self.key] = self
         self.depth = max(depth, batch_format.context.depth)
         self.source_sizes = np.asarray(split.source.sizes)
         self.target_sizes = None if split.target is None else np.asarray(split.target.sizes)
@@ -27,7 +41,7 @@ class DocumentDataset(FairseqDataset):
         """For each earlier corpus at the end of the split, its size and the share of it that an epoch draws."""
         self.context_dropout = 0.0
         self.keeps_documents_whole = False
-        """For a model that reads its own earlier output. The generator then makes its own batches of each."""
+        """Batches of whole documents: quicker for a model that reads its own output, and the same in result."""
         self._hides_context = np.zeros(len(self), dtype=bool)
 
     def __len__(self) -> int:
@@ -38,7 +52,7 @@ class DocumentDataset(FairseqDataset):
         earlier = range(index - min(self.depth, self.before[index]), index)
         has_next = self.depth and self.after[index]
 
-        def window(side: Any) -> tuple[Any, list[np.ndarray], Any]:
+        def around(side: Sentences | None) -> tuple[Any, list[np.ndarray], np.ndarray | None]:
             if side is None:
                 return None, [], None
             return (
@@ -47,19 +61,21 @@ class DocumentDataset(FairseqDataset):
                 side[index + 1].numpy() if has_next else None,
             )
 
-        source, source_before, source_after = window(self.split.source)
-        target, target_before, target_after = window(self.split.target)
+        source, source_before, source_after = around(self.split.source)
+        target, target_before, target_after = around(self.split.target)
         hides_context = bool(self._hides_context[index])
         return Example(source, target, source_before, source_after, target_before, target_after, index, hides_context)
 
-    def collater(self, samples: Sequence[Example]) -> dict[str, Any]:
+    def collater(self, samples: Sequence[Example]) -> Sample:
         if not samples:
             return {}
         batch = self.batch_format.collate(samples)
-        if not self.is_training:
-            by_index = {example.index: example for example in samples}
-            batch["examples"] = [by_index[index] for index in batch["id"].tolist()]
-        return batch
+        return batch if self.is_training else {**with_examples(batch, samples, self.batch_format), "dataset": self.key}
+
+    def documents_of(self, indices: Sequence[int]) -> list[Example]:
+        """Every sentence of the documents that hold these, in order."""
+        spans = {(index - self.before[index], index + self.after[index] + 1) for index in indices}
+        return [self[index] for span in sorted(spans) for index in range(*span)]
 
     def size(self, index: int) -> tuple[int, int]:
         return self.source_sizes[index], 0 if self.target_sizes is None else self.target_sizes[index]
@@ -84,7 +100,7 @@ class DocumentDataset(FairseqDataset):
             keys.append(np.maximum.reduce(lengths))
         return indices[np.lexsort(keys)]
 
-    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: Any) -> tuple[np.ndarray, list[int]]:
+    def filter_indices_by_size(self, indices: np.ndarray, max_sizes: tuple[int, int]) -> tuple[np.ndarray, list[int]]:
         # Only the pair itself can be too long: context is cut to fit.
         return data_utils.filter_paired_dataset_indices_by_size(
             self.source_sizes, self.target_sizes, indices, max_sizes
@@ -116,29 +132,23 @@ class DocumentDataset(FairseqDataset):
         return np.concatenate(parts)
 
     def _lengths(self, indices: np.ndarray) -> list[np.ndarray]:
-        """Of the source, the target, and each further sequence."""
-        context = self.batch_format.context
-        reads = ~self._hides_context[indices]
-        source = self.source_sizes[indices] + reads * self._earlier(self.source_sizes, indices, context.concat_source)
-        lengths = [source, np.zeros_like(source)]
-        if self.target_sizes is not None:
-            lengths[1] = self.target_sizes[indices] + reads * self._earlier(
-                self.target_sizes, indices, context.concat_target
-            )
-        for name in (*context.predicts, *context.reads):
-            sizes = (
-                self.target_sizes if name.endswith("target") and self.target_sizes is not None else self.source_sizes
-            )
-            if name.startswith("prev"):
-                lengths.append(self._earlier(sizes, indices, 1))
-            else:
-                lengths.append(sizes.take(indices + 1, mode="clip") * (self.after[indices] > 0))
-        if context.reads_earlier:
-            lengths.append(self._earlier(self.source_sizes, indices, context.reads_earlier))
+        """The sizes of the source, of the target, and of each further sequence that the model is given."""
+        context, shows_context = self.batch_format.context, ~self._hides_context[indices]
+        sizes = {
+            side: [self._sizes(side, indices, -distance) for distance in range(context.depth + 1)]
+            for side in (SOURCE, TARGET)
+        }
+        kept = context.fit(sizes[SOURCE], sizes[TARGET], self.batch_format.room)
+        lengths = [sizes[side][0] + shows_context * earlier.tokens for side, earlier in zip(sizes, kept, strict=True)]
+        for span in (*context.predicted_spans.values(), *context.encoder_spans.values()):
+            following = [self._sizes(span.side, indices, 1)] if span.following else []
+            lengths.append(np.sum([*sizes[span.side][1 : 1 + span.earlier], *following], axis=0))
         return lengths
 
-    def _earlier(self, sizes: np.ndarray, indices: np.ndarray, count: int) -> np.ndarray:
-        total = np.zeros(len(indices), dtype=np.int32)
-        for distance in range(1, count + 1):
-            total += sizes.take(indices - distance, mode="clip") * (self.before[indices] >= distance)
-        return total
+    def _sizes(self, side: str, indices: np.ndarray, offset: int) -> np.ndarray:
+        """The size of the sentence `offset` places on, or 0 where the document has none."""
+        sizes = self.source_sizes if side == SOURCE else self.target_sizes
+        if sizes is None:
+            return np.zeros(len(indices), dtype=np.int32)
+        exists = (self.after if offset > 0 else self.before)[indices] >= abs(offset)
+        return sizes.take(indices + offset, mode="clip") * exists

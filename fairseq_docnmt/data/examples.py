@@ -1,42 +1,10 @@
-"""A sentence with its surroundings, and which of them a model uses."""
+"""A sentence with its surroundings."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-CONTEXT_MISSING = (
-    "This model reads neighbouring sentences, which this command does not give it. Use `docnmt translate`, or "
-    "fairseq-generate with --task document_translation."
-)
-
-
-@dataclass(frozen=True)
-class ContextUse:
-    predicts: tuple[str, ...] = ()
-    """Neighbours that extra decoders learn to write: prev, next, prev_target, next_target."""
-    reads: tuple[str, ...] = ()
-    """Source neighbours that the encoder takes one by one: prev, next."""
-    reads_earlier: int = 0
-    """Earlier source sentences that the encoder takes as one sequence."""
-    concat_source: int = 0
-    concat_target: int = 0
-
-    @property
-    def reads_source(self) -> bool:
-        return bool(self.reads or self.reads_earlier or self.concat_source)
-
-    @property
-    def needed_to_translate(self) -> bool:
-        return self.reads_source or self.concat_target > 0
-
-    @property
-    def needed_to_train(self) -> bool:
-        return self.needed_to_translate or bool(self.predicts)
-
-    @property
-    def depth(self) -> int:
-        """How many earlier sentences matter."""
-        return max(int(self.needed_to_train), self.reads_earlier, self.concat_source, self.concat_target)
+from fairseq_docnmt.specification.context import SOURCE, Span
 
 
 @dataclass
@@ -61,8 +29,10 @@ class Example:
     def target_length(self) -> int:
         return 0 if self.target is None else len(self.target)
 
-    def neighbour(self, name: str) -> np.ndarray | None:
-        if name.startswith("next"):
-            return self.source_after if name == "next" else self.target_after
-        earlier = self.source_before if name == "prev" else self.target_before
-        return earlier[-1] if earlier else None
+    def sentences(self, span: Span) -> list[np.ndarray]:
+        """The neighbours of this span that exist, oldest first."""
+        is_source = span.side == SOURCE
+        if span.following:
+            after = self.source_after if is_source else self.target_after
+            return [] if after is None else [after]
+        return (self.source_before if is_source else self.target_before)[-span.earlier :] if span.earlier else []

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
+from torch import Tensor
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.lines import find_file
@@ -24,12 +25,20 @@ MANIFEST = "docnmt.json"
 RAW = "raw"
 
 
+class Sentences(Protocol):
+    """One side of a split, as token ids."""
+
+    sizes: np.ndarray
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> Tensor: ...
+
+
 @dataclass(frozen=True)
 class Split:
-    """Sentences as token ids; each side is indexable and has `sizes`."""
-
-    source: Any
-    target: Any | None
+    source: Sentences
+    target: Sentences | None
     documents: DocumentIndex
 
     @classmethod
@@ -153,7 +162,7 @@ class DataFolder:
             return self._checked(name, sides[0], sides[1] if target else None)
         return None
 
-    def _checked(self, name: str, source: Any, target: Any | None) -> Split:
+    def _checked(self, name: str, source: Sentences, target: Sentences | None) -> Split:
         if target is not None and len(source) != len(target):
             raise UserError(
                 f"{self.path}: {name} has {len(source)} source and {len(target)} target sentences. Prepare it again "

@@ -12,14 +12,14 @@ from fairseq.data import Dictionary
 
 from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.text.pipeline import BREAK, Pipeline
+from fairseq_docnmt.text.pipeline import Pipeline
 
 BOS, PAD, EOS, UNK = range(4)
 """The same in every fairseq dictionary."""
 
 
 class _QuickDictionary(Dictionary):
-    """fairseq's makes a tensor of each token that it prints."""
+    """Prints faster than fairseq's dictionary, which makes a tensor of each token."""
 
     def string(self, tensor: Any, *args: Any, **kwargs: Any) -> str:
         return super().string(tensor.tolist() if getattr(tensor, "ndim", 0) == 1 else tensor, *args, **kwargs)
@@ -62,10 +62,14 @@ class Side:
     def text_pipeline(self) -> Pipeline:
         return self.pipeline or Pipeline(self.language)
 
-    def with_break(self) -> "Side":
-        """The break symbol goes last, so that every other id keeps its meaning."""
+    def with_symbols(self, symbols: Sequence[str]) -> "Side":
+        """Those that the dictionary lacks go last, so that every other id keeps its meaning."""
+        missing = [symbol for symbol in dict.fromkeys(symbols) if symbol not in self.dictionary]
+        if not missing:
+            return self
         dictionary = copy.deepcopy(self.dictionary)
-        dictionary.add_symbol(BREAK, n=0)
+        for symbol in missing:
+            dictionary.add_symbol(symbol, n=0)
         return replace(self, dictionary=dictionary)
 
     def to_state(self) -> dict[str, Any]:
@@ -103,8 +107,8 @@ class Languages:
     def side(self, language: str) -> Side | None:
         return next((side for side in self.sides if side.language == language), None)
 
-    def with_break(self) -> "Languages":
-        return Languages(*(side.with_break() for side in self.sides))
+    def with_symbols(self, symbols: Sequence[str]) -> "Languages":
+        return Languages(*(side.with_symbols(symbols) for side in self.sides))
 
     def require_same(self, other: "Languages", name: object, other_name: object) -> None:
         """Refuse to mix token ids that mean different things."""

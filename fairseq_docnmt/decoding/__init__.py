@@ -1,6 +1,6 @@
-"""Using trained models from Python."""
+"""`Translator`: raw text in, raw translations out."""
 
-from fairseq_docnmt import compat
-from fairseq_docnmt.tasks import registration  # noqa: F401
+from fairseq_docnmt.process import keeping_process_settings
 
-compat.install()
+with keeping_process_settings():  # For programs that import `decoding.translator` by its path.
+    import fairseq_docnmt.decoding.translator  # noqa: F401

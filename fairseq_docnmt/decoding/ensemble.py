@@ -4,28 +4,28 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from fairseq_docnmt import compat
-from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
+from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints, shared_languages
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.search.members import batches_by_length
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.search.batch import batches_by_length
+from fairseq_docnmt.search.members import context_of
 from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.specification.context import ContextUse
 
 logger = logging.getLogger(__name__)
 
-Source = str | Path | Checkpoint
 _SCORING_TOKENS = 2000
 _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    models: list[Any]
+    models: list[Model]
     languages: Languages
 
     @classmethod
@@ -46,7 +46,6 @@ class Ensemble:
             raise UserError(f"{checkpoints[0]} predicts neighbours and cannot translate. Give it to --init-from.")
         if languages.source.pipeline is None:
             logger.warning(f"{checkpoints[0]} has no text pipeline: input and output are tokens between spaces")
-        compat.tune_torch()
         device = "cuda" if torch.cuda.is_available() and not cpu else "cpu"
         models = [checkpoint.build_model(languages).to(device) for checkpoint in checkpoints]
         for model in models:
@@ -55,10 +54,14 @@ class Ensemble:
         return cls(models, languages)
 
     @property
+    def context(self) -> ContextUse:
+        """All that any member reads."""
+        return context_of(self.models)
+
+    @property
     def depth(self) -> int:
-        """How many earlier sentences any member reads."""
-        contexts = [model.batch_format.context for model in self.models]
-        return max(context.depth if context.needed_to_translate else 0 for context in contexts)
+        """How many earlier sentences an example must carry."""
+        return self.context.depth
 
     @property
     def max_source(self) -> int:
@@ -82,16 +85,3 @@ class Ensemble:
         for batch in batches_by_length(lengths, _SCORING_TOKENS, len(examples)):
             found.update(zip(batch, target_log_probs(self.models, [examples[i] for i in batch]), strict=True))
         return [found[index] for index in range(len(examples))]
-
-
-def read_checkpoints(paths: Source | Sequence[Source]) -> list[Checkpoint]:
-    """Paths may also be joined by colons, as in fairseq."""
-    checkpoints = []
-    for entry in [paths] if isinstance(paths, Source) else paths:
-        if isinstance(entry, Checkpoint):
-            checkpoints.append(entry)
-        else:
-            checkpoints += map(Checkpoint, [entry] if Path(entry).exists() else str(entry).split(":"))
-    if not checkpoints:
-        raise UserError("Name at least one checkpoint.")
-    return checkpoints

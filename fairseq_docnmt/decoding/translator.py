@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
+from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints
 from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.corpus.chunks import chunked
 from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.corpus.lines import normalize
-from fairseq_docnmt.data.chunks import chunked
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.decoding.ensemble import Ensemble, Source, read_checkpoints
+from fairseq_docnmt.decoding.ensemble import Ensemble
+from fairseq_docnmt.decoding.options import DecodingKeywords, DecodingOptions
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.documents import DocumentStream
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.text.long_lines import split_long_line
 
@@ -26,25 +30,6 @@ WINDOW_LINES = 5000
 _PIECE_TOKENS = 100
 """Models have seen few sentences that are longer, whatever their positions allow."""
 _LINES_NAMED = 10
-
-
-@dataclass(frozen=True)
-class DecodingOptions:
-    """Each field is the `docnmt translate` flag of the same name."""
-
-    beam: int = 5
-    lenpen: float = 1.0
-    max_len: int | None = None
-    """Of each output, in tokens. By default twice the source plus 10, and at least 200."""
-    batch_size: int | None = None
-    keep_tokenized: bool = False
-    stock_generator: bool = False
-    int8: bool = False
-    cuda_graphs: bool = False
-
-    def __post_init__(self) -> None:
-        if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
-            raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
 
 
 @dataclass
@@ -82,7 +67,7 @@ class Translator:
         data: str | Path | None = None,
         cpu: bool = False,
         dtype: str = "float32",
-        **options: Any,
+        **options: Unpack[DecodingKeywords],
     ) -> "Translator":
         """Several checkpoints make an ensemble. `options` are the fields of `DecodingOptions`."""
         decoding = DecodingOptions(**options)
@@ -101,16 +86,16 @@ class Translator:
     def translate_rows(self, rows: Iterable[Row], window: int = WINDOW_LINES) -> Iterator[str]:
         """One line for each row, in order, as a stream."""
         earlier: deque[Example] = deque(maxlen=self.ensemble.depth)
-        reads_next = any("next" in model.batch_format.context.reads for model in self.ensemble.models)
         waiting: list[_Line] = []
-        output: deque[np.ndarray] = deque(maxlen=self.ensemble.depth)
+        stream = DocumentStream(self.generator)
         for chunk in chunked(enumerate(rows, 1), window):
             waiting += self._lines(chunk, earlier)
             # The last sentence may yet gain a next one.
-            ready = len(waiting) - (reads_next and bool(earlier)) * _lines_from_last_sentence(waiting)
-            yield from self._translate_lines(waiting[:ready], output)
+            must_wait = self.ensemble.context.reads_next and earlier
+            ready = len(waiting) - (_lines_from_last_sentence(waiting) if must_wait else 0)
+            yield from self._translate_lines(waiting[:ready], stream)
             del waiting[:ready]
-        yield from self._translate_lines(waiting, output)
+        yield from self._translate_lines(waiting, stream)
 
     def _lines(self, chunk: list[tuple[int, Row]], earlier: deque[Example]) -> Iterator[_Line]:
         encoded = self.ensemble.languages.source.encode([row.texts[0] for _, row in chunk])
@@ -136,19 +121,16 @@ class Translator:
         )
         return pieces
 
-    def _translate_lines(self, lines: list[_Line], output: deque[np.ndarray]) -> Iterator[str]:
-        """`output` holds the latest translations of the document that is open, before and afterwards."""
+    def _translate_lines(self, lines: list[_Line], stream: DocumentStream) -> Iterator[str]:
         examples = [example for line in lines for example in line.examples]
         for index, example in enumerate(examples):
             example.index = index
-        for example, hypotheses in zip(examples, self.generator.translate(examples, output), strict=True):
-            if not example.source_before:
-                output.clear()
-            example.target, example.target_before = hypotheses[0]["tokens"].cpu().numpy(), list(output)
-            output.append(example.target)
-        cut = [
-            str(line.number) for line in lines if any(e.target_length > self.generator.limit(e) for e in line.examples)
-        ]
+        cut_examples = set()
+        for example, hypotheses in zip(examples, stream.translate(examples), strict=True):
+            example.target = hypotheses[0]["tokens"].cpu().numpy()
+            if hypotheses[0]["is_cut"]:
+                cut_examples.add(example.index)
+        cut = [str(line.number) for line in lines if any(example.index in cut_examples for example in line.examples)]
         if cut:
             named = ", ".join(cut[:_LINES_NAMED]) + (
                 f" and {len(cut) - _LINES_NAMED} more" if cut[_LINES_NAMED:] else ""

@@ -19,7 +19,7 @@ class _PerlBleu(BLEU):
     """All three scripts lower-case A to Z only."""
 
     reads_bytes = True
-    """Then a no-break space is part of a word."""
+    """Whether the script splits bytes, not characters, which makes a no-break space part of a word."""
     tokenizer_name, smoothing = "13a", "none"
 
     def __init__(self, lowercase: bool) -> None:

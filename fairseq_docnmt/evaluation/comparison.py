@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean
-from typing import Any
+
+from typing_extensions import Unpack
 
 from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.scores import SystemScore, score_files
+from fairseq_docnmt.evaluation.scores import BleuKeywords, SystemScore, score_files
 from fairseq_docnmt.evaluation.tables import Table
 
 SET = "{set}"
@@ -20,14 +21,14 @@ class SystemRow:
     name: str
     sets: dict[str, SystemScore]
     average: float
-    """Of BLEU on the test sets; dev sets are left out."""
+    """The mean BLEU of the test sets; dev sets are left out."""
 
 
 @dataclass(frozen=True)
 class Comparison:
     systems: list[SystemRow]
     signatures: dict[str, str]
-    """Of BLEU, for each set."""
+    """sacreBLEU's signature for each set."""
 
     def render(self, style: str = "text") -> str:
         baseline = self.systems[0].sets
@@ -51,7 +52,7 @@ def compare(
     reference: str,
     sets: Sequence[str],
     dev_sets: Sequence[str] = (),
-    **options: Any,
+    **options: Unpack[BleuKeywords],
 ) -> Comparison:
     """Each system is a name and a path; in it and in `reference`, `{set}` stands for a set's name. The first system is
     the baseline. `options` are those of `score`."""

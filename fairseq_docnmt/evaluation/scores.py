@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from sacrebleu.metrics import CHRF
+from typing_extensions import Unpack
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.formats import wmt_xml
@@ -28,7 +29,7 @@ class SystemScore:
     d_bleu: float | None
     """BLEU with each document as one segment (Liu et al. 2020); None without documents."""
     p_value: float | None
-    """Of the difference in BLEU from the first system; None for that system."""
+    """The significance of the difference in BLEU from the first system; None for that system."""
     consistency: float | None = None
     """LTCR, from 0 to 100; None without a source."""
 
@@ -40,6 +41,18 @@ class Scores:
     sentences: int
     documents: int | None
     reference_consistency: float | None = None
+
+
+class BleuKeywords(TypedDict, total=False):
+    """The keywords of `score` that choose a variant of BLEU."""
+
+    bleu: str
+    lowercase: bool
+    tokenize: str | None
+
+
+class ScoreKeywords(BleuKeywords, total=False):
+    terms: Collection[str] | None
 
 
 def score(
@@ -101,7 +114,7 @@ def score(
 def corpus_bleu(
     lines: Sequence[str], references: Sequence[Sequence[str]], tokenize: str | None = None, bleu: str = "sacrebleu"
 ) -> float:
-    """As `score` gives it, without chrF, which costs several times as much."""
+    """BLEU alone, as `score` gives it. chrF would cost several times as much."""
     _check_lengths([("The translation", lines)], references)
     references = [list(map(compose, reference)) for reference in references]
     metric = make_bleu(bleu, False, tokenize, references[0])
@@ -116,7 +129,7 @@ def score_files(
     source: str | Path | None = None,
     target_lang: str | None = None,
     ref_names: Sequence[str] = (),
-    **options: Any,
+    **options: Unpack[ScoreKeywords],
 ) -> Scores:
     """Files in any format. Of one with several systems, each is scored. `options` are those of `score`."""
     wanted = [text for path in references for text in choose(path, REFERENCE, target_lang, ref_names)]

@@ -6,29 +6,37 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from fairseq.data import Dictionary
 from fairseq.models import register_model
-from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase
+from fairseq.models.transformer import TransformerConfig, TransformerDecoderBase, TransformerEncoderBase
 
-from fairseq_docnmt.data.examples import ContextUse
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.document_model import DocumentTransformer, require_context
 from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.modules.allow_lists import packed
 from fairseq_docnmt.modules.gated_context import ContextDecoderLayer, ContextEncoderLayer, Memory
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Encoded
+from fairseq_docnmt.specification.context import ContextUse
 
 
+@packed("context_encoder")
 class ContextAttentionEncoder(TransformerEncoderBase):
-    def __init__(self, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> None:
+    def __init__(self, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding) -> None:
         super().__init__(config, dictionary, embed_tokens)
         shallow = copy.copy(config)
         shallow.encoder = replace(config.encoder, layers=config.context_layers)
         self.context_encoder = TransformerEncoderBase(shallow, dictionary, embed_tokens)
 
-    def build_encoder_layer(self, config: Any) -> ContextEncoderLayer:
+    def build_encoder_layer(self, config: TransformerConfig) -> ContextEncoderLayer:
         return ContextEncoderLayer(config)
 
-    def forward(self, src_tokens: torch.Tensor, src_lengths: Any = None, context_tokens: Any = None) -> dict[str, Any]:
+    def forward(
+        self,
+        src_tokens: torch.Tensor,
+        src_lengths: torch.Tensor | None = None,
+        context_tokens: torch.Tensor | None = None,
+    ) -> dict[str, Any]:
         encoded = self.context_encoder(require_context(context_tokens))
         context = Memory(encoded["encoder_out"][0], encoded["encoder_padding_mask"][0])
         padding_mask = src_tokens.eq(self.padding_idx)
@@ -51,8 +59,9 @@ class ContextAttentionEncoder(TransformerEncoderBase):
         }
 
 
+@packed()
 class ContextAttentionDecoder(TransformerDecoderBase):
-    def build_decoder_layer(self, config: Any, no_encoder_attn: bool = False) -> ContextDecoderLayer:
+    def build_decoder_layer(self, config: TransformerConfig, no_encoder_attn: bool = False) -> ContextDecoderLayer:
         return ContextDecoderLayer(config)
 
     def extract_features(self, tokens: torch.Tensor, encoder_out: dict[str, Any], **kwargs: Any) -> Any:
@@ -78,11 +87,15 @@ class ContextAttentionTransformer(DocumentTransformer):
         return ContextUse(reads_earlier=args.context_sentences)
 
     @classmethod
-    def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> ContextAttentionEncoder:
+    def build_encoder(
+        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
+    ) -> ContextAttentionEncoder:
         return ContextAttentionEncoder(config, dictionary, embed_tokens)
 
     @classmethod
-    def build_decoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> ContextAttentionDecoder:
+    def build_decoder(
+        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
+    ) -> ContextAttentionDecoder:
         return ContextAttentionDecoder(config, dictionary, embed_tokens)
 
 

@@ -1,25 +1,28 @@
 """Fine-tuning with the pre-trained encoders (Zhang et al. 2020, section 3.2)."""
 
-from typing import Any
-
 import torch
+from fairseq.data import Dictionary
 from fairseq.models import register_model
-from fairseq.models.transformer import TransformerEncoderBase
+from fairseq.models.transformer import TransformerConfig, TransformerEncoderBase
 
 from fairseq_docnmt.models.document_model import SIDES, NeighbourEncoderTransformer
 from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.modules.allow_lists import packed
 from fairseq_docnmt.modules.neighbour_encoders import add_neighbour_encoders
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Encoded, States
 
 
+@packed("prev_encoder", "next_encoder")
 class SummingEncoder(TransformerEncoderBase):
-    def __init__(self, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> None:
+    def __init__(self, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding) -> None:
         super().__init__(config, dictionary, embed_tokens)
         self.sides = SIDES[config.context_sides]
         add_neighbour_encoders(self, config, self.sides)
 
-    def forward_embedding(self, src_tokens: torch.Tensor, token_embedding: Any = None) -> tuple[torch.Tensor, Any]:
+    def forward_embedding(
+        self, src_tokens: torch.Tensor, token_embedding: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         hidden, embedding = super().forward_embedding(src_tokens, token_embedding)
         for side in self.sides:
             encoded = self.get_submodule(f"{side}_encoder")(src_tokens)["encoder_out"][0]
@@ -41,7 +44,9 @@ class ContextEncoderTransformer(NeighbourEncoderTransformer):
     """
 
     @classmethod
-    def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> SummingEncoder:
+    def build_encoder(
+        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
+    ) -> SummingEncoder:
         return SummingEncoder(config, dictionary, embed_tokens)
 
 

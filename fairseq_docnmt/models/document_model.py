@@ -7,40 +7,26 @@ from functools import partial
 from typing import Any
 
 import torch
+from fairseq.models import FairseqEncoder
 from fairseq.models.transformer import TransformerDecoderBase, TransformerModel
 from fairseq.tasks import FairseqTask
 
-from fairseq_docnmt import compat
-from fairseq_docnmt.data.examples import CONTEXT_MISSING, ContextUse
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.modules.packed_layers import PackedLayers, can_pack
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.models.stock_tasks import NEEDS_OUR_TASK, refuse_stock_task
+from fairseq_docnmt.modules.allow_lists import can_pack
+from fairseq_docnmt.modules.packed_layers import PackedLayers, Stack
 from fairseq_docnmt.modules.packing import States
+from fairseq_docnmt.specification.context import CONTEXT_MISSING, ContextUse
 
-Losses = Callable[[str, States, torch.Tensor], dict[str, Any]]
-"""A decoder's name, its features and its output layer's weight, to its loss terms."""
+Losses = Callable[[str, States, torch.nn.Linear], dict[str, tuple[torch.Tensor, torch.Tensor]]]
+"""Takes a decoder's name, its features and its output layer. Returns its loss terms."""
 
 SIDES = {"prev": ("prev",), "next": ("next",), "both": ("prev", "next")}
 
 
 def add_context_sides(parser: ArgumentParser) -> None:
     parser.add_argument("--context-sides", choices=SIDES, help="which neighbouring sentences to use (default: both)")
-
-
-def concatenation_of(args: Namespace) -> ContextUse:
-    """A model's settings also hold its task's flags."""
-    return ContextUse(concat_source=getattr(args, "concat_source", 0), concat_target=getattr(args, "concat_target", 0))
-
-
-def refuse_stock_task(args: Namespace, task: Any, context: ContextUse, task_name: str) -> None:
-    """Another task would train or decode without context, and say nothing."""
-    if not isinstance(task, FairseqTask) or hasattr(task, "languages"):
-        return
-    command = compat.command_config(task.cfg)
-    is_decoding = command is not None and command.common_eval.path is not None
-    if context.needed_to_translate or (context.needed_to_train and not is_decoding):
-        raise UserError(
-            f"This {args.arch} needs neighbouring sentences, which this task lacks. Add --task {task_name}."
-        )
 
 
 def require_context(tokens: torch.Tensor | None) -> torch.Tensor:
@@ -52,31 +38,26 @@ def require_context(tokens: torch.Tensor | None) -> torch.Tensor:
 class DocumentTransformer(TransformerModel):
     translates = True
     """False for a model that only predicts neighbours."""
-    trains_packed = False
-    """Set by the task: whether the criterion hands `forward` its `losses`."""
     parent_stand_ins: dict[str, str] = {}
-    """Prefixes of our parameters' names, and those to take them from in a parent that lacks ours."""
+    """Where to find a module that a parent lacks: maps a prefix of our parameters' names to one of the parent's."""
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:
+        """The neighbours that this architecture predicts or reads, given its flags."""
         return ContextUse()
 
     @classmethod
-    def build_model(cls, args: Namespace, task: Any) -> "DocumentTransformer":
-        context = cls.context_of(args)
-        for needs in (context, concatenation_of(args)):
-            refuse_stock_task(args, task, needs, "document_translation" if cls.translates else "context_prediction")
-        model = super().build_model(args, task)
-        model.context_use = context
-        return model
+    def build_model(cls, args: Namespace, task: FairseqTask) -> "DocumentTransformer":
+        refuse_stock_task(args, task, cls.context_of(args), cls.translates)
+        return super().build_model(args, task)
 
-    def add_neighbour_decoder(self, name: str, like: Any) -> None:
-        """A decoder that writes the language of `like`, an encoder or decoder, and shares its embedding."""
+    def add_neighbour_decoder(self, name: str, like: Stack) -> None:
+        """Add a decoder that writes the language of `like`, an encoder or decoder, and shares its embedding."""
         config = copy.copy(self.cfg)
         config.share_decoder_input_output_embed &= like.embed_tokens.embedding_dim == config.decoder.output_dim
         self.add_module(f"{name}_decoder", TransformerDecoderBase(config, like.dictionary, like.embed_tokens))
 
-    def encoder_of(self, name: str) -> Any:
+    def encoder_of(self, name: str) -> FairseqEncoder:
         """The encoder that the decoder of this name reads."""
         return self.encoder
 
@@ -90,21 +71,21 @@ class DocumentTransformer(TransformerModel):
         keeps_padding: bool = False,
         **options: Any,
     ) -> Any:
-        """fairseq's logits and extras, in which `neighbours` has the other decoders' logits. Or, given `losses`, the
-        loss terms by the packed path."""
+        """Returns fairseq's logits and extras, in which `neighbours` has the other decoders' logits. Given `losses`,
+        it takes the packed path and returns the loss terms instead."""
+        if self.training and not neighbour_inputs and self.context_of(self.args).predicts:
+            raise UserError(NEEDS_OUR_TASK.format(arch=self.args.arch, task="document_translation"))
         context = {key: options.pop(key) for key in list(options) if key.endswith("_tokens")}
         inputs = {} if prev_output_tokens is None else {"target": prev_output_tokens}
         layers = PackedLayers(keeps_padding=keeps_padding)
-        encoded: dict[Any, Any] = {}
+        encoded: dict[FairseqEncoder, Any] = {}
         outputs: dict[str, Any] = {}
         for name, tokens in {**inputs, **(neighbour_inputs or {})}.items():
             encoder, decoder = self.encoder_of(name), self.get_submodule(f"{name}_decoder".removeprefix("target_"))
             if encoder not in encoded:
                 encoded[encoder] = (partial(layers.encode, encoder) if losses else encoder)(src_tokens, **context)
             if losses:
-                outputs |= losses(
-                    name, layers.decode(decoder, tokens, encoded[encoder]), decoder.output_projection.weight
-                )
+                outputs |= losses(name, layers.decode(decoder, tokens, encoded[encoder]), decoder.output_projection)
             else:
                 outputs[name] = decoder(tokens, encoder_out=encoded[encoder], **options)
         if losses:
@@ -123,7 +104,7 @@ class NeighbourEncoderTransformer(DocumentTransformer):
         parser.add_argument("--share-context-encoder", action="store_true", help="one encoder for both sides (Table 7)")
 
 
-def can_train_packed(model: Any) -> bool:
+def can_train_packed(model: Model) -> bool:
     return (
         isinstance(model, DocumentTransformer)
         and can_pack(model)

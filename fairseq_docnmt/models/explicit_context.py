@@ -4,20 +4,23 @@ from argparse import Namespace
 from typing import Any
 
 import torch
+from fairseq.data import Dictionary
 from fairseq.models import register_model
-from fairseq.models.transformer import TransformerEncoderBase
+from fairseq.models.transformer import TransformerConfig, TransformerEncoderBase
 
-from fairseq_docnmt.data.examples import ContextUse
 from fairseq_docnmt.models.document_model import SIDES, NeighbourEncoderTransformer, require_context
 from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.modules.allow_lists import packed
 from fairseq_docnmt.modules.gated_context import Memory, attend, silent_attention
 from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Encoded, States
+from fairseq_docnmt.specification.context import ContextUse
 
 
+@packed("prev_encoder", "next_encoder", "neighbour_attention")
 class NeighbourAttendingEncoder(TransformerEncoderBase):
-    def __init__(self, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> None:
+    def __init__(self, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding) -> None:
         super().__init__(config, dictionary, embed_tokens)
         self.sides = SIDES[config.context_sides]
         add_neighbour_encoders(self, config, self.sides)
@@ -26,7 +29,9 @@ class NeighbourAttendingEncoder(TransformerEncoderBase):
             {side: silent_attention(width, width, heads, config.attention_dropout) for side in self.sides}
         )
 
-    def forward(self, src_tokens: torch.Tensor, src_lengths: Any = None, **context: Any) -> dict[str, Any]:
+    def forward(
+        self, src_tokens: torch.Tensor, src_lengths: torch.Tensor | None = None, **context: torch.Tensor
+    ) -> dict[str, Any]:
         encoder_out = super().forward(src_tokens)
         current = hidden = encoder_out["encoder_out"][0]  # (time, batch, width)
         for side in self.sides:
@@ -57,7 +62,9 @@ class ExplicitContextTransformer(NeighbourEncoderTransformer):
         return ContextUse(reads=SIDES[args.context_sides])
 
     @classmethod
-    def build_encoder(cls, config: Any, dictionary: Any, embed_tokens: torch.nn.Embedding) -> NeighbourAttendingEncoder:
+    def build_encoder(
+        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
+    ) -> NeighbourAttendingEncoder:
         return NeighbourAttendingEncoder(config, dictionary, embed_tokens)
 
 

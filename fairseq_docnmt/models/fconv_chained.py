@@ -5,16 +5,17 @@ from typing import Any
 
 from fairseq.models import register_model
 from fairseq.models.fconv import FConvModel, base_architecture, fconv_wmt_en_fr
+from fairseq.tasks import FairseqTask
 
-from fairseq_docnmt.models.document_model import concatenation_of, refuse_stock_task
 from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.models.stock_tasks import refuse_stock_task
 
 
 @register_model("fconv_chained")
 class FConvChained(FConvModel):
     @classmethod
-    def build_model(cls, args: Namespace, task: Any) -> FConvModel:
-        refuse_stock_task(args, task, concatenation_of(args), "document_translation")
+    def build_model(cls, args: Namespace, task: FairseqTask) -> FConvModel:
+        refuse_stock_task(args, task)
         return super().build_model(args, task)
 
 

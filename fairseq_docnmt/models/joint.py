@@ -1,13 +1,13 @@
 """Joint training (Zhang et al. 2020, section 3.1)."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from fairseq.models import register_model
+from fairseq.tasks import FairseqTask
 
-from fairseq_docnmt.data.examples import ContextUse
 from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
 from fairseq_docnmt.models.presets import register_sizes
+from fairseq_docnmt.specification.context import ContextUse
 
 
 @register_model("joint_skip_thought_transformer")
@@ -31,9 +31,9 @@ class JointSkipThoughtTransformer(DocumentTransformer):
         return ContextUse(predicts=sides + tuple(f"{side}_target" for side in sides if args.predict_target))
 
     @classmethod
-    def build_model(cls, args: Namespace, task: Any) -> DocumentTransformer:
+    def build_model(cls, args: Namespace, task: FairseqTask) -> DocumentTransformer:
         model = super().build_model(args, task)
-        for name in model.context_use.predicts:
+        for name in cls.context_of(args).predicts:
             model.add_neighbour_decoder(name, model.decoder if name.endswith("_target") else model.encoder)
         return model
 

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from fairseq.models import register_model_architecture
+from fairseq.models import MODEL_REGISTRY, register_model_architecture
 from fairseq.models.transformer import base_architecture
+
+from fairseq_docnmt.compat import require_free_name
 
 
 def _pre_norm(layers: int, width: int, inner_width: int, heads: int) -> dict[str, Any]:
@@ -25,6 +27,8 @@ def register_sizes(
     base: Callable[[Namespace], None] = base_architecture,
     **defaults: Any,
 ) -> None:
+    """Register one architecture for each size, under the model's name and the size's suffix."""
+    require_free_name(MODEL_REGISTRY, model_name)
     for suffix, size in sizes.items():
         register_model_architecture(model_name, model_name + suffix)(partial(_apply, {**defaults, **size}, base))
 

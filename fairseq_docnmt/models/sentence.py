@@ -8,7 +8,7 @@ from fairseq_docnmt.models.presets import register_sizes
 
 @register_model("sentence_transformer")
 class SentenceTransformer(DocumentTransformer):
-    """It adds nothing but the faster way to train."""
+    """It differs from fairseq's `transformer` only in that it can train on the packed path."""
 
 
 register_sizes("sentence_transformer")

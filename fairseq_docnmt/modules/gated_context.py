@@ -1,12 +1,16 @@
 """Transformer layers that attend to a document's context through a gate (Zhang et al. 2018)."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
+from fairseq.models.transformer.transformer_config import EncDecBaseConfig, TransformerConfig
 from fairseq.modules import LayerNorm, MultiheadAttention
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, TransformerEncoderLayerBase
 from torch import Tensor, nn
+
+from fairseq_docnmt.modules.allow_lists import packed
+from fairseq_docnmt.modules.packed_layers import Layer
 
 _OPEN_GATE = 4.0
 
@@ -18,7 +22,9 @@ class Memory(NamedTuple):
     """(batch, time)"""
 
 
-def attend(attention: MultiheadAttention, query: Tensor, memory: Memory, incremental_state: Any = None) -> Tensor:
+def attend(
+    attention: MultiheadAttention, query: Tensor, memory: Memory, incremental_state: dict | None = None
+) -> Tensor:
     states, padding_mask = memory
     return attention(query, states, states, padding_mask, incremental_state, need_weights=False, static_kv=True)[0]
 
@@ -30,10 +36,11 @@ def silent_attention(width: int, memory_width: int, heads: int, dropout: float) 
     return attention
 
 
+@packed("attention", "layer_norm", "dropout", "input_gate", "context_gate")
 class GatedContext(nn.Module):
     """With input h and attention output c: g = sigmoid(A h + B c), and the output is g h + (1 - g) c."""
 
-    def __init__(self, config: Any, stack: Any) -> None:
+    def __init__(self, config: TransformerConfig, stack: EncDecBaseConfig) -> None:
         super().__init__()
         width = stack.embed_dim
         self.attention = silent_attention(
@@ -47,7 +54,7 @@ class GatedContext(nn.Module):
         nn.init.zeros_(self.context_gate.weight)
         nn.init.constant_(self.input_gate.bias, _OPEN_GATE)
 
-    def forward(self, hidden: Tensor, context: Memory, incremental_state: Any = None) -> Tensor:
+    def forward(self, hidden: Tensor, context: Memory, incremental_state: dict | None = None) -> Tensor:
         return self.gate(hidden, lambda query: attend(self.attention, query, context, incremental_state))
 
     def gate(self, hidden: Tensor, attention: Callable[[Tensor], Tensor]) -> Tensor:
@@ -57,23 +64,24 @@ class GatedContext(nn.Module):
         return mixed if self.normalize_before else self.layer_norm(mixed)
 
 
-def _residual(layer: Any, norm: nn.Module, hidden: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
+def _residual(layer: Layer, norm: nn.Module, hidden: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
     if layer.normalize_before:
         return hidden + layer.dropout_module(function(norm(hidden)))
     return norm(hidden + layer.dropout_module(function(hidden)))
 
 
-def _feed_forward(layer: Any, hidden: Tensor) -> Tensor:
+def _feed_forward(layer: Layer, hidden: Tensor) -> Tensor:
     def function(normed: Tensor) -> Tensor:
         return layer.fc2(layer.activation_dropout_module(layer.activation_fn(layer.fc1(normed))))
 
     return _residual(layer, layer.final_layer_norm, hidden, function)
 
 
+@packed("context")
 class ContextEncoderLayer(TransformerEncoderLayerBase):
     """fairseq's layers have no hook after self-attention, so these two chain their sublayers themselves."""
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: TransformerConfig) -> None:
         super().__init__(config)
         self.context = GatedContext(config, config.encoder)
 
@@ -85,8 +93,9 @@ class ContextEncoderLayer(TransformerEncoderLayerBase):
         return _feed_forward(self, self.context(hidden, context))
 
 
+@packed("context")
 class ContextDecoderLayer(TransformerDecoderLayerBase):
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: TransformerConfig) -> None:
         super().__init__(config)
         self.context = GatedContext(config, config.decoder)
 
@@ -95,10 +104,10 @@ class ContextDecoderLayer(TransformerDecoderLayerBase):
         hidden: Tensor,
         memories: tuple[Tensor, Memory],
         source_padding_mask: Tensor,
-        incremental_state: Any = None,
+        incremental_state: dict | None = None,
         self_attn_mask: Tensor | None = None,
         self_attn_padding_mask: Tensor | None = None,
-        **unused: Any,
+        **unused: object,
     ) -> tuple[Tensor, Tensor, None]:
         source, context = memories
         alignment: list[Tensor] = []

@@ -1,14 +1,16 @@
 """Recording a computation of fixed shapes as a CUDA graph, so that replaying it costs one launch."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 
 Output = TypeVar("Output")
 
 
-def record(function: Callable[[], Output], device: torch.device, pool: Any = None) -> Callable[[], Output]:
+def record(
+    function: Callable[[], Output], device: torch.device, pool: tuple[int, int] | None = None
+) -> Callable[[], Output]:
     """`function` must read its inputs from tensors that stay in place, never wait for the device, and do no harm when
     it runs twice. Each replay overwrites the outputs. Without CUDA, replaying is calling it."""
     if device.type != "cuda":
@@ -20,7 +22,7 @@ def record(function: Callable[[], Output], device: torch.device, pool: Any = Non
     torch.cuda.current_stream().wait_stream(side_stream)
     graph = torch.cuda.CUDAGraph()
     # fairseq's data loader pins memory on another thread meanwhile.
-    with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+    with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):  # type: ignore[arg-type]
         outputs = function()
 
     def replay() -> Output:

@@ -1,29 +1,35 @@
 """Linear layers that read the same input, applied as one matrix product."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+
+from fairseq_docnmt import compat
 
 Projection = Callable[[Tensor], Tensor]
 _WIDE = 1000
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"
 
 
-def _joined(layers: tuple[Any, ...]) -> tuple[Tensor, Tensor | None]:
+def _joined(layers: tuple[nn.Linear, ...]) -> tuple[Tensor, Tensor | None]:
     if len(layers) == 1:
         return layers[0].weight, layers[0].bias
-    return torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers])
+    weight = torch.cat([layer.weight for layer in layers])
+    if all(layer.bias is None for layer in layers):
+        return weight, None
+    return weight, torch.cat(
+        [weight.new_zeros(layer.out_features) if layer.bias is None else layer.bias for layer in layers]
+    )
 
 
 class Projections:
     """For weights that change: they are joined at each call."""
 
-    def __call__(self, rows: Tensor, *layers: Any) -> Tensor:
+    def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
         return F.linear(rows, *_joined(layers))
 
 
@@ -32,12 +38,12 @@ class FrozenProjections(Projections):
 
     def __init__(self, int8: bool = False) -> None:
         self.int8 = int8
-        self._prepared: dict[Any, Projection] = {}
+        self._prepared: dict[Hashable, Projection] = {}
 
-    def __call__(self, rows: Tensor, *layers: Any) -> Tensor:
+    def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
         return self.prepared(layers, lambda: _joined(layers))(rows)
 
-    def prepared(self, key: Any, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
+    def prepared(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         if key not in self._prepared:
             weight, bias = weights()
             self._prepared[key] = _quantised(weight, bias) if self.int8 else fixed_linear(weight, bias)
@@ -62,9 +68,10 @@ def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
 
 def _quantised(weight: Tensor, bias: Tensor | None) -> Projection:
     scales = (weight.detach().abs().amax(1) / 127).clamp(min=1e-12).double()
-    integers = torch.quantize_per_channel(
-        weight.detach(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
-    )
+    with compat.hiding_deprecations():
+        integers = torch.quantize_per_channel(
+            weight.detach(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
+        )
     packed = torch.ops.quantized.linear_prepack(integers, bias)
     # Without VNNI, x86 overflows on 8-bit inputs, so they are cut to 7 bits.
     return lambda rows: torch.ops.quantized.linear_dynamic(rows, packed, reduce_range=True)

@@ -1,39 +1,40 @@
 """fconv's decoding step, with the encoder's output kept once a sentence and each convolution as one matrix product."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 import torch.nn.functional as F
-from fairseq.models.fconv import FConvModel
+from fairseq.models.fconv import AttentionLayer, FConvModel
+from fairseq.modules import LinearizedConvolution
 from torch import Tensor
 
-from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.allow_lists import FCONV_DECODER, unlisted_part
 from fairseq_docnmt.modules.projections import FrozenProjections
-from fairseq_docnmt.search.members import encode, format_of
-from fairseq_docnmt.search.steppers import Retirement, beam_rows
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.members import format_of
+from fairseq_docnmt.search.steppers import DropFinished, beam_rows
 
 _HALF = math.sqrt(0.5)
 
 
-def can_step_fconv(model: Any) -> bool:
-    """Its weight norm must be folded, as `make_generation_fast_` does."""
+def can_step_fconv(model: Model) -> bool:
+    """Its weight norm must be folded, as `make_generation_fast_` does: until then, each layer has a hook."""
+    batch_format = format_of(model)
     return (
         type(model) is FConvModel
-        and model._is_generation_fast
-        and model.decoder.fc3 is not None
-        and not model.decoder.dropout_module.apply_during_inference
-        and not format_of(model).context.concat_target
+        and unlisted_part(model.decoder, FCONV_DECODER, "decoder") is None
+        and batch_format.decoder_start == (EOS,)
+        and not batch_format.context.output_depth
     )
 
 
 class FConvStepper:
-    def __init__(self, model: Any, examples: Sequence[Example], beam: int, project: FrozenProjections) -> None:
+    def __init__(self, model: Model, batch: Batch, beam: int, project: FrozenProjections) -> None:
         self.decoder, self.beam, self.project = model.decoder, beam, project
-        encoded = encode(model, examples)
+        encoded = batch.encode(model)
         (keys, values), is_padding = encoded["encoder_out"], encoded["encoder_padding_mask"]
         is_padding = torch.zeros_like(keys[:, :, 0], dtype=torch.bool) if is_padding is None else is_padding
         self.keys = keys.transpose(1, 2).contiguous()  # (sentences, width, time)
@@ -76,9 +77,9 @@ class FConvStepper:
             for earlier, latest in zip(self.earlier, self.inputs, strict=True)
         ]
         if kept is not None:
-            self.keys, self.values, self.bias = map(Retirement(kept), (self.keys, self.values, self.bias))
+            self.keys, self.values, self.bias = map(DropFinished(kept), (self.keys, self.values, self.bias))
 
-    def _convolve(self, convolution: Any, earlier: Tensor, latest: Tensor) -> Tensor:
+    def _convolve(self, convolution: LinearizedConvolution, earlier: Tensor, latest: Tensor) -> Tensor:
         output = self.project.prepared((convolution, "latest"), partial(_taps, convolution, latest=True))(latest)
         if earlier.size(1):
             # Beams with the same parent share all of the window but its last place, so that part is computed once.
@@ -86,14 +87,14 @@ class FConvStepper:
             output += shared(earlier.flatten(1)).index_select(0, self.parent_of)
         return output
 
-    def _attend(self, attention: Any, hidden: Tensor, embedded: Tensor) -> Tensor:
+    def _attend(self, attention: AttentionLayer, hidden: Tensor, embedded: Tensor) -> Tensor:
         queries = self.project(hidden, attention.in_projection).add_(embedded).unflatten(0, (-1, self.beam))
         weights = torch.baddbmm(self.bias, queries, self.keys, alpha=_HALF).softmax(2)  # (sentences, beam, time)
         read = torch.bmm(weights, self.values).flatten(0, 1)
         return self.project(read, attention.out_projection).add_(hidden).mul_(_HALF)
 
 
-def _taps(convolution: Any, latest: bool) -> tuple[Tensor, Tensor | None]:
+def _taps(convolution: LinearizedConvolution, latest: bool) -> tuple[Tensor, Tensor | None]:
     """From a weight of (time, channels in, channels out), that of a linear layer over the last place or the others."""
     taps = convolution.weight[-1:] if latest else convolution.weight[:-1]
     return taps.flatten(0, 1).T.contiguous(), convolution.bias if latest else None

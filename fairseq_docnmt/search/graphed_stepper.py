@@ -1,14 +1,16 @@
 """The Transformer's decoding step with fixed shapes, replayed as a CUDA graph."""
 
 import math
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.graphs import record
 from fairseq_docnmt.modules.packing import Keys
+from fairseq_docnmt.modules.projections import Projections
+from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
 
 _STEPS_A_GRAPH = 24
@@ -17,8 +19,8 @@ _STEPS_A_GRAPH = 24
 class GraphedStepper(TransformerStepper):
     """Finished sentences keep their places, and the cache its size, until the graph is recorded again."""
 
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
+    def __init__(self, model: Model, batch: Batch, beam: int, steps: int, project: Projections) -> None:
+        super().__init__(model, batch, beam, steps, project)
         self.active = torch.arange(len(self.mask), device=self.mask.device)
         self.step = self.active.new_zeros(())
 
@@ -40,7 +42,7 @@ class GraphedStepper(TransformerStepper):
         self.mask[self.active] = self.mask[self.active].take_along_dim(parents[:, None, :, None], dim=2)
 
     def _fix_shapes(self) -> None:
-        self._retire(self.active)
+        self._keep_only(self.active)
         self.active = torch.arange(len(self.active), device=self.active.device)
         self._make_room(_STEPS_A_GRAPH)
         self.mask = F.pad(self.mask, (0, _STEPS_A_GRAPH * self.beam), value=-math.inf)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from fairseq.sequence_generator import EnsembleModel
 
+from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.members import mean_probability
 from fairseq_docnmt.search.steppers import StockStepper
 
@@ -13,13 +14,13 @@ from fairseq_docnmt.search.steppers import StockStepper
 class MixedEnsemble(EnsembleModel):
     """Each member's encoder output and state live in a stepper, not in the lists that fairseq passes around."""
 
-    def __init__(self, models: Sequence[Any], types: int) -> None:
+    def __init__(self, models: Sequence[Model], types: int) -> None:
         super().__init__(models)
         self.types = types
         self.steppers: list[StockStepper] = []
 
     def forward_encoder(self, net_input: dict[str, Any]) -> list[Any]:
-        self.steppers = [StockStepper(model, net_input["examples"], net_input["beam"]) for model in self.models]
+        self.steppers = [StockStepper(model, net_input["batch"], net_input["beam"]) for model in self.models]
         return []
 
     def forward_decoder(

@@ -1,14 +1,14 @@
 """A model's decoder, advanced one token at a time for a batch of beams."""
 
-from collections.abc import Sequence
 from typing import Any, Protocol
 
 import torch
 from fairseq.models import FairseqIncrementalDecoder
 
-from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
-from fairseq_docnmt.search.members import device_of, encode, format_of
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.members import device_of, format_of
 
 
 class Stepper(Protocol):
@@ -25,7 +25,7 @@ def beam_rows(kept: torch.Tensor | None, parents: torch.Tensor) -> torch.Tensor:
     return (sentences[:, None] * parents.size(1) + parents).flatten()
 
 
-class Retirement:
+class DropFinished:
     """Drops finished sentences from tensors of (sentences, ...) in place, copying only those that change places."""
 
     def __init__(self, kept: torch.Tensor) -> None:
@@ -39,27 +39,28 @@ class Retirement:
         return tensor[: self.size]
 
 
-def leading_tokens(model: Any, examples: Sequence[Example]) -> torch.Tensor:
-    """What the decoder reads before it writes: EOS and any earlier output. (sentences, time), padded on the right."""
-    rows = [torch.tensor([EOS, *format_of(model).prefix(example).tolist()]) for example in examples]
-    return torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=PAD).to(device_of(model))
-
-
 class StockStepper:
     """Any fairseq decoder, through its own `forward`. That cannot take a prefix and then go on token by token, so with
     earlier output it starts afresh at each step."""
 
-    def __init__(self, model: Any, examples: Sequence[Example], beam: int) -> None:
-        self.model = model
-        rows = torch.arange(len(examples), device=device_of(model)).repeat_interleave(beam)
-        self.encoder_out = model.encoder.reorder_encoder_out(encode(model, examples), rows)
-        self.leading = leading_tokens(model, examples)[rows]
-        is_incremental = isinstance(model.decoder, FairseqIncrementalDecoder) and self.leading.size(1) == 1
+    def __init__(self, model: Model, batch: Batch, beam: int) -> None:
+        self.model, self.start = model, format_of(model).decoder_start
+        rows = torch.arange(len(batch), device=device_of(model)).repeat_interleave(beam)
+        self.encoder_out = model.encoder.reorder_encoder_out(batch.encode(model), rows)
+        self.leading = batch.leading_tokens(model)[rows]
+        has_earlier_output = self.leading.size(1) > len(self.start)
+        is_incremental = isinstance(model.decoder, FairseqIncrementalDecoder) and not has_earlier_output
         self.state: dict[str, Any] | None = {} if is_incremental else None
+        self._tokens_read = 0
 
     def logits(self, tokens: torch.Tensor) -> torch.Tensor:
         if self.state is not None:
-            output, *extra = self.model.decoder(tokens, encoder_out=self.encoder_out, incremental_state=self.state)
+            whole = tokens if self.start == (EOS,) else torch.cat([self.leading, tokens[:, 1:]], dim=1)
+            while self._tokens_read < whole.size(1):  # More than once only for the forced tokens.
+                self._tokens_read += 1
+                output, *extra = self.model.decoder(
+                    whole[:, : self._tokens_read], encoder_out=self.encoder_out, incremental_state=self.state
+                )
             output = output[:, -1:]
         else:
             places = self.leading.ne(PAD).sum(1, keepdim=True) - 1 + torch.arange(tokens.size(1), device=tokens.device)

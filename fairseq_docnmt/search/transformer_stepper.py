@@ -6,34 +6,33 @@ their ancestors, so a sweep every few steps leaves little more than one slot a t
 """
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
-from fairseq_docnmt.modules.anchored_positions import AnchoredPositions
+from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Keys, Packing, States
+from fairseq_docnmt.modules.positions import AnchoredPositions
 from fairseq_docnmt.modules.projections import Projections
-from fairseq_docnmt.search.members import encode_packed
-from fairseq_docnmt.search.steppers import Retirement, leading_tokens
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.steppers import DropFinished
 
 _STEPS_BETWEEN_SWEEPS = 6
 
 
 class TransformerStepper:
-    def __init__(self, model: Any, examples: Sequence[Example], beam: int, steps: int, project: Projections) -> None:
+    def __init__(self, model: Model, batch: Batch, beam: int, steps: int, project: Projections) -> None:
         self.decoder, self.beam, self.layers = model.decoder, beam, PackedLayers(project)
-        encoded = encode_packed(self.layers, model, examples)
+        encoded = batch.encode_packed(self.layers, model)
         self.memories = [
-            (context and _own(context), _own(source)) for context, source in self.layers.memories(self.decoder, encoded)
+            (context and _contiguous(context), _contiguous(source))
+            for context, source in self.layers.memories(self.decoder, encoded)
         ]
 
-        leading = leading_tokens(model, examples)
+        leading = batch.leading_tokens(model)
         self.offsets = leading.ne(PAD).sum(1) - 1
         self.first_tokens = leading.gather(1, self.offsets[:, None]).expand(-1, beam).flatten()
         prefix = leading.scatter(1, self.offsets[:, None], PAD)[:, :-1]
@@ -50,7 +49,7 @@ class TransformerStepper:
             embedded = States(self.layers.embed_rows(self.decoder, packing.pack(prefix), positions), packing)
             self.layers.run_decoder(self.decoder, embedded, self.memories, self._keep_prefix)
         if isinstance(embed, AnchoredPositions):
-            self.offsets.zero_()
+            self.offsets.fill_(embed.framing - 1)
         length = min(self.used + steps, self.decoder.max_positions())
         self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
 
@@ -65,7 +64,7 @@ class TransformerStepper:
 
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
         if kept is not None:
-            self._retire(kept)
+            self._keep_only(kept)
         self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
 
     def _first_logits(self) -> Tensor:
@@ -77,7 +76,7 @@ class TransformerStepper:
         return logits.repeat_interleave(self.beam, dim=0)
 
     def _latest(self, tokens: Tensor) -> Tensor:
-        """After earlier output, the first step reads its break symbol in place of EOS."""
+        """The first step reads the last of the leading tokens, in place of EOS."""
         return self.first_tokens if tokens.size(1) == 1 else tokens[:, -1]
 
     def _step(self, latest: Tensor, step: int | Tensor) -> Tensor:
@@ -89,11 +88,12 @@ class TransformerStepper:
         features = self.layers.run_decoder(self.decoder, embedded, self.memories, self._append)
         return self.layers.project(features, self.decoder.output_projection)
 
-    def _retire(self, kept: Tensor) -> None:
-        retire = Retirement(kept)
-        self.mask, self.offsets, self.cache = retire(self.mask), retire(self.offsets), list(map(retire, self.cache))
+    def _keep_only(self, kept: Tensor) -> None:
+        drop = DropFinished(kept)
+        self.mask, self.offsets, self.cache = drop(self.mask), drop(self.offsets), list(map(drop, self.cache))
         self.memories = [
-            (context and _retired(context, retire), _retired(source, retire)) for context, source in self.memories
+            (context and _without_finished(context, drop), _without_finished(source, drop))
+            for context, source in self.memories
         ]
 
     def _make_room(self, steps: int) -> None:
@@ -124,10 +124,10 @@ class TransformerStepper:
         return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], self.mask)
 
 
-def _own(keys: Keys) -> Keys:
-    """Contiguous, since each step reads them."""
+def _contiguous(keys: Keys) -> Keys:
+    """Worth a copy, since each step reads them."""
     return Keys(keys.keys.contiguous(), keys.values.contiguous(), keys.bias)
 
 
-def _retired(keys: Keys, retire: Retirement) -> Keys:
-    return Keys(retire(keys.keys), retire(keys.values), None if keys.bias is None else retire(keys.bias))
+def _without_finished(keys: Keys, drop: DropFinished) -> Keys:
+    return Keys(drop(keys.keys), drop(keys.values), None if keys.bias is None else drop(keys.bias))

@@ -10,23 +10,33 @@ from typing import Any
 
 import numpy as np
 from fairseq import utils
+from fairseq.criterions import FairseqCriterion
+from fairseq.data import EpochBatchIterator, FairseqDataset
+from fairseq.dataclass.configs import CheckpointConfig
+from fairseq.optim import FairseqOptimizer
+from fairseq.quantization_utils import quantize_model_scalar
 from fairseq.tasks.translation import TranslationTask
+from omegaconf import DictConfig
 
 from fairseq_docnmt import compat
-from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Concatenation, set_up_context
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.checkpoints.record import Record, record_of, specification_of, task_state
 from fairseq_docnmt.checkpoints.settings import make_safe
-from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
-from fairseq_docnmt.data.batches import BatchFormat
-from fairseq_docnmt.data.dataset import DocumentDataset
+from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy, StepResult
+from fairseq_docnmt.data.batches import BatchFormat, Sample
+from fairseq_docnmt.data.dataset import DocumentDataset, with_examples
 from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
-from fairseq_docnmt.data.stored import FORMAT_VERSION, RECORD_KEY, record_of
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.flags import DocumentConfig, add_repeatable_flags, paired
 from fairseq_docnmt.models.document_model import can_train_packed
-from fairseq_docnmt.tasks.config import DocumentConfig, add_repeatable_flags, paired
-from fairseq_docnmt.tasks.fused_adam import step_fused
-from fairseq_docnmt.tasks.training_run import DIVERGED, TrainingRun
-from fairseq_docnmt.tasks.updates import UpdatePath
+from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, specify
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.process import tune_process
+from fairseq_docnmt.specification.model import ModelSpec
+from fairseq_docnmt.training.fused_adam import step_fused
+from fairseq_docnmt.training.run import DIVERGED, TrainingRun
+from fairseq_docnmt.training.updates import UpdatePath
 
 logger = logging.getLogger(__name__)
 
@@ -35,18 +45,21 @@ class DocumentTask(TranslationTask):
     cfg: DocumentConfig
     translates: bool
 
-    def __init__(self, cfg: DocumentConfig, languages: Languages | None) -> None:
+    def __init__(self, cfg: DocumentConfig, languages: Languages | None, has_own_model: bool = False) -> None:
         super().__init__(cfg, None, None)
         self.command = compat.command_config(cfg)
         self.formats: list[BatchFormat] = []
-        """Of each model built so far: one in training, each member in decoding."""
+        """The batch format of each model that this task has built."""
+        self.has_own_model = has_own_model
+        """Whether the task was read from a model's checkpoint, or has made a new model. Its batches are then that
+        model's input. Otherwise they hold bare sentences, from which each member of an ensemble makes its own."""
+        self._spec = ModelSpec()
         self.run: TrainingRun | None = None
         self.updates: UpdatePath | None = None
-        self._next_record: dict[str, Any] | None = None
+        self._next_record: Record | None = None
         self._languages: Languages | None = None
         if languages:
             self._adopt(languages)
-        compat.tune_torch()
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
@@ -68,7 +81,7 @@ class DocumentTask(TranslationTask):
                 checkpoint.check_fits(in_folder, folder)
         for checkpoint in checkpoints:
             checkpoint.check_fits(languages, checkpoints[0])  # type: ignore[arg-type]
-        return cls(cfg, languages)
+        return cls(cfg, languages, has_own_model=from_checkpoint)
 
     @classmethod
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
@@ -80,24 +93,16 @@ class DocumentTask(TranslationTask):
             raise UserError(f"The data folder {self.cfg.data} does not exist, and the checkpoint has no dictionaries.")
         return self._languages
 
-    @property
-    def concatenation(self) -> Concatenation:
-        """Of a model that is to be trained. A checkpoint brings its own."""
-        return Concatenation()
+    def specify_new_model(self, settings: Settings) -> ModelSpec:
+        """What the command's flags ask for. A loaded model takes its specification from its checkpoint."""
+        return specify(settings)
 
     # Checkpoints
 
-    def state_dict(self) -> dict[str, Any]:
-        record = {
-            "format_version": FORMAT_VERSION,
-            "languages": self.languages.to_state(),
-            "concat_source": self.concatenation.source,
-            "concat_target": self.concatenation.target,
-            **(self.run.to_record() if self.run else {"lineage": []}),
-        }
-        return {RECORD_KEY: record}
+    def state_dict(self) -> dict[str, Record]:
+        return task_state(self.languages, self._spec, **(self.run.to_record() if self.run else {"lineage": []}))
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+    def load_state_dict(self, state_dict: dict[str, Record]) -> None:
         """fairseq calls this for each member of an ensemble, just before it builds that member."""
         self._next_record = record_of(state_dict)
         if self._next_record:
@@ -109,45 +114,36 @@ class DocumentTask(TranslationTask):
 
     # Models
 
-    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+    def build_model(self, cfg: Settings, from_checkpoint: bool = False) -> Model:
         record, self._next_record = self._next_record, None
-        concatenation = Concatenation.of(record) if from_checkpoint else self.concatenation
         if from_checkpoint:
             make_safe(cfg)
-        model = self._build_with_vocabulary(cfg, concatenation.vocabulary(self.languages), from_checkpoint)
-        if getattr(model, "translates", True) != self.translates:
+        self._spec = spec = specification_of(record, cfg) if from_checkpoint else self.specify_new_model(cfg)
+        if spec.translates != self.translates:
             other = "context_prediction" if self.translates else "document_translation"
-            raise UserError(f"{cfg._name} does not belong to this task. Use --task {other}.")
-        set_up_context(
-            model,
-            self.languages,
-            concatenation,
+            raise UserError(f"{architecture_of(cfg)} does not belong to this task. Use --task {other}.")
+        model = quantize_model_scalar(build_model(cfg, spec, self.languages, is_stored=from_checkpoint), cfg)
+        model.batch_format = replace(
+            model.batch_format,
             left_pad_source=self.cfg.left_pad_source,
             left_pad_target=self.cfg.left_pad_target,
             pad_to_multiple=self.cfg.required_seq_len_multiple,
         )
         self.formats.append(model.batch_format)
-        model.register_load_state_dict_pre_hook(lambda _, weights, *rest: compat.upgrade_weights(weights))
         if not from_checkpoint:
-            self.run = TrainingRun(self.cfg, self.command, self.languages, getattr(cfg, "_name", None) or cfg.arch)
-            self.run.start(model, concatenation)
+            self.has_own_model = True
+            self.run = TrainingRun(self.cfg, self.command, self.languages, architecture_of(cfg))
+            self.run.start(model)
             self.updates = UpdatePath(self.cfg, self.command)
             model.trains_packed = self.updates.is_packed and can_train_packed(model)
         return model
 
-    def _build_with_vocabulary(self, cfg: Any, vocabulary: Languages, from_checkpoint: bool) -> Any:
-        self.src_dict, self.tgt_dict = vocabulary.source.dictionary, vocabulary.output.dictionary
-        if getattr(cfg, "share_all_embeddings", False) and self.src_dict != self.tgt_dict:
-            raise UserError(
-                f"--share-all-embeddings needs one dictionary for both languages, but {self.cfg.data} has two. "
-                "Prepare it with --joined-dictionary, or drop the flag."
-            )
-        try:
-            return super().build_model(cfg, from_checkpoint)
-        finally:
-            self._adopt(self.languages)
+    def max_positions(self) -> tuple[int, int]:
+        """What is left for a sentence once it is framed."""
+        source, target = zip(super().max_positions(), *(form.room for form in self.formats), strict=True)
+        return min(source), min(target)
 
-    def build_criterion(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+    def build_criterion(self, cfg: DictConfig, from_checkpoint: bool = False) -> FairseqCriterion:
         criterion = super().build_criterion(cfg, from_checkpoint)
         is_ours = isinstance(criterion, MultiDecoderCrossEntropy)
         if not is_ours and any(batch_format.context.predicts for batch_format in self.formats):
@@ -159,9 +155,9 @@ class DocumentTask(TranslationTask):
             self._choose_best_metric(self.command.checkpoint, has_terms=is_ours)
         return criterion
 
-    def _choose_best_metric(self, settings: Any, has_terms: bool) -> None:
+    def _choose_best_metric(self, settings: CheckpointConfig, has_terms: bool) -> None:
         context = self.formats[-1].context
-        has_other_terms = has_terms and bool(context.predicts or context.concat_target)
+        has_other_terms = has_terms and bool(context.predicts or context.output_depth)
         if settings.best_checkpoint_metric == "loss" and self.translates and has_other_terms:
             settings.best_checkpoint_metric = "target_loss"
         if settings.best_checkpoint_metric == "bleu":
@@ -199,11 +195,8 @@ class DocumentTask(TranslationTask):
     def make_dataset(self, sentences: Split, is_training: bool) -> DocumentDataset:
         plain = BatchFormat(left_pad_source=self.cfg.left_pad_source, left_pad_target=self.cfg.left_pad_target)
         depth = max((batch_format.context.depth for batch_format in self.formats), default=0)
-        batch_format = self.formats[-1] if self.formats else plain
-        if self.command and self.command.common_eval.path:
-            # Nothing is predicted in decoding, and the generator adds what each member concatenates.
-            context = replace(batch_format.context, predicts=(), concat_source=0, concat_target=0)
-            batch_format = replace(batch_format, context=context)
+        latest = self.formats[-1] if self.formats else plain
+        batch_format = latest if self.has_own_model else latest.unframed
         return DocumentDataset(sentences, batch_format, is_training=is_training, depth=depth)
 
     def _require_boundaries(self, folder: DataFolder, split: str, sentences: Split, is_training: bool) -> None:
@@ -220,7 +213,7 @@ class DocumentTask(TranslationTask):
         effect = "its sentences get no neighbours" if is_training else "it counts as one document"
         logger.warning(f"{split} in {folder.path} has text without document boundaries; {effect}")
 
-    def get_batch_iterator(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
+    def get_batch_iterator(self, dataset: FairseqDataset, *args: Any, **kwargs: Any) -> EpochBatchIterator:
         # Any other multiple drops the last batch, which holds the longest sentences (#5036).
         kwargs["required_batch_size_multiple"] = 1
         # Batches made anew for each epoch are the same whether or not the run was resumed.
@@ -228,7 +221,11 @@ class DocumentTask(TranslationTask):
         return super().get_batch_iterator(dataset, *args, **kwargs)
 
     def filter_indices_by_size(
-        self, indices: np.ndarray, dataset: Any, max_positions: Any = None, ignore_invalid_inputs: bool = False
+        self,
+        indices: np.ndarray,
+        dataset: FairseqDataset,
+        max_positions: tuple[int, int] | None = None,
+        ignore_invalid_inputs: bool = False,
     ) -> np.ndarray:
         kept = super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs=True)
         if len(kept) == 0:
@@ -242,19 +239,20 @@ class DocumentTask(TranslationTask):
 
     # Training
 
-    def begin_epoch(self, epoch: int, model: Any) -> None:
+    def begin_epoch(self, epoch: int, model: Model) -> None:
+        tune_process()
         if self.run:
             self.run.begin_epoch(epoch)
 
     def train_step(
         self,
-        sample: dict[str, Any],
-        model: Any,
-        criterion: Any,
-        optimizer: Any,
+        sample: Sample,
+        model: Model,
+        criterion: FairseqCriterion,
+        optimizer: FairseqOptimizer,
         update_num: int,
         ignore_grad: bool = False,
-    ) -> Any:
+    ) -> StepResult:
         # After gradients overflow, fairseq runs the step again from its handler, and ends in a bare StopIteration.
         if isinstance(error := sys.exc_info()[1], FloatingPointError):
             raise UserError(DIVERGED.format(str(error).rstrip("."))) from None
@@ -263,13 +261,22 @@ class DocumentTask(TranslationTask):
         criterion = self.updates.with_precision(criterion, model) if self.updates else criterion
         return super().train_step(sample, model, criterion, optimizer, update_num, ignore_grad)
 
-    def optimizer_step(self, optimizer: Any, model: Any, update_num: int) -> None:
+    def valid_step(self, sample: Sample, model: Model, criterion: FairseqCriterion) -> StepResult:
+        wanted = getattr(model, "batch_format", None)
+        if wanted and sample.get("batch_format", wanted) != wanted:
+            collated = utils.apply_to_sample(
+                lambda ids: ids.to(sample["id"].device), wanted.collate(sample["examples"])
+            )
+            sample = {**sample, **with_examples(collated, sample["examples"], wanted)}
+        return super().valid_step(sample, model, criterion)
+
+    def optimizer_step(self, optimizer: FairseqOptimizer, model: Model, update_num: int) -> None:
         if not (self.updates and self.updates.is_packed and step_fused(optimizer)):
             super().optimizer_step(optimizer, model, update_num)
         if self.run:
             self.run.count_update(update_num + 1)
 
-    def post_validate(self, model: Any, stats: dict[str, Any], aggregator: Any) -> None:
+    def post_validate(self, model: Model, stats: dict[str, float], aggregator: object) -> None:
         if self.run and self.command:
             self.run.record_validation(stats)
 

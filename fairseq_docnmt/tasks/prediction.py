@@ -1,14 +1,14 @@
 """The task `context_prediction`."""
 
-from typing import Any
+from typing import NoReturn
 
 from fairseq.tasks import register_task
 
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.flags import DocumentConfig
 from fairseq_docnmt.tasks.base import DocumentTask
-from fairseq_docnmt.tasks.config import DocumentConfig
 
 
 @register_task("context_prediction", dataclass=DocumentConfig)
@@ -21,5 +21,5 @@ class ContextPrediction(DocumentTask):
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
         return Languages(folder.side(cfg.source_lang or folder.language_pair()[0]))
 
-    def build_generator(self, *args: Any, **kwargs: Any) -> Any:
+    def build_generator(self, *args: object, **kwargs: object) -> NoReturn:
         raise UserError("A pre-trained model does not translate. Give it to --init-from of a translation model.")

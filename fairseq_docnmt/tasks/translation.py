@@ -1,21 +1,32 @@
 """The task `document_translation`."""
 
+import json
+from argparse import Namespace
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from fairseq.data.encoders import build_tokenizer
+from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
 from fairseq.tasks.translation import TranslationTask
+from omegaconf import DictConfig
+from sacrebleu.metrics import BLEUScore
 
-from fairseq_docnmt.checkpoints.checkpoint import Concatenation
+from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import PAD, Languages
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig
+from fairseq_docnmt.models.factory import Settings, specify
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.process import tune_process
 from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.search.members import format_of
 from fairseq_docnmt.search.scorer import ReferenceScorer
+from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.tasks.base import DocumentTask
-from fairseq_docnmt.tasks.config import DocumentConfig, DocumentTranslationConfig
 
 _TARGET_CONTEXT_DROPOUT = 0.1
 
@@ -40,9 +51,8 @@ class DocumentTranslation(DocumentTask):
     cfg: DocumentTranslationConfig
     translates = True
 
-    @property
-    def concatenation(self) -> Concatenation:
-        return Concatenation(self.cfg.concat_source, self.cfg.concat_target)
+    def specify_new_model(self, settings: Settings) -> ModelSpec:
+        return specify(settings, concat_source=self.cfg.concat_source, concat_target=self.cfg.concat_target)
 
     @classmethod
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
@@ -51,11 +61,21 @@ class DocumentTranslation(DocumentTask):
             raise UserError(f"{folder.path} holds one language. Use --task context_prediction, or parallel data.")
         return languages
 
-    def build_model(self, cfg: Any, from_checkpoint: bool = False) -> Any:
+    def build_model(self, cfg: Settings, from_checkpoint: bool = False) -> Model:
         model = super().build_model(cfg, from_checkpoint)
-        if self.cfg.eval_bleu and self.cfg.eval_bleu_detok == "space" and not self.cfg.eval_bleu_remove_bpe:
-            self.tokenizer = _TextCodec(self.languages)
+        if self.cfg.eval_bleu:
+            self.tokenizer = self._bleu_detokenizer()
+            # Validation batches are the loss's, so earlier output is the reference's there.
+            search = Namespace(**json.loads(self.cfg.eval_bleu_args))
+            self.sequence_generator = self._generator([model], search, reference_context=True)
         return model
+
+    def _bleu_detokenizer(self) -> object:
+        if self.cfg.eval_bleu_detok == "space" and not self.cfg.eval_bleu_remove_bpe:
+            return _TextCodec(self.languages)
+        return build_tokenizer(
+            Namespace(tokenizer=self.cfg.eval_bleu_detok, **json.loads(self.cfg.eval_bleu_detok_args))
+        )
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
         cfg = self.cfg
@@ -71,40 +91,43 @@ class DocumentTranslation(DocumentTask):
 
     def make_dataset(self, sentences: Split, is_training: bool) -> DocumentDataset:
         dataset = super().make_dataset(sentences, is_training)
+        reads_output = any(batch_format.context.output_depth for batch_format in self.formats)
         if is_training:
             given = self.cfg.context_dropout
-            dataset.context_dropout = _TARGET_CONTEXT_DROPOUT * bool(self.cfg.concat_target) if given is None else given
+            dataset.context_dropout = _TARGET_CONTEXT_DROPOUT * reads_output if given is None else given
             if not 0 <= dataset.context_dropout <= 1:
                 raise UserError(f"--context-dropout is a chance from 0 to 1, not {given}.")
-        dataset.keeps_documents_whole = self._reads_own_output and any(f.context.concat_target for f in self.formats)
+        uses_reference = self.cfg.reference_context or bool(self.command and self.command.generation.score_reference)
+        dataset.keeps_documents_whole = reads_output and not self.has_own_model and not uses_reference
         return dataset
 
-    @property
-    def _reads_own_output(self) -> bool:
-        """Not in --eval-bleu, whose batches are the loss's and hold no whole documents, nor in scoring references."""
-        is_generating = bool(
-            self.command and self.command.common_eval.path and not self.command.generation.score_reference
-        )
-        return is_generating and not self.cfg.reference_context
-
-    def _inference_with_bleu(self, generator: Any, sample: dict[str, Any], model: Any) -> Any:
+    def _inference_with_bleu(self, generator: SequenceGenerator, sample: Sample, model: Model) -> BLEUScore:
         if "context_mask" in sample:
             sample = {**sample, "target": sample["target"].masked_fill(sample["context_mask"], PAD)}
         return super()._inference_with_bleu(generator, sample, model)
 
-    def build_bpe(self, args: Any) -> Any:
+    def build_bpe(self, args: DictConfig | None) -> object:
         """The checkpoint's pipeline, unless the user names their own way to undo subwords."""
         stock = super().build_bpe(args)
         if stock or self.languages.output.pipeline is None or (self.command and self.command.common_eval.post_process):
             return stock
         return _TextCodec(self.languages)
 
-    def build_generator(self, models: list[Any], args: Any, seq_gen_cls: Any = None, **kwargs: Any) -> Any:
-        if seq_gen_cls or getattr(args, "print_alignment", False):
-            contexts = {model.batch_format.context for model in models}
-            if any(c.concat_source or c.concat_target or (c.reads_source and len(contexts) > 1) for c in contexts):
+    def build_generator(
+        self, models: list[Model], args: Settings, seq_gen_cls: type | None = None, **kwargs: Any
+    ) -> SequenceGenerator | ReferenceScorer:
+        tune_process()
+        return self._generator(models, args, self.cfg.reference_context, seq_gen_cls, **kwargs)
+
+    def _generator(
+        self, models: list[Model], args: Settings, reference_context: bool, kind: type | None = None, **kwargs: Any
+    ) -> SequenceGenerator | ReferenceScorer:
+        if kind or getattr(args, "print_alignment", False):
+            # These generators give every member the batch as it comes.
+            formats = [format_of(model) for model in models]
+            if any(form != form.unframed or form.context != formats[0].context for form in formats):
                 raise UserError("--print-alignment does not work with concatenation or with mixed ensembles. Drop it.")
-            return super().build_generator(models, args, seq_gen_cls, **kwargs)
+            return super().build_generator(models, args, kind, **kwargs)
         if getattr(args, "score_reference", False):
             return ReferenceScorer()
         ours = partial(
@@ -113,6 +136,6 @@ class DocumentTranslation(DocumentTask):
             stock=self.cfg.stock_generator,
             int8=self.cfg.int8,
             cuda_graphs=self.cfg.cuda_graphs,
-            reference_context=self.cfg.reference_context or not all(model._is_generation_fast for model in models),
+            reference_context=reference_context,
         )
         return super().build_generator(models, args, ours, **kwargs)

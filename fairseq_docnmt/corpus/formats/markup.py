@@ -13,9 +13,9 @@ from fairseq_docnmt.corpus.lines import open_binary, read_raw_lines
 from fairseq_docnmt.errors import UserError
 
 MAX_UNIT_BYTES = 50_000_000
-"""Of one document or translation unit, after decompression."""
+"""The limit on one document or translation unit, after decompression."""
 MAX_EXPANSION = 200
-"""Of a compressed file beyond MAX_UNIT_BYTES. Real markup shrinks by about ten."""
+"""How many times a compressed file may grow, once it is past MAX_UNIT_BYTES. Real markup grows about ten times."""
 
 _ENTITY = re.compile(r"&(?:\w{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

@@ -1,0 +1,1 @@
+"""What runs a model in order to judge it: contrastive accuracy, CXMI and the choice of checkpoints."""

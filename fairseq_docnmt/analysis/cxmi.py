@@ -1,0 +1,140 @@
+"""How much a model uses its context: conditional cross-mutual information (Fernandes et al. 2021)."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import accumulate, groupby
+from pathlib import Path
+
+import torch
+
+from fairseq_docnmt.analysis.dev_set import DevSet
+from fairseq_docnmt.checkpoints.checkpoint import Source
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import Side
+from fairseq_docnmt.decoding.ensemble import Ensemble
+from fairseq_docnmt.errors import UserError
+
+
+@dataclass(frozen=True)
+class WordGain:
+    word: str
+    count: int
+    gain: float
+    """In nats, over all its occurrences."""
+
+
+@dataclass(frozen=True)
+class SentenceGain:
+    line: int
+    gain: float
+    previous: str
+    source: str
+    reference: str
+
+
+@dataclass(frozen=True)
+class ContextUsage:
+    """Each CXMI is the gain in the reference's log-probability over having no context, in nats a target token."""
+
+    cxmi: float
+    cxmi_source: float
+    """With the source context alone."""
+    cxmi_target: float
+    cxmi_control: float | None
+    """With all context, but from another document. None if there is only one."""
+    cxmi_source_control: float | None
+    cxmi_target_control: float | None
+    tokens: int
+    words: list[WordGain]
+    sentences: list[SentenceGain]
+
+
+def context_usage(
+    model: Source, data: str | Path, *, subset: str = "valid", top: int = 10, cpu: bool = False
+) -> ContextUsage:
+    ensemble = Ensemble.load(model, data=data, cpu=cpu)
+    dev = DevSet.load(data, subset, ensemble.languages, max(ensemble.depth, 1))
+    if ensemble.depth and not dev.has_boundaries:
+        raise UserError(
+            f"{subset} in {data} has no document boundaries. Prepare it with blank lines or a .docids file."
+        )
+    examples = list(filter(ensemble.takes, dev.examples))
+    reads_source, reads_target = ensemble.context.reads_source, ensemble.context.output_depth > 0
+    without = ensemble.log_probs([example.alone() for example in examples])
+
+    def gains_from(donors: list[Example]) -> Callable[[bool, bool], list[torch.Tensor]]:
+        known = {(False, False): without}
+
+        def gains(source: bool, target: bool) -> list[torch.Tensor]:
+            key = source and reads_source, target and reads_target
+            if key not in known:
+                known[key] = ensemble.log_probs(
+                    [_with_context(*pair, *key) for pair in zip(examples, donors, strict=True)]
+                )
+            return [seeing - blind for seeing, blind in zip(known[key], without, strict=True)]
+
+        return gains
+
+    def three_means(gains: Callable[[bool, bool], list[torch.Tensor]]) -> list[float]:
+        return [torch.cat(gains(*key)).double().mean().item() for key in ((True, True), (True, False), (False, True))]
+
+    own, strangers = gains_from(examples), _from_other_documents(examples)
+    control = three_means(gains_from(strangers)) if strangers else [None] * 3
+    by_token = own(True, True)
+    best = sorted(
+        zip((gain.sum().item() for gain in by_token), (e.index for e in examples), strict=True), reverse=True
+    )[:top]
+    sentences = [
+        SentenceGain(
+            index + 1,
+            gain,
+            "" if dev.rows[index].opens_document else dev.rows[index - 1].texts[0],
+            *dev.rows[index].texts[:2],
+        )
+        for gain, index in best
+        if gain > 0
+    ]
+    words = _word_gains(ensemble.languages.output, examples, by_token)[:top]
+    return ContextUsage(*three_means(own), *control, sum(map(len, by_token)), words, sentences)  # type: ignore[call-arg, arg-type]
+
+
+def _with_context(example: Example, donor: Example, source: bool, target: bool) -> Example:
+    """The example with the donor's context in place of its own, cut to the same number of sentences."""
+    count, result = len(example.source_before), example.alone()
+    if source:
+        after = (
+            None if example.source_after is None else donor.source if donor.source_after is None else donor.source_after
+        )
+        result = replace(result, source_before=donor.source_before[-count:] if count else [], source_after=after)
+    return replace(result, target_before=donor.target_before[-count:]) if target and count else result
+
+
+def _from_other_documents(examples: list[Example]) -> list[Example]:
+    """For each example, one of another document; none if that cannot be done."""
+    numbers = list(accumulate(not example.source_before for example in examples))
+    donors = [(number, example) for number, example in zip(numbers, examples, strict=True) if example.source_before]
+    if len({number for number, _ in donors}) < 2:
+        return []
+    rng, chosen = random.Random(0), []
+    for number, group in groupby(numbers):
+        chosen += rng.choices([example for other, example in donors if other != number], k=len(list(group)))
+    return chosen
+
+
+def _word_gains(side: Side, examples: list[Example], gains: list[torch.Tensor]) -> list[WordGain]:
+    totals: dict[str, list[float]] = {}
+    pipeline = side.text_pipeline
+    for example, by_token in zip(examples, gains, strict=True):
+        tokens = [side.dictionary[index] for index in ([] if example.target is None else example.target[:-1])]
+        starts = [
+            at
+            for at, token in enumerate(tokens)
+            if at == 0 or pipeline.subwords.is_between_words(tokens[at - 1], token)
+        ]
+        for start, end in zip(starts, [*starts[1:], len(tokens)], strict=False):
+            totals.setdefault(pipeline.decode(tokens[start:end], keep_tokenized=True), []).append(
+                by_token[start:end].sum().item()
+            )
+    words = (WordGain(word, len(values), sum(values)) for word, values in totals.items() if sum(values) > 0)
+    return sorted(words, key=lambda word: -word.gain)

@@ -1,0 +1,38 @@
+"""The settings of a `Translator`."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+from fairseq_docnmt.errors import UserError
+
+
+@dataclass(frozen=True)
+class DecodingOptions:
+    """Each field is the `docnmt translate` flag of the same name."""
+
+    beam: int = 5
+    lenpen: float = 1.0
+    max_len: int | None = None
+    """The most tokens of an output. By default twice the source plus 10, and at least 200."""
+    batch_size: int | None = None
+    keep_tokenized: bool = False
+    stock_generator: bool = False
+    int8: bool = False
+    cuda_graphs: bool = False
+
+    def __post_init__(self) -> None:
+        if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
+            raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
+
+
+class DecodingKeywords(TypedDict, total=False):
+    """The same fields, as keywords of `Translator.load`."""
+
+    beam: int
+    lenpen: float
+    max_len: int | None
+    batch_size: int | None
+    keep_tokenized: bool
+    stock_generator: bool
+    int8: bool
+    cuda_graphs: bool

@@ -1,1 +1,0 @@
-"""Models for use without this plugin."""

@@ -1,0 +1,118 @@
+"""The one place where models are built, for fairseq's commands and for `Translator` alike."""
+
+import copy
+from argparse import Namespace
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from fairseq import models
+from fairseq.data import Dictionary
+from fairseq.models.transformer import (
+    TransformerConfig,
+    TransformerDecoderBase,
+    TransformerEncoderBase,
+    TransformerModel,
+)
+from fairseq.modules import SinusoidalPositionalEmbedding
+from omegaconf import DictConfig, open_dict
+
+from fairseq_docnmt import compat
+from fairseq_docnmt.data.batches import BatchFormat
+from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.document_model import DocumentTransformer
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.positions import AnchoredPositions
+from fairseq_docnmt.specification.context import ContextUse, Room
+from fairseq_docnmt.specification.model import ModelSpec
+from fairseq_docnmt.specification.parts import Parts
+from fairseq_docnmt.text.pipeline import BREAK
+
+Settings = Namespace | DictConfig
+"""fairseq's settings of a model: its architecture, sizes and dropout."""
+_DEFAULT_POSITIONS, _MOST_POSITIONS = 1024, 1 << 20
+
+
+@dataclass
+class _Dictionaries:
+    """All that fairseq's translation models read of a task."""
+
+    source_dictionary: Dictionary
+    target_dictionary: Dictionary
+
+
+def architecture_of(settings: Settings) -> str:
+    return getattr(settings, "_name", None) or settings.arch
+
+
+def specify(settings: Settings, **context: int) -> ModelSpec:
+    """The specification that fairseq's flags describe, with any further fields of `ContextUse`."""
+    name = architecture_of(settings)
+    kind = models.ARCH_MODEL_REGISTRY.get(name)
+    if kind is None or not issubclass(kind, TransformerModel):
+        return ModelSpec(context=replace(ContextUse(), **context))  # type: ignore[arg-type]
+    complete = copy.deepcopy(settings)
+    with open_dict(complete) if isinstance(complete, DictConfig) else nullcontext():
+        models.ARCH_CONFIG_REGISTRY[name](complete)
+    is_ours = issubclass(kind, DocumentTransformer)
+    return ModelSpec(
+        translates=kind.translates if is_ours else True,
+        parts=Parts.from_flags(TransformerConfig.from_namespace(complete)),
+        context=replace(kind.context_of(complete) if is_ours else ContextUse(), **context),  # type: ignore[arg-type]
+    )
+
+
+def vocabulary_of(spec: ModelSpec, languages: Languages) -> Languages:
+    """The dictionaries that the model's rows follow: those of its data, and then its own symbols."""
+    return languages.with_symbols(spec.own_symbols)
+
+
+def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is_stored: bool = True) -> Model:
+    """A model with fresh weights. `is_stored` says that the settings come from a checkpoint."""
+    vocabulary = vocabulary_of(spec, languages)
+    source, target = vocabulary.source.dictionary, vocabulary.output.dictionary
+    if spec.parts and spec.parts.tying == "all" and source != target:
+        raise UserError(
+            "--share-all-embeddings needs one dictionary for both languages, but the data has two. "
+            "Prepare it with --joined-dictionary, or drop the flag."
+        )
+    if spec.parts and isinstance(settings, Namespace):
+        vars(settings).update(spec.parts.flags())
+    with compat.hiding_deprecations():
+        model: Model = models.build_model(settings, _Dictionaries(source, target), is_stored)
+    model.spec, model.trains_packed = spec, False
+    model.batch_format = _batch_format(model, source, target)
+    _anchor_positions(model)
+    model.register_load_state_dict_pre_hook(lambda _, weights, *rest: compat.upgrade_weights(weights))
+    return model
+
+
+def _batch_format(model: Model, source: Dictionary, target: Dictionary) -> BatchFormat:
+    framing, positions = model.spec.framing, model.max_positions()
+    limits = positions if isinstance(positions, tuple) else (positions, positions)
+    max_source, max_target = (int(min(limit or _DEFAULT_POSITIONS, _MOST_POSITIONS)) for limit in limits)
+    # A sentence's own EOS counts as one token of each frame.
+    source_frame, target_frame = len(framing.source_start) + len(framing.source_end), len(framing.decoder_start)
+    return BatchFormat(
+        model.spec.context,
+        Room(max_source - source_frame + 1, max_target - target_frame + 1),
+        source_start=tuple(map(source.index, framing.source_start)),
+        source_end=tuple(map(source.index, framing.source_end)),
+        decoder_start=tuple(map(target.index, framing.decoder_start)),
+        source_break=source.index(BREAK),
+        target_break=target.index(BREAK),
+    )
+
+
+def _anchor_positions(model: Model) -> None:
+    """On each side that concatenates. Learned positions have no rows before zero, and stay as they are."""
+    context, ids = model.spec.context, model.batch_format
+    stacks = []
+    if context.concat_source:
+        encoders = [part for part in model.modules() if isinstance(part, TransformerEncoderBase)]
+        stacks += [(encoder, ids.source_break, len(ids.source_start)) for encoder in encoders]
+    if context.concat_target and isinstance(getattr(model, "decoder", None), TransformerDecoderBase):
+        stacks.append((model.decoder, ids.target_break, len(ids.decoder_start)))
+    for stack, break_id, framing in stacks:
+        if type(stack.embed_positions) is SinusoidalPositionalEmbedding:
+            stack.embed_positions = AnchoredPositions(stack.embed_positions, break_id, framing)

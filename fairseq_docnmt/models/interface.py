@@ -1,0 +1,32 @@
+"""What the rest of the package reads of a model."""
+
+from fairseq.models import FairseqDecoder, FairseqEncoder
+from torch import Tensor, nn
+
+from fairseq_docnmt.data.batches import BatchFormat, Sample
+from fairseq_docnmt.specification.model import ModelSpec
+
+
+class Model(nn.Module):
+    """Any fairseq encoder-decoder, as `factory.build_model` leaves it.
+
+    Only for annotations: stock architectures are models too, and a protocol cannot also be an `nn.Module`.
+    """
+
+    spec: ModelSpec
+    batch_format: BatchFormat
+    trains_packed: bool
+    """Whether the criterion takes the packed path."""
+    encoder: FairseqEncoder
+    decoder: FairseqDecoder
+    _is_generation_fast: bool
+    """fairseq's mark that the weights are final."""
+
+    def max_positions(self) -> tuple[int | None, int | None] | int | None:
+        raise NotImplementedError
+
+    def get_normalized_probs(self, net_output: tuple, log_probs: bool, sample: Sample | None = None) -> Tensor:
+        raise NotImplementedError
+
+    def make_generation_fast_(self) -> None:
+        raise NotImplementedError

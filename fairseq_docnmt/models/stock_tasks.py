@@ -1,0 +1,26 @@
+"""Refusing fairseq's own tasks for models that they would feed wrongly, without a word."""
+
+from argparse import Namespace
+
+from fairseq.tasks import FairseqTask
+
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.specification.context import ContextUse
+from fairseq_docnmt.specification.model import RECORD_KEY, ModelSpec
+
+NEEDS_OUR_TASK = "This {arch} needs neighbouring sentences, which this task lacks. Add --task {task}."
+_NO_CONTEXT = ContextUse()
+
+
+def refuse_stock_task(
+    args: Namespace, task: object, context: ContextUse = _NO_CONTEXT, translates: bool = True
+) -> None:
+    """Our own tasks build through the factory, which hands the model no task at all."""
+    if not isinstance(task, FairseqTask):
+        return
+    record = task.state.state_dict.get(RECORD_KEY, {})  # fairseq has just put the checkpoint's state there.
+    spec = ModelSpec.from_state(record.get("specification", {}))
+    concatenated_in_version_1 = any(value for key, value in record.items() if key.startswith("concat_"))
+    if context.needed_to_translate or spec.context.needed_to_translate or concatenated_in_version_1 or not translates:
+        name = "document_translation" if translates else "context_prediction"
+        raise UserError(NEEDS_OUR_TASK.format(arch=args.arch, task=name))

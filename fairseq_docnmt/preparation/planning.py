@@ -1,0 +1,135 @@
+"""Deciding each language's pipeline and dictionary: given by the user, taken from `--like`, or learned."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from fairseq.data import Dictionary
+
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.data.languages import Side, read_dictionary
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.preparation.options import DEFAULT_VOCAB_SIZE, PrepareOptions
+from fairseq_docnmt.text.bpe import BytePairs
+from fairseq_docnmt.text.pipeline import Pipeline
+from fairseq_docnmt.text.sentencepieces import SentencePieces
+
+
+@dataclass
+class Plan:
+    """One language's pipeline and dictionary, as far as they are known."""
+
+    pipeline: Pipeline
+    dictionary: Dictionary | None
+    learns_truecase: bool
+
+    @property
+    def learns_subwords(self) -> bool:
+        return self.pipeline.subword != "none" and self.pipeline.subword_model is None
+
+
+def make_plans(options: PrepareOptions) -> list[Plan]:
+    like = _read_like(options)
+    given = [options.srcdict, options.tgtdict]
+    plans = [_plan(options, language, like, path) for language, path in zip(options.languages, given, strict=False)]
+    if options.joined_dictionary:
+        _join(plans)
+    for plan in plans:
+        language = plan.pipeline.language
+        if plan.dictionary and plan.learns_subwords:
+            raise UserError(
+                f"Newly learned subwords would not match the given {language} dictionary. Add the --spm-model or "
+                "--bpe-codes that it was made with, or `--subword none` for text that is split already."
+            )
+        if not options.trainpref and (plan.dictionary is None or plan.learns_truecase):
+            raise UserError(f"Nothing gives the {language} pipeline and dictionary. Add --trainpref or --like.")
+    return plans
+
+
+def learn_pipelines(plans: list[Plan], options: PrepareOptions, sample: Callable[[str], Iterator[str]]) -> None:
+    """Complete the plans from `sample(language)`, which gives tokenised training lines."""
+    for plan in plans:
+        if plan.learns_truecase:
+            from fairseq_docnmt.text.moses import Truecaser  # sacremoses takes a second to import.
+
+            plan.pipeline = replace(plan.pipeline, truecase_model=Truecaser.learn(sample(plan.pipeline.language)))
+    learners = [plan for plan in plans if plan.learns_subwords]
+    is_joint = options.joined_dictionary or all(plan.pipeline.subword == "subword-nmt" for plan in learners)
+    for group in [learners] if is_joint and learners else [[plan] for plan in learners]:
+        lines = chain(*(map(plan.pipeline.truecase, sample(plan.pipeline.language)) for plan in group))
+        learn = BytePairs.learn if group[0].pipeline.subword == "subword-nmt" else SentencePieces.learn
+        model = learn(lines, options.vocab_size or DEFAULT_VOCAB_SIZE)
+        for plan in group:
+            plan.pipeline = replace(plan.pipeline, subword_model=model)
+
+
+def _read_like(options: PrepareOptions) -> dict[str, Side]:
+    if options.like is None:
+        return {}
+    if Path(options.like).is_dir():
+        languages = DataFolder(options.like).languages() if DataFolder(options.like).manifest else None
+    else:
+        languages = Checkpoint(options.like).languages
+    if languages is None or languages.source.pipeline is None:
+        raise UserError(
+            f"{options.like} does not record how its text was prepared. In place of --like, give --srcdict and "
+            "--tgtdict, with its --spm-model or --bpe-codes."
+        )
+    sides = {side.language: side for side in languages.sides if side.language in options.languages}
+    if not sides:
+        raise UserError(f"{options.like} is for {languages.name}, not {'-'.join(options.languages)}. Check -s and -t.")
+    _refuse_contradictions(options, list(sides.values()))
+    return sides
+
+
+def _refuse_contradictions(options: PrepareOptions, sides: list[Side]) -> None:
+    for pipeline in (side.text_pipeline for side in sides):
+        contradictions = {
+            "--subword": options.subword not in (None, pipeline.subword),
+            "--moses": options.moses and not pipeline.moses,
+            "--moses-escape": options.moses_escape and not pipeline.moses_escape,
+            "--truecase": options.truecase and not pipeline.truecase_model,
+            "--spm-model": options.spm_model,
+            "--bpe-codes": options.bpe_codes,
+            "--vocab-size": options.vocab_size and len(sides) == len(options.languages),
+        }
+        for flag, contradicts in contradictions.items():
+            if contradicts:
+                raise UserError(f"{flag} would change the pipeline that --like takes from {options.like}. Drop one.")
+
+
+def _plan(options: PrepareOptions, language: str, like: dict[str, Side], dictionary_path: str | Path | None) -> Plan:
+    dictionary = read_dictionary(dictionary_path) if dictionary_path else None
+    if language in like:
+        inherited = None if options.new_dictionaries else like[language].dictionary
+        return Plan(like[language].text_pipeline, dictionary or inherited, learns_truecase=False)
+    if like:  # The other language of a monolingual folder takes the same steps, learned from its own text.
+        other = next(iter(like.values())).text_pipeline
+        return Plan(
+            Pipeline(language, other.subword, other.moses, other.moses_escape), dictionary, bool(other.truecase_model)
+        )
+    model_path = options.spm_model or options.bpe_codes
+    model = Path(model_path).read_bytes() if model_path else None
+    pipeline = Pipeline(language, options.subword_kind or "sentencepiece", options.moses, options.moses_escape, model)
+    if model_path:
+        try:
+            pipeline.encode(["check"])
+        except UserError as error:
+            raise UserError(f"{model_path}: {error}") from None
+    return Plan(pipeline, dictionary, options.truecase)
+
+
+def _join(plans: list[Plan]) -> None:
+    dictionaries = [plan.dictionary for plan in plans if plan.dictionary]
+    if any(dictionary != dictionaries[0] for dictionary in dictionaries):
+        raise UserError(
+            "--joined-dictionary needs one dictionary, but two different ones are given. Give only --srcdict, or add "
+            "--new-dictionaries to --like."
+        )
+    model = next((plan.pipeline.subword_model for plan in plans if plan.pipeline.subword_model), None)
+    for plan in plans if dictionaries else []:
+        plan.dictionary = dictionaries[0]
+        if plan.learns_subwords:
+            plan.pipeline = replace(plan.pipeline, subword_model=model)

@@ -1,0 +1,35 @@
+"""Settings of the whole process. Commands tune them; a library call leaves them as it found them."""
+
+import ctypes
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    """Make torch faster, for everything in this process: turn cuDNN's attention off, and let glibc reuse memory."""
+    import torch
+
+    # cuDNN attention plans anew for each batch shape, which makes the first epoch several times slower.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    # glibc returns each large tensor to the kernel, and every page of the next one faults again.
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
+        mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextmanager
+def keeping_process_settings() -> Iterator[None]:
+    """For imports. Importing fairseq configures the root logger, and many libraries add filters for warnings."""
+    root = logging.getLogger()
+    level, handlers = root.level, list(root.handlers)
+    try:
+        with warnings.catch_warnings():
+            yield
+    finally:
+        root.setLevel(level)
+        root.handlers[:] = handlers

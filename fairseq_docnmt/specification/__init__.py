@@ -1,0 +1,1 @@
+"""What a model is, as plain data that every checkpoint stores. No torch."""

@@ -1,0 +1,148 @@
+"""Which neighbouring sentences a model uses, and how many of them fit."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairseq_docnmt.errors import UserError
+
+CONTEXT_MISSING = (
+    "This model reads neighbouring sentences, which this command does not give it. Use `docnmt translate`, or "
+    "fairseq-generate with --task document_translation."
+)
+SOURCE, TARGET = "source", "target"
+
+Size = Any
+"""A number of tokens: an int for one example, or an array for many. The rules for length take both."""
+
+
+class Span(NamedTuple):
+    """The neighbours that make up one further sequence of a model's input or output."""
+
+    side: str
+    earlier: int = 0
+    following: bool = False
+
+
+NEIGHBOURS = {
+    "prev": Span(SOURCE, earlier=1),
+    "next": Span(SOURCE, following=True),
+    "prev_target": Span(TARGET, earlier=1),
+    "next_target": Span(TARGET, following=True),
+}
+
+
+class Room(NamedTuple):
+    """The tokens that a model's source and target may hold, apart from their framing."""
+
+    source: int = 1024
+    target: int = 1024
+
+
+class Kept(NamedTuple):
+    """The earlier sentences that go before the current one."""
+
+    sentences: Size
+    tokens: Size
+
+
+@dataclass(frozen=True)
+class ContextUse:
+    predicts: tuple[str, ...] = ()
+    """Neighbours that extra decoders learn to write: keys of `NEIGHBOURS`."""
+    reads: tuple[str, ...] = ()
+    """Source neighbours that the encoder takes one by one: prev, next."""
+    reads_earlier: int = 0
+    """Earlier source sentences that the encoder takes as one sequence."""
+    concat_source: int = 0
+    """Earlier source sentences that go before the source, each ended by the break symbol."""
+    concat_target: int = 0
+    """Sentences of earlier output that go before the target, likewise."""
+
+    def __post_init__(self) -> None:
+        if min(self.concat_source, self.concat_target) < 0:
+            raise UserError("--concat-source and --concat-target count sentences, so they cannot be negative.")
+
+    @classmethod
+    def union(cls, uses: Iterable["ContextUse"]) -> "ContextUse":
+        """All that any member of an ensemble uses."""
+        columns = zip(*map(astuple, uses), strict=True)
+        merged: list[Any] = [tuple(sorted(set().union(*c))) if isinstance(c[0], tuple) else max(c) for c in columns]
+        return cls(*merged)
+
+    @property
+    def uses_break(self) -> bool:
+        return bool(self.concat_source or self.concat_target)
+
+    @property
+    def source_depth(self) -> int:
+        """How many earlier source sentences the model reads."""
+        return max(int("prev" in self.reads), self.reads_earlier, self.concat_source)
+
+    @property
+    def output_depth(self) -> int:
+        """How many sentences of earlier output the model reads."""
+        return self.concat_target
+
+    @property
+    def reads_next(self) -> bool:
+        return "next" in self.reads
+
+    @property
+    def reads_source(self) -> bool:
+        return self.source_depth > 0 or self.reads_next
+
+    @property
+    def needed_to_translate(self) -> bool:
+        return self.reads_source or self.output_depth > 0
+
+    @property
+    def needed_to_train(self) -> bool:
+        return self.needed_to_translate or bool(self.predicts)
+
+    @property
+    def depth(self) -> int:
+        """How many earlier sentences an example must carry. At least one tells where a document starts."""
+        return max(int(self.needed_to_train), self.source_depth, self.output_depth)
+
+    @property
+    def when_translating(self) -> "ContextUse":
+        return replace(self, predicts=())
+
+    @property
+    def encoder_spans(self) -> dict[str, Span]:
+        """The encoder's further inputs, each under its keyword."""
+        spans = {f"{name}_tokens": NEIGHBOURS[name] for name in self.reads}
+        return spans | ({"context_tokens": Span(SOURCE, self.reads_earlier)} if self.reads_earlier else {})
+
+    @property
+    def predicted_spans(self) -> dict[str, Span]:
+        return {name: NEIGHBOURS[name] for name in self.predicts}
+
+    def summary(self) -> list[str]:
+        concatenation = f"concatenates {self.concat_source} source and {self.concat_target} target sentences"
+        return [concatenation] if self.uses_break else []
+
+    def fit(self, sources: Sequence[Size], targets: Sequence[Size], room: Room) -> tuple[Kept, Kept]:
+        """What goes before the source, and before the target. The oldest sentences are dropped first.
+
+        `sources` and `targets` hold the size of the current sentence and then of each earlier one, nearest first.
+        A sentence that is missing or unknown has size 0.
+        """
+        # Earlier output takes at most half of the positions, since the length of what follows may be unknown.
+        target_room = np.minimum(room.target // 2, room.target - targets[0])
+        return (
+            _nearest_that_fit(sources[1 : 1 + self.concat_source], room.source - sources[0]),
+            _nearest_that_fit(targets[1 : 1 + self.concat_target], target_room),
+        )
+
+
+def _nearest_that_fit(sizes: Sequence[Size], room: Size) -> Kept:
+    sentences = tokens = so_far = 0
+    for size in sizes:
+        so_far = so_far + size
+        fits = (size > 0) & (so_far <= room)
+        sentences, tokens = sentences + fits, tokens + fits * size
+    return Kept(sentences, tokens)

@@ -1,0 +1,80 @@
+"""Forward and backward passes replayed as CUDA graphs, one for each of a few padded shapes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from fairseq.utils import apply_to_sample
+from torch import Tensor
+
+from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy, StepResult
+from fairseq_docnmt.data.batches import Sample
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.graphs import record
+
+Shape = tuple[int, int]
+
+
+class GraphedSteps:
+    """`compute` is the criterion, perhaps under autocast."""
+
+    def __init__(self, model: Model, criterion: MultiDecoderCrossEntropy, compute: Callable[..., StepResult]) -> None:
+        self.model, self.criterion, self.compute = model, criterion, compute
+        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.gradients = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.device = self.parameters[0].device
+        self.pool = torch.cuda.graph_pool_handle() if self.device.type == "cuda" else None
+        self.graphs: dict[Shape, tuple[list[Tensor], Callable[[], dict[str, Any]]]] = {}
+
+    def __call__(self, sample: Sample, ignore_grad: bool) -> StepResult:
+        tensors = _matrices(sample)
+        longest = max(tensor.size(1) for tensor in tensors)
+        shape = _rounded(sample["nsentences"]), max(longest, min(_rounded(longest), min(self.model.batch_format.room)))
+        if shape not in self.graphs:
+            self.graphs[shape] = self._record(sample, shape)
+        inputs, replay = self.graphs[shape]
+        _fill(inputs, sample)
+        logged = {key: value.clone() for key, value in replay().items() if torch.is_tensor(value)}
+        if not ignore_grad:
+            for parameter in self.parameters:
+                parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            torch._foreach_add_([parameter.grad for parameter in self.parameters], self.gradients)  # type: ignore[misc, arg-type]
+        counts = self.criterion.counts(sample)
+        return logged["loss"], counts["sample_size"], {**logged, **counts}
+
+    def _record(self, sample: Sample, shape: Shape) -> tuple[list[Tensor], Callable[[], dict[str, Any]]]:
+        static = apply_to_sample(lambda tensor: tensor.new_empty(shape) if tensor.dim() == 2 else tensor, sample)
+        static["net_input"]["keeps_padding"] = True
+        inputs = _matrices(static)
+        _fill(inputs, sample)
+
+        def step() -> dict[str, Any]:
+            loss, _, logging_output = self.compute(self.model, static)
+            torch._foreach_copy_(self.gradients, torch.autograd.grad(loss, self.parameters))
+            return logging_output
+
+        # Recording draws random numbers, and a resumed run records at other updates than an unbroken one.
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            return inputs, record(step, self.device, self.pool)
+
+
+def _matrices(sample: Sample) -> list[Tensor]:
+    found: list[Tensor] = []
+    apply_to_sample(lambda tensor: found.append(tensor) if tensor.dim() == 2 else None, sample)
+    return found
+
+
+def _fill(inputs: list[Tensor], sample: Sample) -> None:
+    read = {id(tensor) for tensor in _matrices(sample["net_input"])}
+    for static, tensor in zip(inputs, _matrices(sample), strict=True):
+        static.fill_(False if static.dtype == torch.bool else PAD)
+        if id(tensor) in read:
+            static[:, 0] = EOS  # An added row needs one token to attend to. Its targets are padding.
+        static[: len(tensor), : tensor.size(1)] = tensor
+
+
+def _rounded(size: int) -> int:
+    """Up to 8, 12, 16, 24, 32, 48 and so on."""
+    step = max(4, 1 << max(0, (size - 1).bit_length() - 2))
+    return max(8, -(-size // step) * step)

@@ -1,0 +1,173 @@
+"""What one `fairseq-train` call remembers: where its model came from, how far it is, and each validation."""
+
+import json
+import logging
+import math
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from fairseq.dataclass.configs import FairseqConfig
+
+from fairseq_docnmt import compat
+from fairseq_docnmt.atomic import write_text
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.checkpoints.parents import Parent, modules_of, parent_languages
+from fairseq_docnmt.checkpoints.record import Record, Stage
+from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.flags import DocumentConfig, paired, repeated
+from fairseq_docnmt.models.factory import vocabulary_of
+from fairseq_docnmt.models.interface import Model
+
+logger = logging.getLogger(__name__)
+
+VALIDATIONS_FILE = "validations.jsonl"
+DIVERGED = "Training diverged: {}. Lower --lr, lengthen --warmup-updates or set --clip-norm, and use a new --save-dir."
+_DEFAULT_RESTORE_FILE = "checkpoint_last.pt"
+_DIVERGED_AT = 3
+"""Times the loss of guessing uniformly."""
+
+
+class TrainingRun:
+    """`command` is fairseq-train's whole configuration, or None when a program builds the task itself."""
+
+    def __init__(self, config: DocumentConfig, command: FairseqConfig, languages: Languages, arch: str) -> None:
+        self.config, self.command, self.languages = config, command, languages
+        self.ancestors: list[Stage] = []
+        self.stage: Stage = {
+            "id": uuid.uuid4().hex,
+            "arch": arch,
+            "data": config.data,
+            "languages": languages.name,
+            "parents": repeated(config.init_from),
+            "replay": repeated(config.replay),
+            "updates": 0,
+            "epochs": 0,
+            "epoch_seconds": [],
+        }
+        self.frozen: list[str] = []
+        self.validations: list[dict[str, Any]] = []
+        self._clock, self._validated_sets = time.monotonic(), 0
+
+    def start(self, model: Model) -> None:
+        """Pick up an earlier call of the same run, or else take the parents' weights."""
+        earlier = self._checkpoint_to_resume()
+        if earlier:
+            self._resume(earlier, model)
+        else:
+            self._inherit(model, vocabulary_of(model.spec, self.languages))
+        for name in self.frozen:
+            model.get_parameter(name).requires_grad_(False)
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.stage["epochs"] = epoch
+        self.stage["epoch_seconds"] += [0.0] * (epoch - len(self.stage["epoch_seconds"]))
+        self._clock = time.monotonic()
+
+    def count_update(self, updates: int) -> None:
+        now = time.monotonic()
+        self.stage["updates"] = updates
+        if self.stage["epoch_seconds"]:
+            self.stage["epoch_seconds"][-1] += now - self._clock
+        self._clock = now
+
+    def record_validation(self, stats: dict[str, float]) -> None:
+        subsets = self.command.dataset.valid_subset.split(",")
+        losses = {key: float(stats[key]) for key in stats if key.endswith(("loss", "bleu")) and "best" not in key}
+        per_token = losses.get("nll_loss", 0.0 if self.command.optimization.sentence_avg else losses["loss"])
+        if not per_token <= _DIVERGED_AT * math.log2(len(self.languages.output.dictionary)):
+            raise UserError(DIVERGED.format(f"the dev loss is {per_token:.1f} bits a token, far worse than guessing"))
+        self.validations.append(
+            {
+                "subset": subsets[self._validated_sets % len(subsets)],
+                "epoch": self.stage["epochs"],
+                "updates": self.stage["updates"],
+                "train_seconds": round(sum(self.stage["epoch_seconds"]), 2),
+                **losses,
+            }
+        )
+        self._validated_sets += 1
+        if self.command.distributed_training.distributed_rank == 0:
+            lines = "".join(json.dumps(validation) + "\n" for validation in self.validations)
+            write_text(Path(self.command.checkpoint.save_dir, VALIDATIONS_FILE), lines)
+        self._clock = time.monotonic()
+
+    def to_record(self) -> Record:
+        seconds = self.stage["epoch_seconds"]
+        stage = {**self.stage, "seconds_per_epoch": sum(seconds) / len(seconds) if seconds else None}
+        return {
+            "lineage": [*self.ancestors, stage],
+            "frozen": self.frozen,
+            "validations": self.validations,
+            "early_stopping": dict(compat.early_stopping_state()),
+        }
+
+    def _checkpoint_to_resume(self) -> Checkpoint | None:
+        if self.command is None:
+            return None
+        settings = self.command.checkpoint
+        if settings.restore_file == _DEFAULT_RESTORE_FILE:
+            path = Path(settings.save_dir, f"checkpoint_last{settings.checkpoint_suffix}.pt")
+            if path.exists():
+                return Checkpoint(path)
+            if other := settings.finetune_from_model or settings.continue_once:
+                self._start_like_fairseq(Checkpoint(other))
+        elif Path(settings.restore_file).exists():
+            self._start_like_fairseq(Checkpoint(settings.restore_file))
+        else:
+            logger.warning(f"--restore-file {settings.restore_file} does not exist, so it is ignored")
+        return None
+
+    def _start_like_fairseq(self, checkpoint: Checkpoint) -> None:
+        """fairseq itself loads this file, without moving any row."""
+        if self.config.init_from:
+            raise UserError(f"fairseq would load {checkpoint} over the weights of --init-from. Keep only --init-from.")
+        checkpoint.check_fits(self.languages, f"{self.config.data} (to change vocabulary, use --init-from)")
+        self.ancestors = checkpoint.lineage
+
+    def _resume(self, earlier: Checkpoint, model: Model) -> None:
+        earlier.check_fits(self.languages, f"{self.config.data} (for a new run, use a new --save-dir)")
+        shapes = [{name: w.shape for name, w in weights.items()} for weights in (earlier.weights, model.state_dict())]
+        if earlier.record is None:
+            return
+        if shapes[0] != shapes[1] or earlier.spec.context != model.spec.context:
+            raise UserError(
+                f"{earlier} belongs to another model ({earlier.arch}), so this run cannot resume from it. Use a new "
+                "--save-dir, with --init-from to start from its weights."
+            )
+        *self.ancestors, self.stage = earlier.lineage
+        self.frozen, self.validations = earlier.record["frozen"], earlier.record["validations"]
+        settings = self.command.checkpoint
+        if settings.reset_optimizer or settings.reset_meters:
+            return
+        stopping = compat.early_stopping_state()
+        stopping.update(earlier.record["early_stopping"])
+        # fairseq looks at these only after an update, so each further call would train on.
+        out_of_patience = 0 < settings.patience <= stopping.get("num_runs", 0)
+        if out_of_patience or 0 < self.command.optimization.max_update <= earlier.updates:
+            reason = "--patience" if out_of_patience else "--max-update"
+            logger.info(f"done training: {reason} ended this run at update {earlier.updates}")
+            raise SystemExit(0)
+
+    def _inherit(self, model: Model, vocabulary: Languages) -> None:
+        parents = paired(self.config, "init_from", "init_parts", "all")
+        if not parents:
+            if self.config.freeze_inherited or self.config.init_dicts:
+                raise UserError("--freeze-inherited and --init-dicts need a parent. Add --init-from.")
+            return
+        inherited: set[str] = set()
+        for path, part in parents:
+            if part not in ("all", "embeddings"):
+                raise UserError(f"--init-parts is `all` or `embeddings`, not {part!r}.")
+            checkpoint = Checkpoint(path)
+            parent = Parent(checkpoint, parent_languages(checkpoint, self.languages, self.config.init_dicts))
+            inherited |= parent.initialise(model, vocabulary, part, inherited)
+            self.ancestors += [stage for stage in parent.checkpoint.lineage if stage not in self.ancestors]
+        new = [name for name, _ in model.named_parameters() if name not in inherited]
+        logger.info(f"newly initialised: {modules_of(new)}")
+        if self.config.freeze_inherited:
+            if not new:
+                raise UserError("Every weight is inherited, so --freeze-inherited leaves nothing to train. Drop it.")
+            self.frozen = sorted(inherited)
