@@ -27,6 +27,7 @@ def keeping_process_settings() -> Iterator[None]:
     """For imports. Importing fairseq configures the root logger, and many libraries add filters for warnings."""
     root = logging.getLogger()
     level, handlers = root.level, list(root.handlers)
+    root.addHandler(logging.NullHandler())  # With a handler in place, `basicConfig` does nothing.
     try:
         with warnings.catch_warnings():
             yield

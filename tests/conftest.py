@@ -13,6 +13,16 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+# A worker takes a whole file, so that neither waits for a model that the other trains. These go first, so that
+# both finish together.
+SLOWEST_FILES = ("install", "context_models", "results", "zhang_recipes", "target_context", "docs", "khan_recipes")
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"test_{name}": rank for rank, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.device_count():
         pytest.skip("no GPU")

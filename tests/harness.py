@@ -115,6 +115,16 @@ def run(command, **kwargs):
     return result
 
 
+def in_a_fork(function):
+    """For a check that changes its process for good."""
+
+    def check():
+        function()
+        raise SystemExit(0)
+
+    return run("python", before=check)
+
+
 def refused(command, *words, **kwargs):
     """The command fails with a message that holds each of the words, and no traceback."""
     result = Process(command, **kwargs).wait()

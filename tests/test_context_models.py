@@ -122,9 +122,10 @@ def test_the_encoder_input_is_equation_3():
 
 
 @pytest.mark.parametrize("shared", [False, True])
-@pytest.mark.parametrize("training", [False, True])
-def test_the_pre_training_loss_is_equation_2(shared, training):
-    model = build("skip_thought_transformer_tiny", share_context_encoder=shared).train(training)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_the_pre_training_loss_is_equation_2(shared, is_packed):
+    model = build("skip_thought_transformer_tiny", share_context_encoder=shared).train()
+    model.trains_packed = is_packed
     examples = [replace(example, target=None) for example in random_document(4)]
     loss, size, _ = MultiDecoderCrossEntropy(task_of(languages_of()), 0.1)(model, model.batch_format.collate(examples))
     expected = sum(

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import sacrebleu
 import torch
+from fairseq.modules import FairseqDropout
 from harness import (
     assert_same_weights,
     documents_of,
@@ -17,7 +18,7 @@ from harness import (
     weights,
 )
 from models import languages_of, random_document, task_of
-from test_search import MODELS, assert_same, generator_of, lively
+from test_search import MODELS, PREDICTORS, assert_same, generator_of, lively
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
@@ -27,7 +28,7 @@ from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.steppers import StockStepper
 from fairseq_docnmt.training.graphed_steps import GraphedSteps
 
-TRANSFORMERS = [name for name in MODELS if name not in ("fconv", "beyond the fast path")]
+TRANSFORMERS = [name for name in {**MODELS, **PREDICTORS} if name not in ("fconv", "beyond the fast path")]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 JOINT = "joint_skip_thought_transformer_tiny"
 
@@ -55,9 +56,9 @@ def test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, device)
         return logged
 
     for seed in (0, 1):  # The second batch reuses the first one's graph.
-        sample = apply_to_sample(
-            lambda tensor: tensor.to(device), model.batch_format.collate(random_document(5, seed=seed))
-        )
+        examples = random_document(5, seed=seed)
+        examples = examples if model.spec.translates else [replace(example, target=None) for example in examples]
+        sample = apply_to_sample(lambda tensor: tensor.to(device), model.batch_format.collate(examples))
         results = []
         for model.trains_packed, step in (
             (False, eager),
@@ -103,6 +104,38 @@ def test_bfloat16_training_stays_close_and_keeps_float32_weights(small_data, tmp
         *(weights(tmp_path / name / path.name)["decoder.layers.0.fc1.weight"] for name in ("full", "half"))
     )
     refused(train_command(small_data, tmp_path / "x", flags="--cuda-graphs --fp16"), "--autocast-bf16")
+
+
+@pytest.mark.parametrize("name", ["sentence", "attention", "explicit"])
+@pytest.mark.parametrize("kind", ["dropout", "attention_dropout", "activation_dropout"])
+def test_each_dropout_disturbs_the_packed_path_as_much_as_fairseqs_layers(name, kind):
+    model, criterion = lively(name, **{kind: 0.3}), MultiDecoderCrossEntropy(task_of(languages_of()))
+    sample, spreads, means = model.batch_format.collate(random_document(3)), [], []
+    with torch.no_grad():
+        for model.trains_packed in (False, True):
+            assert criterion(model.eval(), sample)[0] == criterion(model, sample)[0]
+            losses = torch.stack([criterion(model.train(), sample)[0] for _ in range(60)])
+            spreads.append(losses.std().item())
+            means.append(losses.mean().item())
+    assert spreads[1] == pytest.approx(spreads[0], rel=0.35) and spreads[0] > 0
+    assert means[1] == pytest.approx(means[0], abs=0.7 * spreads[0])
+
+
+@pytest.mark.parametrize("name", ["sentence", "post-norm", "joint", "context encoder", "explicit", "attention"])
+def test_the_packed_path_drops_where_fairseqs_layers_do(name):
+    """With a chance of 1, a site gives zeros on either path, so each can be compared exactly."""
+    model, criterion = lively(name).train(), MultiDecoderCrossEntropy(task_of(languages_of()))
+    sample = model.batch_format.collate(random_document(3))
+    sites = {path: part for path, part in model.named_modules() if isinstance(part, FairseqDropout | torch.nn.Dropout)}
+    for path, site in sites.items():
+        if path.endswith(("attn.dropout_module", "attention.dropout_module")) or "neighbour_attention" in path:
+            continue  # Fused attention refuses a chance of 1.
+        site.p, losses = 1.0, []
+        for model.trains_packed in (False, True):
+            losses.append(criterion(model, sample)[0].item())
+        site.p = 0.0
+        assert losses[1] == pytest.approx(losses[0], rel=1e-4), path
+        assert losses[0] != pytest.approx(criterion(model, sample)[0].item(), rel=1e-6), path
 
 
 @pytest.mark.parametrize("probability", [0.1, 0.5])

@@ -38,9 +38,10 @@ def sentence_loss(encoder, decoder, source, target, smoothing):
         ("both", (0.2, 0.9), (0.2, 0.9)),
     ],
 )
-@pytest.mark.parametrize("training", [False, True])
-def test_the_loss_is_equation_1(sides, given, expected, training):
-    model = build(JOINT, context_sides=sides).train(training)
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_the_loss_is_equation_1(sides, given, expected, is_packed):
+    model = build(JOINT, context_sides=sides).train()
+    model.trains_packed = is_packed
     examples = random_document(3) + random_document(1, seed=1)
     criterion = MultiDecoderCrossEntropy(task_of(languages_of()), 0.1, *given)
     loss, sample_size, _ = criterion(model, model.batch_format.collate(examples))

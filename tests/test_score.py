@@ -12,6 +12,7 @@ from sacrebleu.significance import PairedTest
 
 from fairseq_docnmt import score, score_files
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.scores import corpus_bleu
 
 
@@ -89,7 +90,7 @@ def test_each_variant_matches_its_script(case):
     hypothesis, *references = (lzma.decompress(path.read_bytes()).decode().split("\n")[:-1] for path in paths)
 
     def bleu(variant):  # Without chrF, which takes most of the time of a full score.
-        return corpus_bleu(hypothesis, references, bleu=variant, lowercase=case["lowercase"])
+        return make_bleu(variant, case["lowercase"], None, references[0]).corpus_score(hypothesis, references).score
 
     ours = score_files(paths[:1], paths[1:], lowercase=case["lowercase"])
     assert ours.systems[0].bleu == pytest.approx(case["sacrebleu"]["bleu"], abs=1e-9)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from fairseq.models import ARCH_MODEL_REGISTRY
 from models import build, languages_of, random_document
 
 from fairseq_docnmt import UserError
@@ -34,7 +35,7 @@ MODELS = {
     ),
     "beyond the fast path": ("sentence_transformer_tiny", {"cross_self_attention": True}),
     "fconv": (
-        "fconv",
+        "fconv_chained_tiny",
         {
             "encoder_layers": "[(16, 3)] * 2",
             "decoder_layers": "[(16, 3), (32, 1), (32, 2)]",
@@ -43,12 +44,17 @@ MODELS = {
         },
     ),
 }
+PREDICTORS = {
+    "skip-thought": ("skip_thought_transformer_tiny", {}),
+    "skip-thought, one encoder": ("skip_thought_transformer_tiny", {"share_context_encoder": True}),
+}
+"""Models that train but do not translate."""
 
 
-def lively(name, types=30, seed=0):
+def lively(name, types=30, seed=0, **changes):
     """With noise in every weight, so that none is silent, and with outputs of many lengths."""
-    arch, settings = MODELS[name]
-    model = build(arch, types, seed, **settings)
+    arch, settings = {**MODELS, **PREDICTORS}[name]
+    model = build(arch, types, seed, **{**settings, **changes})
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.add_(0.05 * torch.randn_like(parameter))
@@ -61,6 +67,11 @@ def generator_of(models, types=30, **options):
     return DocumentGenerator(
         models, languages_of(types).target.dictionary, **{"beam_size": 3, "max_len_b": 12, **options}
     )
+
+
+def test_every_registered_model_has_a_row():
+    ours = {kind for kind in ARCH_MODEL_REGISTRY.values() if kind.__module__.startswith("fairseq_docnmt.")}
+    assert {ARCH_MODEL_REGISTRY[arch] for arch, _ in (*MODELS.values(), *PREDICTORS.values())} == ours
 
 
 def assert_same(found, expected):

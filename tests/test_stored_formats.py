@@ -1,4 +1,4 @@
-"""What format version 1 wrote. These files are never made again: later releases must open them as they are."""
+"""What each format version wrote. These files are never made again: later releases must open them as they are."""
 
 import shutil
 
@@ -20,6 +20,13 @@ def test_a_checkpoint_decodes_to_the_same_text(name):
     flags = f"-i {data}/raw/test.en --docids {data}/raw/test.docids --max-len 30"
     assert run(f"docnmt translate {STORED}/{name}.pt {flags}").out.split("\n")[:-1] == expected
     assert generate(data, STORED / f"{name}.pt", "--max-len-b 30") == expected
+
+
+@pytest.mark.parametrize("path", sorted(STORED.parent.glob("version2/*.pt")), ids=lambda path: path.stem)
+def test_a_version_2_checkpoint_decodes_to_the_same_text(path):
+    flags = f"-i {STORED}/data/raw/test.en --docids {STORED}/data/raw/test.docids --max-len 30"
+    assert run(f"docnmt translate {path} {flags}").out.split("\n")[:-1] == lines_of(path.with_suffix(".fr"))
+    assert run(f"docnmt inspect {path} --json").json["format_version"] == 2
 
 
 def test_the_folder_and_a_pre_trained_parent_still_train(tmp_path):

@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from fairseq.checkpoint_utils import load_model_ensemble_and_task
+from fairseq.tasks import setup_task
 from harness import (
     SHARED,
     assert_same_weights,
     built_once,
     documents_of,
     generate,
+    in_a_fork,
     lines_of,
     needs_shared,
     prepare,
@@ -80,6 +83,39 @@ def test_only_target_context_repeats_a_forced_synonym(task, name, least, most):
         <= np.mean([output.split()[-1:] == d[0][1].split()[-1:] for output, d in zip(outputs, documents, strict=True)])
         <= most
     )
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_fairseqs_python_api_reads_its_own_output_in_batches_of_any_order(task, workers):
+    expected = sum(Translator.load(model(task, "target")).translate(documents_of(task / "test")), [])
+    assert expected != generate(task / "data", model(task, "target"), "--reference-context")
+
+    def check():
+        models, config, loaded = load_model_ensemble_and_task([str(model(task, "target"))])
+        loaded.load_dataset("test")
+        generator, found = loaded.build_generator(models, config.generation), {}
+        batches = loaded.get_batch_iterator(loaded.dataset("test"), max_sentences=32, num_workers=workers)
+        for sample in batches.next_epoch_itr(shuffle=True):
+            for index, best in zip(
+                sample["id"].tolist(), loaded.inference_step(generator, models, sample), strict=True
+            ):
+                found[index] = loaded.languages.target.decode(best[0]["tokens"].tolist())
+        assert [found[index] for index in range(len(found))] == expected
+
+    in_a_fork(check)
+
+
+def test_a_task_gives_the_same_loss_however_it_was_set_up(task):
+    def loss_of(loaded, models, config):
+        loaded.load_dataset("valid")
+        dataset = loaded.dataset("valid")
+        sample = dataset.collater([dataset[index] for index in range(20)])
+        return loaded.valid_step(sample, models[0], loaded.build_criterion(config.criterion))[0].item()
+
+    path = [str(model(task, "target"))]
+    models, config, own = load_model_ensemble_and_task(path)
+    apart = setup_task(config.task)
+    assert loss_of(apart, *load_model_ensemble_and_task(path, task=apart)[:2]) == loss_of(own, models, config)
 
 
 def test_every_route_reads_its_own_output_and_never_the_reference(task):

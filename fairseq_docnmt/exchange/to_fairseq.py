@@ -34,6 +34,8 @@ def stock_architecture(checkpoint: Checkpoint, model: Model) -> str:
         reason = "it needs tokens around each sentence, which fairseq would not give it"
     elif is_ours and (part := unlisted_part_of_transformer(model, STOCK_TRANSFORMER)):
         reason = f"stock Transformers do not have {part}"
+    elif is_ours and model.decoder.output_projection.bias is not None:
+        reason = "stock Transformers do not have decoder.output_projection.bias"
     elif is_ours:
         return "transformer"
     else:

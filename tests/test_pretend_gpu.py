@@ -1,0 +1,67 @@
+"""Every architecture on a pretend GPU, which fails on mixed devices and on waiting inside a graph, and replays graphs."""
+
+import pretend_gpu
+import pytest
+import test_fast_paths
+from harness import ROOT, in_a_fork, lines_of, run, train_command, validations
+from models import random_document
+from test_search import MODELS, assert_same, generator_of, lively
+
+STORED = ROOT / "tests/stored/version1"
+SMALL = "--encoder-layers 1 --decoder-layers 1"
+
+
+def on_the_gpu(check):
+    return in_a_fork(lambda: (pretend_gpu.install(), check()))
+
+
+@pytest.mark.parametrize("name", test_fast_paths.TRANSFORMERS)
+def test_stock_packed_and_graphed_gradients_agree(name):
+    def check():
+        test_fast_paths.test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, "cuda")
+        assert pretend_gpu.S.graphs >= 1 and pretend_gpu.S.replays == 2
+
+    on_the_gpu(check)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_decoding_agrees_with_the_cpu_with_and_without_graphs(name):
+    examples, model = random_document(3, 12), lively(name, 12)
+    expected = generator_of([model], 12, max_len_b=4).decode(examples)
+
+    def check():
+        for options in ({}, {"stock": True}, {"cuda_graphs": True}):
+            found = generator_of([model.cuda()], 12, max_len_b=4, **options).decode(examples)
+            on_host = [[{**one, **{key: one[key].cpu() for key in SCORES}} for one in best] for best in found]
+            assert_same(on_host, expected)
+        assert (pretend_gpu.S.replays > 0) == (name in test_fast_paths.TRANSFORMERS)
+
+    on_the_gpu(check)
+
+
+SCORES = ("tokens", "score", "positional_scores")
+
+
+@pytest.mark.parametrize(
+    ("arch", "flags"),
+    [
+        ("fconv_chained_tiny", ""),
+        ("sentence_transformer_tiny", f"{SMALL} --cross-self-attention"),
+        ("joint_skip_thought_transformer_tiny", f"{SMALL} --concat-source 1 --concat-target 1 --cuda-graphs"),
+    ],
+)
+def test_the_training_command_runs(arch, flags, tmp_path):
+    command = train_command(STORED / "data", tmp_path, arch, f"{flags} --max-update 2 --max-valid-steps 1")
+    log = run(command.replace(" --cpu", ""), before=pretend_gpu.install).out
+    assert "pretend" in log and validations(tmp_path)[-1]["updates"] == 2
+
+
+def test_the_translate_command_runs():
+    def use_the_gpu():
+        pretend_gpu.install()
+        pretend_gpu.Graph.replay = lambda graph, replay=pretend_gpu.Graph.replay: print("replay") or replay(graph)
+
+    first = lines_of(STORED / "data/raw/test.en")[0]
+    command = f"docnmt translate {STORED}/joint.pt --max-len 30 --cuda-graphs"
+    *replays, line = run(command, stdin=first, before=use_the_gpu).out.split("\n")[:-1]
+    assert set(replays) == {"replay"} and line == lines_of(STORED / "joint.fr")[0]
