@@ -13,6 +13,7 @@ from fairseq_docnmt.process import keeping_process_settings, tune_process
 if TYPE_CHECKING:
     from fairseq_docnmt.analysis.contrast import Contrast, contrast
     from fairseq_docnmt.analysis.cxmi import ContextUsage, SentenceGain, WordGain, context_usage
+    from fairseq_docnmt.analysis.mixing import Mix, TunedAverage, tune_average
     from fairseq_docnmt.analysis.selection import Selection, Trial, select
     from fairseq_docnmt.checkpoints.averaging import average
     from fairseq_docnmt.checkpoints.describe import describe
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fairseq_docnmt.evaluation.contrastive import Accuracy
     from fairseq_docnmt.evaluation.scores import Scores, SystemScore, score, score_files
     from fairseq_docnmt.exchange.export import export_model
+    from fairseq_docnmt.exchange.importing import import_model
     from fairseq_docnmt.preparation.options import PrepareOptions
     from fairseq_docnmt.preparation.prepare import prepare
     from fairseq_docnmt.reporting.report import report
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "analysis.contrast": ("Contrast", "contrast"),
     "analysis.cxmi": ("ContextUsage", "SentenceGain", "WordGain", "context_usage"),
+    "analysis.mixing": ("Mix", "TunedAverage", "tune_average"),
     "analysis.selection": ("Selection", "Trial", "select"),
     "checkpoints.averaging": ("average",),
     "checkpoints.describe": ("describe",),
@@ -46,16 +49,18 @@ _LAZY = {
     "evaluation.contrastive": ("Accuracy",),
     "evaluation.scores": ("Scores", "SystemScore", "score", "score_files"),
     "exchange.export": ("export_model",),
+    "exchange.importing": ("import_model",),
     "preparation.options": ("PrepareOptions",),
     "preparation.prepare": ("prepare",),
     "reporting.report": ("report",),
 }
 
 __all__ = [
-    "Accuracy", "Comparison", "ContextUsage", "Contrast", "Converted", "DecodingOptions", "Ensemble", "PrepareOptions",
-    "Row", "Scores", "Selection", "SentenceGain", "SystemRow", "SystemScore", "Translator", "Trial", "UserError",
-    "WordGain", "average", "compare", "context_usage", "contrast", "convert", "describe", "export_model", "prepare",
-    "register", "report", "score", "score_files", "select", "translate_file", "tune_process", "user_dir",
+    "Accuracy", "Comparison", "ContextUsage", "Contrast", "Converted", "DecodingOptions", "Ensemble", "Mix",
+    "PrepareOptions", "Row", "Scores", "Selection", "SentenceGain", "SystemRow", "SystemScore", "Translator", "Trial",
+    "TunedAverage", "UserError", "WordGain", "average", "compare", "context_usage", "contrast", "convert", "describe",
+    "export_model", "import_model", "prepare", "register", "report", "score", "score_files", "select",
+    "translate_file", "tune_average", "tune_process", "user_dir",
 ]  # fmt: skip
 
 

@@ -27,6 +27,10 @@ class DocumentConfig(TranslationConfig):
     )
     init_dicts: Optional[str] = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
     freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
+    lora_rank: int = _flag(
+        0,
+        "freeze the parent, and train adapters of this rank on its attention and feed-forward layers, and what is new",
+    )
     training_path: str = _flag(
         "auto", "packed (no work on padding, fused loss and Adam), stock, or auto: packed on a CPU and stock on a GPU"
     )

@@ -1,14 +1,17 @@
 """A split of a data folder, as examples to score and as text to translate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_docnmt.corpus.aligned import Row, references_of
+from fairseq_docnmt.corpus.prefix import files_of
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages
+from fairseq_docnmt.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,18 @@ class DevSet:
     @property
     def references(self) -> list[tuple[str, ...]]:
         return references_of(self.rows)
+
+
+def dev_rows(data: str | Path, languages: Sequence[str]) -> list[Row]:
+    """The raw source and references of a text prefix, or of a data folder's dev set."""
+    if not Path(data).is_dir():
+        rows = list(files_of(data, languages, with_references=True).sentences())
+    elif (folder := DataFolder(data)).manifest is None:
+        raise UserError(f"`docnmt prepare` did not make {data}. Give such a folder, or a prefix such as {data}/valid.")
+    elif list(folder.language_pair()) != list(languages):
+        raise UserError(f"{data} does not hold {'-'.join(languages)}, which the model translates. Check the folder.")
+    else:
+        rows = list(folder.raw_text("valid").sentences())
+    if not rows:
+        raise UserError(f"{data} is empty. A dev set needs at least one sentence.")
+    return rows

@@ -17,7 +17,7 @@ from fairseq_docnmt.decoding.ensemble import Ensemble
 from fairseq_docnmt.decoding.options import DecodingOptions
 from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.scores import corpus_bleu
+from fairseq_docnmt.evaluation.dev_bleu import DevBleu
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +47,8 @@ class Selection:
     tried: list[Trial]
     losses: dict[str, float]
     """The dev loss of every checkpoint, in the order of training."""
+    signature: str = ""
+    """Of the BLEU."""
 
 
 def select(
@@ -58,6 +60,7 @@ def select(
     last: int = 5,
     options: DecodingOptions | None = None,
     tokenize: str | None = None,
+    straight_quotes: bool = False,
     cpu: bool = False,
 ) -> Selection:
     """Score each checkpoint once, search subsets on those probabilities, and decode a short list. If an average of
@@ -67,6 +70,7 @@ def select(
     _refuse_test_set(DataFolder(data), subset)
     run = _Run(Path(save_dir), data, subset, cpu)
     search = SubsetSearch(np.stack([run.log_probs(run.load([checkpoint])) for checkpoint in run.checkpoints]))
+    bleu = DevBleu(run.dev.references, tokenize, straight_quotes)
     trials: list[Trial] = []
     for (members, averaged), name in _short_list(run, search, max_size, last).items():
         logger.info(f"decoding {subset} with the {name}")
@@ -74,8 +78,7 @@ def select(
         ensemble = run.load([average_checkpoints(chosen)] if averaged else chosen)
         lines = list(Translator(ensemble, options).translate_rows(run.dev.rows))
         loss = -float(run.log_probs(ensemble).mean()) if averaged else search.loss(members)
-        bleu = corpus_bleu(lines, run.dev.references, tokenize)
-        trials.append(Trial(name, list(map(str, chosen)), averaged, loss, bleu))
+        trials.append(Trial(name, list(map(str, chosen)), averaged, loss, bleu(lines)))
 
     # A tie goes to what is cheapest to decode with.
     winner = max(trials, key=lambda trial: (trial.bleu, -(1 if trial.averaged else len(trial.checkpoints))))
@@ -84,7 +87,10 @@ def select(
         paths = [str(Path(save_dir, f"average_{'_'.join(short_name(path) for path in paths)}.pt"))]
         average(winner.checkpoints, paths[0])
     losses = {str(checkpoint): search.loss((index,)) for index, checkpoint in enumerate(run.checkpoints)}
-    return Selection(paths, ":".join(paths), winner.bleu, trials[0].checkpoints[0], trials[0].bleu, trials, losses)
+    single = trials[0]
+    return Selection(
+        paths, ":".join(paths), winner.bleu, single.checkpoints[0], single.bleu, trials, losses, bleu.signature
+    )
 
 
 def short_name(path: str) -> str:

@@ -10,7 +10,8 @@ import torch
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_checkpoints
 from fairseq_docnmt.checkpoints.files import write_state
-from fairseq_docnmt.checkpoints.parents import Parent, is_per_token, parent_languages
+from fairseq_docnmt.checkpoints.parents import Parent, parent_languages
+from fairseq_docnmt.checkpoints.vocabulary import is_per_token
 from fairseq_docnmt.checkpoints.weight_norm import effective_weight, length_of, normalised_layers
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.factory import vocabulary_of
@@ -107,4 +108,6 @@ def _state_like(latest: Checkpoint, weights: dict[str, torch.Tensor], members: l
     if latest.record:
         state["task_state"] = copy.deepcopy(state["task_state"])
         state["task_state"][RECORD_KEY]["lineage"][-1]["average_of"] = members
+        if latest.spec.lora_rank:  # They are merged now.
+            state["task_state"][RECORD_KEY]["specification"]["lora_rank"] = 0
     return state

@@ -14,13 +14,14 @@ from omegaconf import OmegaConf
 
 from fairseq_docnmt import compat
 from fairseq_docnmt.checkpoints.files import read_state
-from fairseq_docnmt.checkpoints.record import Stage, record_of, specification_of
+from fairseq_docnmt.checkpoints.record import Origin, Stage, record_of, specification_of
 from fairseq_docnmt.checkpoints.settings import make_safe
+from fairseq_docnmt.checkpoints.vocabulary import widen
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models import register_models
-from fairseq_docnmt.models.factory import Settings, architecture_of, build_model
+from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, vocabulary_of
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.specification.model import ModelSpec
 
@@ -64,6 +65,10 @@ class Checkpoint:
         return specification_of(self.record, self.model_config)
 
     @property
+    def origin(self) -> Origin | None:
+        return self.record.get("origin") if self.record else None
+
+    @property
     def updates(self) -> int:
         return (self.state.get("optimizer_history") or [{}])[-1].get("num_updates", 0)
 
@@ -79,7 +84,7 @@ class Checkpoint:
         return [
             {
                 "arch": self.arch,
-                "data": self._task_setting("data"),
+                "data": self.task_setting("data"),
                 "updates": self.updates,
                 "epochs": epochs,
                 "seconds_per_epoch": seconds / epochs if seconds and epochs else None,
@@ -91,13 +96,13 @@ class Checkpoint:
         """None for a stock checkpoint, which does not carry its dictionaries."""
         return Languages.from_state(self.record["languages"]) if self.record else None
 
-    def check_fits(self, languages: Languages, name: object) -> None:
+    def check_fits(self, languages: Languages, name: object, *, exactly: bool = False) -> None:
         """Refuse dictionaries that it was not trained with; `name` says whose they are. A stock checkpoint records
         only their sizes and languages."""
         if self.languages:
-            self.languages.require_same(languages, self, name)
+            self.languages.require_same(languages, self, name, exactly=exactly)
             return
-        trained = (self._task_setting("source_lang"), self._task_setting("target_lang"))
+        trained = (self.task_setting("source_lang"), self.task_setting("target_lang"))
         if languages.target and trained == (languages.target.language, languages.source.language):
             raise UserError(f"{self} translates {trained[0]}-{trained[1]}, not {languages.name}. Check the direction.")
         for side, key in zip(languages.sides, (SOURCE_EMBEDDING, TARGET_EMBEDDING), strict=False):
@@ -120,11 +125,16 @@ class Checkpoint:
         return languages
 
     def build_model(self, languages: Languages | None = None) -> Model:
-        """The model in float32 with its weights. Counting or copying weights needs no dictionaries, so a stock
-        checkpoint may go without `languages`."""
-        languages = self.languages or languages or self.placeholder_languages()
+        """The model in float32 with its weights, and with any adapters merged.
+
+        `languages` are a stock checkpoint's dictionaries, which counting or copying weights does not need; or those of
+        an imported model with further tokens.
+        """
+        own = self.languages or languages or self.placeholder_languages()
+        languages = languages if languages and own.source.can_join(languages.source) else own
         with torch.random.fork_rng(devices=[]):
             model = build_model(self.model_config, self.spec, languages)
+        widen_on_loading(model, own, languages)
         try:
             model.load_state_dict(dict(self.weights))
         except RuntimeError as error:
@@ -133,10 +143,10 @@ class Checkpoint:
 
     def init_dicts(self) -> str | None:
         """The folder that gave its stock parent's dictionaries, if it is still there."""
-        folder = self._task_setting("init_dicts")
+        folder = self.task_setting("init_dicts")
         return folder if folder and Path(folder).is_dir() else None
 
-    def _task_setting(self, key: str) -> Any:
+    def task_setting(self, key: str) -> Any:
         task = self.state.get("args") or self.state["cfg"].get("task") or {}
         return (vars(task) if isinstance(task, Namespace) else task).get(key)
 
@@ -151,6 +161,13 @@ class Checkpoint:
                 dictionary.add_symbol(str(index))
             sides.append(Side("?", dictionary))
         return Languages(*sides)
+
+
+def widen_on_loading(model: Model, own: Languages, wider: Languages) -> None:
+    """For a model that is built with `wider` dictionaries than its checkpoint's `own`."""
+    if model.spec.family and own is not wider:
+        vocabularies = [vocabulary_of(model.spec, languages) for languages in (own, wider)]
+        model.register_load_state_dict_pre_hook(lambda _, weights, *rest: widen(weights, *vocabularies))
 
 
 Source = str | Path | Checkpoint
@@ -175,6 +192,8 @@ def shared_languages(checkpoints: list[Checkpoint], folder: str | Path | None, f
     languages = first.languages_from(folder, flag)
     for checkpoint in checkpoints:
         checkpoint.check_fits(languages, first if first.record else folder)
+        if checkpoint is not first and checkpoint.languages:
+            languages = languages.joined(checkpoint.languages)
     if languages.source.pipeline is None and folder and DataFolder(folder).manifest:
         prepared = DataFolder(folder).languages(*(side.language for side in languages.sides))
         first.check_fits(prepared, folder)

@@ -7,6 +7,7 @@ from fairseq.models.transformer import TransformerModelBase
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.models.presets import GIVEN
 
 _PER_STACK = ("embed_dim", "ffn_embed_dim", "layers", "attention_heads", "normalize_before", "learned_pos")
 _MODEL_WIDE = ("activation_fn", "no_scale_embedding", "layernorm_embedding", "no_token_positional_embeddings")
@@ -20,6 +21,9 @@ def require_same_layout(parent: Model, child: Model, parent_name: object, child_
             f"{_family(child).__name__}. Use an architecture of the same kind."
         )
     ours, theirs = _layout(child), _layout(parent)
+    takes_tying = child.spec.family or hasattr(getattr(child, "args", None), GIVEN)
+    if takes_tying and child.spec.translates and child.encoder.dictionary != child.decoder.dictionary:
+        ours.pop("--share-all-embeddings", None)  # With two dictionaries, it keeps as much of the tying as it can.
     differences = [
         f"{flag} is {theirs[flag]} there and {ours[flag]} here"
         for flag in ours

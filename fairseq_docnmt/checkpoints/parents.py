@@ -9,18 +9,16 @@ import torch
 
 from fairseq_docnmt.checkpoints.checkpoint import SOURCE_EMBEDDING, Checkpoint
 from fairseq_docnmt.checkpoints.compatibility import require_same_layout
-from fairseq_docnmt.checkpoints.vocabulary import RowMap
+from fairseq_docnmt.checkpoints.vocabulary import RowMap, is_per_token, writes_target
 from fairseq_docnmt.checkpoints.weight_norm import effective_weight, length_of, normalised_layers
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.factory import vocabulary_of
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.specification.context import NEIGHBOURS
 
 logger = logging.getLogger(__name__)
-
-_PER_TOKEN = re.compile(r"\.(embed_tokens|output_projection|fc3|fc_out)\.(weight|weight_v|weight_g|bias)$|\.embed_out$")
-_WRITES_TARGET = ("decoder.", "prev_target_decoder.", "next_target_decoder.")
 
 
 class Parent:
@@ -28,6 +26,8 @@ class Parent:
         self.checkpoint = checkpoint
         self.model = checkpoint.build_model(languages)
         self.vocabulary_notes: list[str] = []
+        self.new_rows: dict[str, list[int]] = {}
+        """For each of the child's tables of tokens, the rows that this parent does not have."""
         self.parameters = dict(self.model.named_parameters(remove_duplicate=False))
         self.languages = vocabulary_of(checkpoint.spec, languages)
 
@@ -60,7 +60,7 @@ class Parent:
         roles = {name: role for name in ours if (role := self._role(child, name))}
         if not roles:
             raise UserError(f"{self.checkpoint} ({self.checkpoint.arch}) shares no weights with this model.")
-        row_maps = self._row_maps(languages, with_target=any(name.startswith(_WRITES_TARGET) for name in roles))
+        row_maps = self._row_maps(languages, with_target=any(writes_target(name) for name in roles))
         weights = {}
         for name, role in roles.items():
             first_fixed_axis = 1 if is_per_token(name) else 0  # The number of rows follows the dictionary.
@@ -69,8 +69,10 @@ class Parent:
                     f"{self.checkpoint} does not fit this model: {name} has the shape {tuple(theirs[role].shape)} there "
                     f"and {tuple(ours[name].shape)} here. Use the parent's sizes."
                 )
-            row_map = row_maps[-1] if name.startswith(_WRITES_TARGET) else row_maps[0]
+            row_map = row_maps[-1] if writes_target(name) else row_maps[0]
             weights[name] = row_map.move(theirs[role], ours[name].detach()) if is_per_token(name) else theirs[role]
+            if is_per_token(name) and name.endswith(".weight"):
+                self.new_rows[name] = [row for row, is_carried in enumerate(row_map.is_carried) if not is_carried]
         for direction, length in normalised_layers(weights):
             if is_per_token(direction):
                 # A new token starts from the mean of its pieces' effective weights.
@@ -83,6 +85,9 @@ class Parent:
     def _role(self, child: Model, name: str) -> str | None:
         """The parent's parameter that does the job of the child's `name`."""
         stand_ins = getattr(child, "parent_stand_ins", {})
+        if self.checkpoint.spec.family and self.languages.source.dictionary == self.languages.output.dictionary:
+            # Random decoders on a public model's large embeddings start with a loss that would wreck its encoder.
+            stand_ins = {**stand_ins, **{f"{neighbour}_decoder.": "decoder." for neighbour in NEIGHBOURS}}
         candidates = [
             name,
             *(name.replace(ours, theirs, 1) for ours, theirs in stand_ins.items() if name.startswith(ours)),
@@ -117,11 +122,6 @@ def parent_languages(checkpoint: Checkpoint, child: Languages, dictionaries: str
     languages = Languages(source, folder.side(others.pop() if len(others) == 1 else child.output.language))
     checkpoint.check_fits(languages, dictionaries)
     return languages
-
-
-def is_per_token(name: str) -> bool:
-    """Whether a parameter has one row for each token of a dictionary."""
-    return bool(_PER_TOKEN.search(name))
 
 
 def modules_of(names: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 """What our tasks add to a fairseq checkpoint, and how each format version of it is read."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
@@ -14,8 +14,18 @@ Stage = dict[str, Any]
 """One entry of a record's `lineage`: a run's architecture, data, updates and times."""
 
 
+class Origin(TypedDict):
+    """What an imported model, and each of its children, keeps of its Hugging Face folder in order to return there."""
+
+    name: str
+    files: dict[str, bytes]
+    """Its settings and its tokenizer."""
+    prompt: str
+    """What a user of transformers types before each sentence."""
+
+
 def task_state(languages: Languages, spec: ModelSpec, lineage: list[Stage], **progress: Any) -> dict[str, Record]:
-    """`progress` is what a run needs to resume."""
+    """`progress` is what a run needs to resume, and any `origin`."""
     record = {"format_version": FORMAT_VERSION, "languages": languages.to_state(), "specification": spec.to_state()}
     return {RECORD_KEY: {**record, "lineage": lineage, **progress}}
 

@@ -1,16 +1,22 @@
 """Moving the rows of embeddings and output layers from one dictionary to another, by token."""
 
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 
 import torch
 from fairseq.data import Dictionary
 
-from fairseq_docnmt.data.languages import EOS, Side
+from fairseq_docnmt.data.languages import EOS, UNK, Languages, Side
 from fairseq_docnmt.text.bpe import CONTINUES
 from fairseq_docnmt.text.pipeline import BREAK
 from fairseq_docnmt.text.sentencepieces import WORD_START
 from fairseq_docnmt.text.subwords import Fragment
+
+SILENCE = -50.0
+"""An output bias that leaves a token no probability to speak of, and still fits in half precision."""
+_PER_TOKEN = re.compile(r"\.(embed_tokens|output_projection|fc3|fc_out)\.(weight|weight_v|weight_g|bias)$|\.embed_out$")
 
 
 @dataclass(frozen=True)
@@ -26,12 +32,19 @@ class RowMap:
         if symbols == known.symbols:
             return cls([[index] for index in range(len(symbols))], [True] * len(symbols))
         read, spell = _reader(child.dictionary), _speller(parent)
+        added = set(child.text_pipeline.added_characters or "")
 
         def rows(token: str) -> list[int]:
             if token in known:
                 return [known.index(token)]
             if token == BREAK:
                 return [EOS]  # It too ends a sentence.
+            if token in added and parent.can_grow:
+                # The parent read and wrote `<unk>` in its place. Its plain letters tell it from other such characters.
+                plain = [
+                    known.index(piece) for piece in spell(Fragment(_plain_letters(token), False)) if piece in known
+                ]
+                return [UNK] * max(1, len(plain)) + plain
             fragment = read(token)
             return [known.index(piece) for piece in spell(fragment) if piece in known] if fragment else []
 
@@ -54,6 +67,33 @@ class RowMap:
             f"{child.language}: {carried / len(counts):.1%} of types and {running / sum(counts):.1%} of running text "
             f"carried over; {len(counts) - carried - random} types start from the parent's pieces, {random} at random"
         )
+
+
+def widen(weights: MutableMapping[str, torch.Tensor], own: Languages, wider: Languages) -> None:
+    """Put an imported model's rows in the order of dictionaries that have further tokens. It reads each of those as
+    `<unk>`, and never writes it."""
+    for name in [name for name in weights if is_per_token(name)]:
+        known, wanted = (languages.sides[-writes_target(name)].dictionary for languages in (own, wider))
+        if known.symbols != wanted.symbols:
+            weights[name] = weights[name][[known.index(symbol) for symbol in wanted.symbols]]
+            if name.endswith(".bias"):
+                weights[name][[index for index, symbol in enumerate(wanted.symbols) if symbol not in known]] += SILENCE
+
+
+def is_per_token(name: str) -> bool:
+    """Whether a parameter has one row for each token of a dictionary."""
+    return bool(_PER_TOKEN.search(name))
+
+
+def writes_target(name: str) -> bool:
+    """Whether a parameter belongs to a decoder of the target language."""
+    return name.startswith(("decoder.", "prev_target_decoder.", "next_target_decoder."))
+
+
+def _plain_letters(character: str) -> str:
+    """`A` for `À`, and `oe` for `œ`. Nothing for a character that is no variant of a Latin letter."""
+    found = re.match(r"LATIN (CAPITAL|SMALL) (?:LETTER|LIGATURE) ([A-Z]{1,2})\b", unicodedata.name(character, ""))
+    return "" if not found else found[2].capitalize() if found[1] == "CAPITAL" else found[2].lower()
 
 
 def _marks_word_starts(dictionary: Dictionary) -> bool:

@@ -2,15 +2,55 @@
 
 from argparse import ArgumentParser, Namespace
 
+from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, decoding_options
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.tables import Table
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("checkpoints", nargs="+", metavar="CHECKPOINT")
+    parser.add_argument("checkpoints", nargs="+", metavar="CHECKPOINT", help="with --tune: the child, then its parent")
     parser.add_argument("--weights", nargs="+", type=float, metavar="W", help="one for each (default: equal)")
     parser.add_argument("--init-dicts", metavar="DIR", help="a stock parent's dictionaries (default: as in training)")
     parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("--tune", metavar="DATA", help="find the best weights on this dev set: a prefix or data folder")
+    parser.add_argument("--keep", metavar="DATA", help="the old domain's dev set")
+    parser.add_argument("--max-drop", type=float, metavar="BLEU", help="the most to lose on it (default: 0.5)")
+    add_dev_bleu_flags(parser)
+    add_decoding_flags(parser)
+    add_json_flag(parser)
 
 
 def run(args: Namespace) -> None:
+    if args.max_drop is not None and not args.keep:
+        raise UserError("--max-drop limits the loss on the old domain. Name its dev set with --keep.")
+    if args.tune:
+        _tune(args)
+        return
+    if args.keep:
+        raise UserError("--keep limits a search for the best weights. Name the new domain's dev set with --tune.")
     from fairseq_docnmt.checkpoints.averaging import average
 
     average(args.checkpoints, args.output, args.weights, args.init_dicts)
+    if args.json:
+        print_json({"output": args.output})
+
+
+def _tune(args: Namespace) -> None:
+    if args.weights or len(args.checkpoints) != 2:
+        raise UserError("--tune finds the weights of two checkpoints. Name the child and its parent, and no --weights.")
+    from fairseq_docnmt.analysis.mixing import tune_average
+
+    names = ("tune", "keep", "max_drop", "tokenize", "straight_quotes", "init_dicts", "cpu")
+    settings = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+    child, parent = args.checkpoints
+    result = tune_average(child, parent, args.output, options=decoding_options(args), **settings)
+    if args.json:
+        print_json(result)
+        return
+    notes = {
+        mix: "saved" if mix == result.best else "" if mix.is_allowed else "forgets too much" for mix in result.tried
+    }
+    rows = [[f"{mix.weight:g}", mix.tune_bleu, mix.keep_bleu, mix.drop, note] for mix, note in notes.items()]
+    print(Table(["child's share", "new domain", "old domain", "drop", ""], rows).render())
+    print(f"\nBLEU: {result.signature}")

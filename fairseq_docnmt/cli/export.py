@@ -1,4 +1,4 @@
-"""Write a model for stock fairseq or CTranslate2, with its dictionaries and text pipeline."""
+"""Write a model for stock fairseq, CTranslate2 or transformers, with its dictionaries and text pipeline."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -7,7 +7,7 @@ from fairseq_docnmt.cli.shared_flags import add_data_flag
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoint", metavar="CHECKPOINT")
-    parser.add_argument("--to", required=True, choices=["fairseq", "ctranslate2"])
+    parser.add_argument("--to", required=True, choices=["fairseq", "ctranslate2", "huggingface"])
     parser.add_argument("-o", "--output", required=True, metavar="DIR")
     add_data_flag(parser)
 

@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json(description)
     else:
-        print(folder_summary(description) if "splits" in description else _checkpoint_summary(description))
+        print(folder_summary(description) if "splits" in description else checkpoint_summary(description))
 
 
 def folder_summary(manifest: dict[str, Any]) -> str:
@@ -37,7 +37,7 @@ def folder_summary(manifest: dict[str, Any]) -> str:
     return "\n".join([*_language_lines(manifest), "", table.render()])
 
 
-def _checkpoint_summary(description: dict[str, Any]) -> str:
+def checkpoint_summary(description: dict[str, Any]) -> str:
     lines = [f"{description['arch']}, {description['parameters']:,} parameters", *_language_lines(description)]
     lines += ModelSpec.from_state(description["specification"]).summary()
     for member in description["lineage"][-1].get("average_of", []) if description["lineage"] else []:
@@ -51,6 +51,9 @@ def _language_lines(description: dict[str, Any]) -> list[str]:
     lines = []
     for language, size in description["dictionary_sizes"].items():
         pipeline = description["pipeline"].get(language)
-        steps = [step for step in ("moses", "truecase") if pipeline[step]] + [pipeline["subword"]] if pipeline else []
+        flags = ("moses", "moses_escape", "moses_hyphens", "truecase")
+        steps = (
+            [step.replace("_", " ") for step in flags if pipeline.get(step)] + [pipeline["subword"]] if pipeline else []
+        )
         lines.append(f"{language}: a dictionary of {size:,}; pipeline: {', '.join(steps) or 'not recorded'}")
     return lines

@@ -13,6 +13,7 @@ from fairseq_docnmt.process import tune_process
 
 COMMANDS = (
     "demo",
+    "import",
     "prepare",
     "convert",
     "translate",
@@ -27,7 +28,7 @@ COMMANDS = (
     "report",
     "user-dir",
 )
-_RUN_MODELS = ("translate", "contrast", "context", "select", "average", "report")
+_RUN_MODELS = ("import", "translate", "contrast", "context", "select", "average", "report")
 
 
 def build_parser() -> argparse.ArgumentParser:

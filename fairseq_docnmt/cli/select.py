@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, decoding_options
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--subset", default="valid", metavar="NAME", help="the dev set (default: %(default)s)")
     parser.add_argument("--max-size", type=int, default=8, metavar="N", help="most members (default: %(default)s)")
     parser.add_argument("--last", type=int, default=5, metavar="K", help="also try the last K (default: %(default)s)")
-    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser")
+    add_dev_bleu_flags(parser)
     add_decoding_flags(parser)
     add_json_flag(parser)
 
@@ -22,7 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_docnmt.analysis.selection import select, short_name
 
-    settings = {name: getattr(args, name) for name in ("subset", "max_size", "last", "tokenize", "cpu")}
+    settings = {
+        name: getattr(args, name) for name in ("subset", "max_size", "last", "tokenize", "straight_quotes", "cpu")
+    }
     selection = select(args.save_dir, args.data, options=decoding_options(args), **settings)
     if args.json:
         print_json(selection)
@@ -37,5 +39,6 @@ def run(args: Namespace) -> None:
         for trial in selection.tried
     ]
     print(Table(["tried", *map(short_name, selection.losses), "dev loss", "dev BLEU"], rows).render())
-    print(f"\nBest: {selection.bleu:.2f} BLEU; the best single checkpoint has {selection.best_single_bleu:.2f}.")
+    print(f"\nBLEU: {selection.signature}")
+    print(f"Best: {selection.bleu:.2f} BLEU; the best single checkpoint has {selection.best_single_bleu:.2f}.")
     print(f"--path {shlex.quote(selection.path)}")

@@ -57,8 +57,18 @@ def add_reference_names_flag(parser: ArgumentParser) -> None:
 def add_bleu_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--bleu", choices=VARIANTS, default="sacrebleu", help="whose BLEU (default: %(default)s)")
     parser.add_argument("--lowercase", action="store_true", help="ignore case")
+    add_dev_bleu_flags(parser)
+
+
+def add_dev_bleu_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser: 13a, intl, zh, ja-mecab, char, none")
+    parser.add_argument("--straight-quotes", action="store_true", help="score curly quotes and apostrophes as straight")
 
 
 def bleu_options(args: Namespace) -> BleuKeywords:
-    return {"bleu": args.bleu, "lowercase": args.lowercase, "tokenize": args.tokenize}
+    return {
+        "bleu": args.bleu,
+        "lowercase": args.lowercase,
+        "tokenize": args.tokenize,
+        "straight_quotes": args.straight_quotes,
+    }

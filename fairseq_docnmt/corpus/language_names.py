@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from fairseq_docnmt.corpus.lines import plain_name
@@ -40,6 +41,32 @@ def is_known_language(name: str) -> bool:
     return bool(is_tag) and language_code(name) in _COMMON_LANGUAGES.split()
 
 
+def closest_codes(language: str, codes: Sequence[str]) -> list[str]:
+    """Those of a model's codes that stand best for a language: `zho_Hans` for `zh`, of `zho_Hans` and `zho_Hant`."""
+    from langcodes import Language, tag_distance, tag_is_valid
+
+    def tag(name: str) -> str | None:
+        name = name.removesuffix("_XX")  # mBART's mark for any region.
+        name = name if tag_is_valid(name) else language_code(name) or ""
+        return Language.get(name).prefer_macrolanguage().to_tag() if tag_is_valid(name) else None
+
+    if language in codes:
+        return [language]
+    wanted, tags = tag(language), {code: tag(code) or "" for code in codes}
+    alike = [code for code in codes if wanted and tags[code].split("-")[0] == wanted.split("-")[0]]
+    ranks = {code: (tags[code] != wanted, tag_distance(wanted or "", tags[code])) for code in alike}
+    return [code for code in alike if ranks[code] == min(ranks.values())]
+
+
+def is_one_language(code: str) -> bool:
+    """False for a group, such as `roa` or `mul`, and for what is no code at all."""
+    from langcodes.registry_parser import parse_registry
+
+    languages = (entry for entry in parse_registry() if entry.get("Type") == "language")
+    scopes = {entry["Subtag"]: entry.get("Scope") for entry in languages}
+    return scopes.get(language_code(code) if code.islower() else None, "special") in (None, "macrolanguage")
+
+
 def pair_in(name: str) -> tuple[str | None, str | None]:
     """The source and target of a name such as `news.de-en.tsv`."""
     pairs = _PAIR.findall(name)
@@ -60,7 +87,7 @@ def _two_letter_codes() -> dict[str, str]:
     """From each code of a common language, such as `de`, `deu` and `ger`, to its code of two letters."""
     from langcodes import Language  # Imported late, like its names: most commands see only two-letter codes.
 
-    codes = {}
+    codes: dict[str, str] = {}
     for code in _COMMON_LANGUAGES.split():
         language = Language.get(code)
         codes |= dict.fromkeys((code, language.to_alpha3(), language.to_alpha3(variant="B")), code)

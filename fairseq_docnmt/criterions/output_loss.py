@@ -6,14 +6,23 @@ import torch
 from torch import Tensor, nn
 
 from fairseq_docnmt.data.languages import PAD
-from fairseq_docnmt.modules.projections import fixed_linear
+from fairseq_docnmt.modules.adapters import AdaptedOutput, whole_weight
+from fairseq_docnmt.modules.projections import fixed_linear, product
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 26}
 
 
 def output_loss(features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
     """From (tokens, width) features and (tokens) targets, fairseq's smoothed loss and the plain one, both summed."""
-    return _OutputLoss.apply(features, layer.weight, layer.bias, targets, smoothing, torch.is_grad_enabled())
+    # Of a frozen table with a few new rows, only those get a gradient.
+    learned, learned_rows = (
+        (layer.row_change, layer.new_rows) if isinstance(layer, AdaptedOutput) else (layer.weight, None)
+    )
+    with torch.no_grad():
+        weight = whole_weight(layer).detach()
+    return _OutputLoss.apply(
+        features, learned, layer.bias, weight, learned_rows, targets, smoothing, torch.is_grad_enabled()
+    )
 
 
 class _OutputLoss(torch.autograd.Function):
@@ -21,7 +30,15 @@ class _OutputLoss(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, smoothing: float, learns: bool
+        ctx: Any,
+        features: Tensor,
+        learned: Tensor,
+        bias: Tensor | None,
+        weight: Tensor,
+        learned_rows: Tensor | None,
+        targets: Tensor,
+        smoothing: float,
+        learns: bool,
     ) -> tuple[Tensor, Tensor]:
         each = smoothing / (len(weight) - 1)
         on_target = 1 - smoothing - each
@@ -31,7 +48,7 @@ class _OutputLoss(torch.autograd.Function):
             torch.zeros_like(value, dtype=torch.float32)
             if learns and value is not None and value.requires_grad
             else None
-            for value in (weight, bias)
+            for value in (learned, bias)
         )
         size = max(1, _CHUNK_LOGITS.get(features.device.type, 1 << 22) // len(weight))
         output_layer = fixed_linear(weight, bias)
@@ -46,17 +63,19 @@ class _OutputLoss(torch.autograd.Function):
                 continue
             gradient = log_probs.exp_().sub_(each).scatter_add_(1, wanted, log_probs.new_full(wanted.shape, -on_target))
             gradient = gradient.to(logits.dtype)
-            feature_gradient[start : start + size] = gradient @ weight * counts
-            for total, inputs in ((weight_gradient, rows * counts), (bias_gradient, counts.to(rows.dtype))):
-                if total is not None:
-                    _add_product(total.view(len(total), -1), gradient.T, inputs)
+            feature_gradient[start : start + size] = product(gradient, weight.T) * counts
+            if weight_gradient is not None:
+                of_learned = gradient if learned_rows is None else gradient[:, learned_rows]
+                _add_product(weight_gradient, of_learned.T, rows * counts)
+            if bias_gradient is not None:
+                _add_product(bias_gradient[:, None], gradient.T, counts.to(rows.dtype))
         ctx.save_for_backward(feature_gradient, weight_gradient, bias_gradient)
         ctx.mark_non_differentiable(plain)
         return on_target * plain + each * all_types, plain
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        return *(None if gradient is None else gradient * scale for gradient in ctx.saved_tensors), None, None, None
+        return *(None if gradient is None else gradient * scale for gradient in ctx.saved_tensors), *[None] * 5
 
 
 def _add_product(total: Tensor, first: Tensor, second: Tensor) -> None:

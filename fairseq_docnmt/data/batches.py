@@ -37,6 +37,7 @@ class BatchFormat:
     source_start: tuple[int, ...] = ()
     source_end: tuple[int, ...] = (EOS,)
     decoder_start: tuple[int, ...] = (EOS,)
+    never_written: tuple[int, ...] = ()
     source_break: int = -1
     target_break: int = -1
     left_pad_source: bool = True
@@ -55,7 +56,9 @@ class BatchFormat:
     def unframed(self) -> "BatchFormat":
         """Source and target are the sentences alone, as fairseq-generate prints them."""
         context = ContextUse(reads=self.context.reads, reads_earlier=self.context.reads_earlier)
-        return replace(self, context=context, source_start=(), source_end=(EOS,), decoder_start=(EOS,))
+        return replace(
+            self, context=context, source_start=(), source_end=(EOS,), decoder_start=(EOS,), never_written=()
+        )
 
     @cached_property
     def when_translating(self) -> "BatchFormat":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
 from torch import Tensor
 
@@ -48,6 +49,20 @@ class Split:
         target = None if parts[0].target is None else ConcatDataset([part.target for part in parts])
         documents = DocumentIndex.concatenate([part.documents for part in parts])
         return cls(ConcatDataset([part.source for part in parts]), target, documents)
+
+
+class _Renumbered:
+    """Sentences in the ids of another dictionary. A token that it lacks becomes `<unk>`."""
+
+    def __init__(self, sentences: Sentences, stored: Dictionary, wanted: Dictionary) -> None:
+        self.sentences, self.sizes = sentences, sentences.sizes
+        self.ids = torch.tensor([wanted.index(symbol) for symbol in stored.symbols])
+
+    def __len__(self) -> int:
+        return len(self.sentences)
+
+    def __getitem__(self, index: int) -> Tensor:
+        return self.ids[self.sentences[index]]
 
 
 def binary_prefix(folder: Path, split: str, source: str, target: str | None, language: str) -> str:
@@ -156,11 +171,18 @@ class DataFolder:
             if indexed_dataset.infer_dataset_impl(prefixes[0]) is None:
                 continue
             sides = [
-                data_utils.load_indexed_dataset(prefix, side.dictionary, impl)
+                self._in_ids_of(side, data_utils.load_indexed_dataset(prefix, side.dictionary, impl))
                 for prefix, side in zip(prefixes, languages.sides, strict=True)
             ]
             return self._checked(name, sides[0], sides[1] if target else None)
         return None
+
+    def _in_ids_of(self, side: Side, sentences: Sentences) -> Sentences:
+        if not (side.can_grow and self.manifest):
+            return sentences
+        stored = self.side(side.language).dictionary
+        is_same = stored.symbols == side.dictionary.symbols[: len(stored)]
+        return sentences if is_same else _Renumbered(sentences, stored, side.dictionary)
 
     def _checked(self, name: str, source: Sentences, target: Sentences | None) -> Split:
         if target is not None and len(source) != len(target):
@@ -186,4 +208,6 @@ class DataFolder:
             settings["moses_escape"],
             (self.path / subword_file.format(language=language)).read_bytes() if subword_file else None,
             (self.path / f"truecase.{language}").read_bytes() if settings["truecase"] else None,
+            settings.get("added_characters"),
+            settings.get("moses_hyphens", False),
         )

@@ -2,7 +2,7 @@
 
 import copy
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ from fairseq.data import Dictionary
 from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.pipeline import Pipeline
+from fairseq_docnmt.text.sentencepieces import WORD_START
 
 BOS, PAD, EOS, UNK = range(4)
 """The same in every fairseq dictionary."""
+_MOST_NAMED = 10
 
 
 class _QuickDictionary(Dictionary):
@@ -40,6 +42,13 @@ def dictionary_text(dictionary: Dictionary) -> str:
         lines.append(f"{symbol} {count}{' #fairseq:overwrite' if symbol in seen else ''}\n")
         seen.add(symbol)
     return "".join(lines)
+
+
+def named_characters(tokens: Iterable[str]) -> str:
+    """For a message about tokens that a dictionary lacks."""
+    characters = list(dict.fromkeys("".join(tokens).replace(WORD_START, "")))
+    named = ", ".join(f"{character} (U+{ord(character):04X})" for character in characters[:_MOST_NAMED])
+    return named + (f" and {len(characters) - _MOST_NAMED} more" if characters[_MOST_NAMED:] else "")
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,37 @@ class Side:
         for symbol in missing:
             dictionary.add_symbol(symbol, n=0)
         return replace(self, dictionary=dictionary)
+
+    @property
+    def can_grow(self) -> bool:
+        """Whether it is an imported model's, to which `prepare --like` appends tokens."""
+        return self.text_pipeline.added_characters is not None
+
+    def unreadable(self, lines: Sequence[str]) -> list[str]:
+        """The tokens of these lines that the dictionary lacks."""
+        return [
+            token for tokens in self.text_pipeline.encode(lines) for token in tokens if token not in self.dictionary
+        ]
+
+    def grown_by(self, tokens: Sequence[str]) -> "Side":
+        """With a row for each of these tokens or, where the subwords do not know one, for each of its characters."""
+        pipeline = self.text_pipeline
+        missing = [token for token in tokens if token not in self.dictionary or not pipeline.subwords.knows(token)]
+        characters = "".join(token for token in missing if not pipeline.subwords.knows(token))
+        added = "".join(dict.fromkeys((pipeline.added_characters or "") + characters))
+        grown = self.with_symbols([*filter(pipeline.subwords.knows, missing), *added])
+        return replace(grown, pipeline=replace(pipeline, added_characters=added))
+
+    def can_join(self, other: "Side") -> bool:
+        """Whether both come from one imported vocabulary, so that a token means the same in each, whatever its id."""
+        return (
+            self.can_grow and other.can_grow and self.text_pipeline.subword_model == other.text_pipeline.subword_model
+        )
+
+    def joined(self, other: "Side") -> "Side":
+        if not self.can_join(other):
+            return self
+        return self.with_symbols(other.dictionary.symbols).grown_by(list(other.text_pipeline.added_characters or ""))
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -110,15 +150,19 @@ class Languages:
     def with_symbols(self, symbols: Sequence[str]) -> "Languages":
         return Languages(*(side.with_symbols(symbols) for side in self.sides))
 
-    def require_same(self, other: "Languages", name: object, other_name: object) -> None:
-        """Refuse to mix token ids that mean different things."""
+    def joined(self, other: "Languages") -> "Languages":
+        """With the tokens that `other` has added to the same imported vocabulary. No id of ours changes."""
+        return Languages(*map(Side.joined, self.sides, other.sides)) if self.name == other.name else self
+
+    def require_same(self, other: "Languages", name: object, other_name: object, *, exactly: bool = False) -> None:
+        """Refuse to mix token ids that mean different things. Unless `exactly`, sides that can be joined pass."""
         if self.name != other.name:
             raise UserError(
                 f"{name} is for {self.name} but {other_name} is for {other.name}. The languages and their direction "
                 "must agree; check --source-lang and --target-lang."
             )
         for ours, theirs in zip(self.sides, other.sides, strict=True):
-            if ours.dictionary.symbols != theirs.dictionary.symbols:
+            if ours.dictionary.symbols != theirs.dictionary.symbols and (exactly or not ours.can_join(theirs)):
                 raise UserError(
                     f"{name} and {other_name} have different {ours.language} dictionaries, so their token ids do not "
                     "match. Use models trained on the same dictionaries, and prepare data to match with "

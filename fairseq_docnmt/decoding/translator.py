@@ -16,6 +16,7 @@ from fairseq_docnmt.corpus.chunks import chunked
 from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import UNK, named_characters
 from fairseq_docnmt.decoding.ensemble import Ensemble
 from fairseq_docnmt.decoding.options import DecodingKeywords, DecodingOptions
 from fairseq_docnmt.errors import UserError
@@ -102,6 +103,11 @@ class Translator:
         for (number, row), ids in zip(chunk, encoded, strict=True):
             if row.opens_document or row.is_separator:
                 earlier.clear()
+            side = self.ensemble.languages.source
+            if side.can_grow and UNK in ids:
+                logger.warning(
+                    f"line {number}: the model cannot read {named_characters(side.unreadable(row.texts[:1]))}"
+                )
             examples = []
             for part in self._parts(number, row.texts[0], ids):
                 examples.append(Example(part, source_before=[example.source for example in earlier]))
@@ -125,12 +131,13 @@ class Translator:
         examples = [example for line in lines for example in line.examples]
         for index, example in enumerate(examples):
             example.index = index
-        cut_examples = set()
-        for example, hypotheses in zip(examples, stream.translate(examples), strict=True):
-            example.target = hypotheses[0]["tokens"].cpu().numpy()
-            if hypotheses[0]["is_cut"]:
-                cut_examples.add(example.index)
-        cut = [str(line.number) for line in lines if any(example.index in cut_examples for example in line.examples)]
+        best = [hypotheses[0] for hypotheses in stream.translate(examples)]
+        for line in lines:
+            for example in line.examples:
+                example.target = best[example.index]["tokens"].cpu().numpy()
+                if pieces := best[example.index].get("pieces"):
+                    logger.warning(f"line {line.number} {self.generator.note_on_pieces(pieces)}")
+        cut = [str(line.number) for line in lines if any(best[example.index]["is_cut"] for example in line.examples)]
         if cut:
             named = ", ".join(cut[:_LINES_NAMED]) + (
                 f" and {len(cut) - _LINES_NAMED} more" if cut[_LINES_NAMED:] else ""

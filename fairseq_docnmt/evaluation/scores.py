@@ -16,6 +16,7 @@ from fairseq_docnmt.corpus.lines import compose
 from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import ALL, choose
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation import quotes
 from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.consistency import TermConsistency
 from fairseq_docnmt.evaluation.significance import paired_bootstrap
@@ -49,6 +50,7 @@ class BleuKeywords(TypedDict, total=False):
     bleu: str
     lowercase: bool
     tokenize: str | None
+    straight_quotes: bool
 
 
 class ScoreKeywords(BleuKeywords, total=False):
@@ -65,11 +67,16 @@ def score(
     bleu: str = "sacrebleu",
     lowercase: bool = False,
     tokenize: str | None = None,
+    straight_quotes: bool = False,
 ) -> Scores:
     """Score each system's lines against one or more references, each a list of lines."""
     named = list(systems.items() if isinstance(systems, Mapping) else systems)
     _check_lengths([*named, *([("The source", source)] if source else [])], references)
-    references = [[compose(line) for line in lines] for lines in references]
+
+    def tidy(lines: Sequence[str]) -> list[str]:
+        return [quotes.straighten(compose(line)) if straight_quotes else compose(line) for line in lines]
+
+    references = list(map(tidy, references))
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
     consistency = None
@@ -85,7 +92,8 @@ def score(
 
     results: list[SystemScore] = []
     for name, lines in named:
-        lines = [compose(line) for line in lines]
+        lines = tidy(lines)
+        quotes.warn_of_other_quotes(name, lines, references[0])
         statistics = np.array(metric._extract_corpus_statistics(lines, references))
         if not results:
             baseline = statistics
@@ -104,7 +112,8 @@ def score(
             )
         )
     variant = "" if bleu == "sacrebleu" else f"as:{bleu}|"
-    signatures = {"bleu": f"{variant}{metric.get_signature()}", "chrf": str(chrf.get_signature())}
+    mark = quotes.SIGNATURE * straight_quotes
+    signatures = {"bleu": f"{variant}{metric.get_signature()}{mark}", "chrf": f"{chrf.get_signature()}{mark}"}
     documents = None if document_starts is None else len(document_starts)
     return Scores(
         results, signatures, len(references[0]), documents, consistency.ratio(references[0]) if consistency else None

@@ -13,13 +13,14 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.flags import DocumentTranslationConfig
 from fairseq_docnmt.models.document_model import DocumentTransformer
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.models.presets import GIVEN
 from fairseq_docnmt.modules.allow_lists import STOCK_TRANSFORMER, unlisted_part_of_transformer
 from fairseq_docnmt.specification.framing import Framing
 
 _OUR_FLAGS = {field.name for field in fields(DocumentTranslationConfig)} - {
     field.name for field in fields(TranslationConfig)
 }
-_OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight"}
+_OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight", GIVEN}
 _CRITERION = "label_smoothed_cross_entropy"
 
 
@@ -30,6 +31,11 @@ def stock_architecture(checkpoint: Checkpoint, model: Model) -> str:
         reason = "it predicts neighbours and does not translate"
     elif model.spec.context.needed_to_translate:
         reason = "it reads neighbouring sentences, which other toolkits would not give it"
+    elif model.spec.family:
+        raise UserError(
+            f"{checkpoint} cannot be exported: stock fairseq does not have the {model.spec.family} family. Use --to "
+            "huggingface or --to ctranslate2."
+        )
     elif model.spec.framing != Framing():
         reason = "it needs tokens around each sentence, which fairseq would not give it"
     elif is_ours and (part := unlisted_part_of_transformer(model, STOCK_TRANSFORMER)):

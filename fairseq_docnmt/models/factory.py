@@ -15,6 +15,7 @@ from fairseq.models.transformer import (
 )
 from fairseq.modules import SinusoidalPositionalEmbedding
 from omegaconf import DictConfig, open_dict
+from torch import Tensor
 
 from fairseq_docnmt import compat
 from fairseq_docnmt.data.batches import BatchFormat
@@ -22,7 +23,9 @@ from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.document_model import DocumentTransformer
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.positions import AnchoredPositions
+from fairseq_docnmt.modules.adapters import has_adapters, merge_adapters
+from fairseq_docnmt.modules.positions import AnchoredPositions, MarianPositions
+from fairseq_docnmt.modules.refitting import refit
 from fairseq_docnmt.specification.context import ContextUse, Room
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.specification.parts import Parts
@@ -45,15 +48,21 @@ def architecture_of(settings: Settings) -> str:
     return getattr(settings, "_name", None) or settings.arch
 
 
+def completed(settings: Settings) -> Settings:
+    """A copy, with the architecture's default for each setting that is missing."""
+    complete = copy.deepcopy(settings)
+    with open_dict(complete) if isinstance(complete, DictConfig) else nullcontext():
+        models.ARCH_CONFIG_REGISTRY.get(architecture_of(settings), lambda _: None)(complete)
+    return complete
+
+
 def specify(settings: Settings, **context: int) -> ModelSpec:
     """The specification that fairseq's flags describe, with any further fields of `ContextUse`."""
     name = architecture_of(settings)
     kind = models.ARCH_MODEL_REGISTRY.get(name)
     if kind is None or not issubclass(kind, TransformerModel):
         return ModelSpec(context=replace(ContextUse(), **context))  # type: ignore[arg-type]
-    complete = copy.deepcopy(settings)
-    with open_dict(complete) if isinstance(complete, DictConfig) else nullcontext():
-        models.ARCH_CONFIG_REGISTRY[name](complete)
+    complete = completed(settings)
     is_ours = issubclass(kind, DocumentTransformer)
     return ModelSpec(
         translates=kind.translates if is_ours else True,
@@ -71,7 +80,7 @@ def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is
     """A model with fresh weights. `is_stored` says that the settings come from a checkpoint."""
     vocabulary = vocabulary_of(spec, languages)
     source, target = vocabulary.source.dictionary, vocabulary.output.dictionary
-    if spec.parts and spec.parts.tying == "all" and source != target:
+    if spec.parts and spec.parts.tying in ("all", "inputs") and source != target:
         raise UserError(
             "--share-all-embeddings needs one dictionary for both languages, but the data has two. "
             "Prepare it with --joined-dictionary, or drop the flag."
@@ -79,12 +88,30 @@ def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is
     if spec.parts and isinstance(settings, Namespace):
         vars(settings).update(spec.parts.flags())
     with compat.hiding_deprecations():
-        model: Model = models.build_model(settings, _Dictionaries(source, target), is_stored)
+        model: Model = models.build_model(_buildable(settings, spec), _Dictionaries(source, target), is_stored)
+    if spec.parts and spec.family:
+        refit(model, spec.parts, completed(settings).encoder_attention_heads)
     model.spec, model.trains_packed = spec, False
     model.batch_format = _batch_format(model, source, target)
     _anchor_positions(model)
-    model.register_load_state_dict_pre_hook(lambda _, weights, *rest: compat.upgrade_weights(weights))
+    model.register_load_state_dict_pre_hook(_before_loading)
     return model
+
+
+def _buildable(settings: Settings, spec: ModelSpec) -> Settings:
+    """fairseq refuses heads that do not divide the width, although `refit` is about to replace them."""
+    if not (spec.parts and spec.parts.head_width):
+        return settings
+    complete = completed(settings)
+    if complete.encoder_embed_dim % complete.encoder_attention_heads:
+        complete.encoder_attention_heads = complete.decoder_attention_heads = 1
+    return complete
+
+
+def _before_loading(model: Model, weights: dict[str, Tensor], *unused: object) -> None:
+    compat.upgrade_weights(weights)
+    if not has_adapters(model):
+        merge_adapters(weights)
 
 
 def _batch_format(model: Model, source: Dictionary, target: Dictionary) -> BatchFormat:
@@ -93,12 +120,14 @@ def _batch_format(model: Model, source: Dictionary, target: Dictionary) -> Batch
     max_source, max_target = (int(min(limit or _DEFAULT_POSITIONS, _MOST_POSITIONS)) for limit in limits)
     # A sentence's own EOS counts as one token of each frame.
     source_frame, target_frame = len(framing.source_start) + len(framing.source_end), len(framing.decoder_start)
+    target_room = max_target - target_frame + 1
     return BatchFormat(
         model.spec.context,
-        Room(max_source - source_frame + 1, max_target - target_frame + 1),
+        Room(max_source - source_frame + 1, target_room, min(target_room, model.spec.longest_output or target_room)),
         source_start=tuple(map(source.index, framing.source_start)),
         source_end=tuple(map(source.index, framing.source_end)),
         decoder_start=tuple(map(target.index, framing.decoder_start)),
+        never_written=tuple(target.index(token) for token in framing.never_written if token in target),
         source_break=source.index(BREAK),
         target_break=target.index(BREAK),
     )
@@ -114,5 +143,5 @@ def _anchor_positions(model: Model) -> None:
     if context.concat_target and isinstance(getattr(model, "decoder", None), TransformerDecoderBase):
         stacks.append((model.decoder, ids.target_break, len(ids.decoder_start)))
     for stack, break_id, framing in stacks:
-        if type(stack.embed_positions) is SinusoidalPositionalEmbedding:
+        if type(stack.embed_positions) in (SinusoidalPositionalEmbedding, MarianPositions):
             stack.embed_positions = AnchoredPositions(stack.embed_positions, break_id, framing)

@@ -18,6 +18,8 @@ def _pre_norm(layers: int, width: int, inner_width: int, heads: int) -> dict[str
     return {**both, "encoder_embed_dim": width, "encoder_ffn_embed_dim": inner_width}
 
 
+GIVEN = "given_settings"
+"""Under a plain name, the setting that lists what was set before any default. The rest may come from a parent."""
 TRANSFORMER_SIZES = {"": {}, "_small": _pre_norm(3, 256, 1024, 4), "_tiny": _pre_norm(2, 64, 128, 4)}
 
 
@@ -30,10 +32,13 @@ def register_sizes(
     """Register one architecture for each size, under the model's name and the size's suffix."""
     require_free_name(MODEL_REGISTRY, model_name)
     for suffix, size in sizes.items():
-        register_model_architecture(model_name, model_name + suffix)(partial(_apply, {**defaults, **size}, base))
+        preset = partial(_apply, {**defaults, **size}, base, is_plain=not suffix)
+        register_model_architecture(model_name, model_name + suffix)(preset)
 
 
-def _apply(preset: dict[str, Any], base: Callable[[Namespace], None], args: Namespace) -> None:
+def _apply(preset: dict[str, Any], base: Callable[[Namespace], None], args: Namespace, is_plain: bool) -> None:
+    if is_plain and isinstance(args, Namespace) and not hasattr(args, GIVEN):
+        setattr(args, GIVEN, [key for key, value in vars(args).items() if value is not None and value is not False])
     for key, value in preset.items():
         if getattr(args, key, None) is None:  # The user's flags win.
             setattr(args, key, value)

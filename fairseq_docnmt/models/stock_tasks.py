@@ -20,6 +20,8 @@ def refuse_stock_task(
         return
     record = task.state.state_dict.get(RECORD_KEY, {})  # fairseq has just put the checkpoint's state there.
     spec = ModelSpec.from_state(record.get("specification", {}))
+    if spec.family or spec.lora_rank:
+        raise UserError("fairseq's own tasks cannot run imported models or adapters. Add --task document_translation.")
     concatenated_in_version_1 = any(value for key, value in record.items() if key.startswith("concat_"))
     if context.needed_to_translate or spec.context.needed_to_translate or concatenated_in_version_1 or not translates:
         name = "document_translation" if translates else "context_prediction"

@@ -23,7 +23,9 @@ from fairseq.modules import (
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, TransformerEncoderLayerBase
 from torch import nn
 
-from fairseq_docnmt.modules.positions import AnchoredPositions
+from fairseq_docnmt.modules.adapters import AdaptedEmbedding, AdaptedLinear, AdaptedOutput
+from fairseq_docnmt.modules.positions import AnchoredPositions, MarianPositions
+from fairseq_docnmt.modules.t5_attention import RelativeBias, T5Attention
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ _WEIGHTS = Computed({"weight", "bias"})
 _STACK = {"dropout_module", "embed_tokens", "embed_positions", "layernorm_embedding", "layers", "layer_norm"}
 _LAYER = {"self_attn", "self_attn_layer_norm", "fc1", "fc2", "final_layer_norm"}
 _LAYER |= {"dropout_module", "activation_dropout_module"}
+_ATTENTION = Computed(
+    {"q_proj", "k_proj", "v_proj", "out_proj", "dropout_module"},
+    lambda attention: not attention.add_zero_attn and attention.scaling == attention.head_dim**-0.5,
+)
 _BASICS: AllowList = {
     nn.Linear: _WEIGHTS,
     nn.Embedding: _WEIGHTS,
@@ -54,10 +60,7 @@ STOCK_TRANSFORMER: AllowList = {
     type(LayerNorm(1)): _WEIGHTS,  # apex's, where it is installed
     SinusoidalPositionalEmbedding: Computed(),
     LayerDropModuleList: Computed(None),
-    MultiheadAttention: Computed(
-        {"q_proj", "k_proj", "v_proj", "out_proj", "dropout_module"},
-        lambda attention: not attention.add_zero_attn and attention.scaling == attention.head_dim**-0.5,
-    ),
+    MultiheadAttention: _ATTENTION,
     TransformerEncoderLayerBase: Computed(_LAYER),
     TransformerDecoderLayerBase: Computed(
         {*_LAYER, "encoder_attn", "encoder_attn_layer_norm"},
@@ -67,8 +70,19 @@ STOCK_TRANSFORMER: AllowList = {
     TransformerDecoderBase: Computed({*_STACK, "project_in_dim", "project_out_dim", "output_projection"}),
 }
 
-PACKED: dict[type, Computed] = {
+IMPORTED_TRANSFORMER: AllowList = {
     **STOCK_TRANSFORMER,
+    nn.RMSNorm: _WEIGHTS,
+    MarianPositions: Computed(),
+    RelativeBias: _WEIGHTS,
+    T5Attention: Computed({*(_ATTENTION.members or ()), "relative_bias"}, _ATTENTION.condition),
+}
+
+PACKED: dict[type, Computed] = {
+    **IMPORTED_TRANSFORMER,
+    AdaptedLinear: Computed({"weight", "bias", "lora_down", "lora_up"}),
+    AdaptedEmbedding: Computed({"weight", "row_change"}),
+    AdaptedOutput: Computed({"weight", "bias", "row_change"}),
     nn.Dropout: Computed(),
     nn.ModuleDict: Computed(None),
     AnchoredPositions: Computed(),

@@ -4,6 +4,7 @@ Training, scoring and beam search all run this. The modules' own `forward` stays
 `allow_lists.PACKED` lists the parts that are computed here.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
@@ -16,12 +17,22 @@ from torch import Tensor, nn
 
 from fairseq_docnmt.modules.packing import Encoded, Keys, Packing, States, dropout
 from fairseq_docnmt.modules.projections import Projections
+from fairseq_docnmt.modules.t5_attention import relative_bias_of
 
 SelfKeys = Callable[[int, Tensor, Tensor], Keys]
 """Takes a layer's number and its new keys and values. Returns all that its self-attention reads, cache included."""
 
 Layer: TypeAlias = TransformerEncoderLayerBase | TransformerDecoderLayerBase
 Stack: TypeAlias = TransformerEncoderBase | TransformerDecoderBase
+
+
+def causal_keys(decoder: TransformerDecoderBase, time: int) -> SelfKeys:
+    """Self-attention in which each token reads itself and those before it."""
+    bias = None
+    if relative := relative_bias_of(decoder):
+        by_distance = relative.between(time, time)
+        bias = (by_distance + by_distance.new_full((time, time), -math.inf).triu(1))[None].contiguous()
+    return lambda layer, keys, values: Keys(keys, values, bias, is_causal=bias is None)
 
 
 class PackedLayers:
@@ -49,6 +60,9 @@ class PackedLayers:
     def run_encoder(self, encoder: TransformerEncoderBase, embedded: States, context: States | None = None) -> States:
         rows, packing = embedded
         bias = packing.attention_bias(rows)
+        if relative := relative_bias_of(encoder):
+            by_distance = relative.between(packing.time, packing.time)[None].contiguous()
+            bias = by_distance if bias is None else by_distance + bias
         for layer in encoder.layers:
             context_keys = self.keys(layer.context.attention, context) if context else None
             rows = self._layer(layer, rows, packing, partial(Keys, bias=bias), context_keys, None)
@@ -77,8 +91,9 @@ class PackedLayers:
         Without `self_keys`, each token attends to those before it, so padding must be on the right.
         """
         rows, packing = embedded
+        self_keys = self_keys or causal_keys(decoder, packing.time)
         for number, (layer, memory) in enumerate(zip(decoder.layers, memories, strict=True)):
-            own = partial(self_keys, number) if self_keys else partial(Keys, bias=None, is_causal=True)
+            own = partial(self_keys, number)
             rows = self._layer(layer, rows, packing, own, *memory)
         rows = decoder.layer_norm(rows) if decoder.layer_norm else rows
         return self.project(rows, decoder.project_out_dim) if decoder.project_out_dim else rows

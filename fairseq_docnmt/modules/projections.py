@@ -1,24 +1,26 @@
 """Linear layers that read the same input, applied as one matrix product."""
 
 import platform
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_docnmt import compat
+from fairseq_docnmt.modules.adapters import AdaptedLinear, whole_weight
 
 Projection = Callable[[Tensor], Tensor]
-_WIDE = 1000
+_WIDE, _LARGE = 1000, 512 * 512
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"
 
 
-def _joined(layers: tuple[nn.Linear, ...]) -> tuple[Tensor, Tensor | None]:
+def _joined(layers: Sequence[nn.Linear], weight_of: Callable[[nn.Linear], Tensor]) -> tuple[Tensor, Tensor | None]:
     if len(layers) == 1:
-        return layers[0].weight, layers[0].bias
-    weight = torch.cat([layer.weight for layer in layers])
+        return weight_of(layers[0]), layers[0].bias
+    weight = torch.cat(list(map(weight_of, layers)))
     if all(layer.bias is None for layer in layers):
         return weight, None
     return weight, torch.cat(
@@ -30,7 +32,31 @@ class Projections:
     """For weights that change: they are joined at each call."""
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
-        return F.linear(rows, *_joined(layers))
+        adapted = [layer for layer in layers if isinstance(layer, AdaptedLinear)]
+        if len(adapted) < len(layers) or any(layer.bias is not None and layer.bias.requires_grad for layer in layers):
+            return F.linear(rows, *_joined(layers, whole_weight))
+        down = torch.cat([layer.lora_down for layer in adapted])
+        up = torch.block_diag(*(layer.lora_up for layer in adapted))
+        weight, bias = _joined(layers, lambda layer: layer.weight)
+        if not _suits_onednn(weight):
+            return F.linear(rows, weight, bias) + F.linear(F.linear(rows, down), up)
+        return _AdaptedProduct.apply(rows, weight, bias, down, up)
+
+
+class _AdaptedProduct(torch.autograd.Function):
+    """rows @ (weight + up @ down).T + bias through oneDNN, with no gradient for the frozen weight and bias."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
+        whole = weight.addmm(up, down)
+        ctx.save_for_backward(rows, whole, down, up)
+        return product(rows, whole, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        rows, whole, down, up = ctx.saved_tensors
+        of_rows = product(gradient, whole.T) if ctx.needs_input_grad[0] else None
+        return of_rows, None, None, (gradient @ up).T @ rows, gradient.T @ (rows @ down.T)
 
 
 class FrozenProjections(Projections):
@@ -41,7 +67,7 @@ class FrozenProjections(Projections):
         self._prepared: dict[Hashable, Projection] = {}
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
-        return self.prepared(layers, lambda: _joined(layers))(rows)
+        return self.prepared(layers, lambda: _joined(layers, whole_weight))(rows)
 
     def prepared(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         if key not in self._prepared:
@@ -50,16 +76,23 @@ class FrozenProjections(Projections):
         return self._prepared[key]
 
 
+def _suits_onednn(weight: Tensor) -> bool:
+    """On a large layer, oneDNN takes about half of MKL's time."""
+    is_large = len(weight) >= _WIDE or weight.numel() >= _LARGE
+    is_float32 = weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return _HAS_ONEDNN and weight.is_cpu and is_float32 and is_large
+
+
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` without gradients, for a weight that is used once."""
+    if not _suits_onednn(weight):
+        return F.linear(rows, weight, bias)
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+
 def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
     """A linear layer, without gradients, whose weight is laid out once for many calls."""
-    if (
-        weight.is_cpu
-        and weight.dtype == torch.float32
-        and len(weight) >= _WIDE
-        and _HAS_ONEDNN
-        and not torch.is_autocast_enabled("cpu")
-    ):
-        # On a layer as wide as a vocabulary, oneDNN takes about half of MKL's time.
+    if _suits_onednn(weight):
         blocked = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), None)
         return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, blocked, bias, "none", [], "")
     # MKL is up to a third faster on a weight that lies transposed in memory.

@@ -1,20 +1,27 @@
 """Deciding each language's pipeline and dictionary: given by the user, taken from `--like`, or learned."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from textwrap import shorten
 
 from fairseq.data import Dictionary
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.corpus.chunks import chunked
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Side, read_dictionary
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.options import DEFAULT_VOCAB_SIZE, PrepareOptions
+from fairseq_docnmt.preparation.workers import CHUNK_LINES
 from fairseq_docnmt.text.bpe import BytePairs
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import SentencePieces
+
+logger = logging.getLogger(__name__)
+_MOST_SHOWN = 200
 
 
 @dataclass
@@ -63,6 +70,26 @@ def learn_pipelines(plans: list[Plan], options: PrepareOptions, sample: Callable
         model = learn(lines, options.vocab_size or DEFAULT_VOCAB_SIZE)
         for plan in group:
             plan.pipeline = replace(plan.pipeline, subword_model=model)
+
+
+def grow_vocabularies(plans: list[Plan], lines_of: Callable[[str], Iterator[str]]) -> None:
+    """Append what the training text needs to an imported model's dictionaries, so that none of it is `<unk>`."""
+    growing = [plan for plan in plans if plan.pipeline.added_characters is not None]
+    is_shared = len(growing) == 2 and growing[0].dictionary == growing[1].dictionary
+    tokens: dict[str, set[str]] = {plan.pipeline.language: set() for plan in growing}
+    for plan in growing:
+        for lines in chunked(lines_of(plan.pipeline.language), CHUNK_LINES):
+            tokens[plan.pipeline.language].update(*plan.pipeline.segment(lines))
+    before = [Side(plan.pipeline.language, plan.dictionary or Dictionary(), plan.pipeline) for plan in growing]
+    after = [side.grown_by(sorted(tokens[side.language])) for side in before]
+    if is_shared:  # Tied embeddings need one dictionary.
+        shared = after[0].with_symbols(after[1].dictionary.symbols).dictionary
+        characters = "".join(side.text_pipeline.added_characters or "" for side in after)
+        after = [replace(side, dictionary=shared).grown_by(list(characters)) for side in after]
+    for plan, old, new in zip(growing, before, after, strict=True):
+        plan.pipeline, plan.dictionary = new.text_pipeline, plan.dictionary and new.dictionary
+        if plan.dictionary and (added := new.dictionary.symbols[len(old.dictionary) :]):
+            logger.info(f"{old.language}: appended {len(added)} tokens: {shorten(' '.join(added), _MOST_SHOWN)}")
 
 
 def _read_like(options: PrepareOptions) -> dict[str, Side]:

@@ -22,10 +22,11 @@ from fairseq_docnmt.data.folder import (
     documents_path,
     write_side,
 )
+from fairseq_docnmt.data.languages import Side, named_characters
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.binarize import EncodedText, build_dictionary
 from fairseq_docnmt.preparation.options import PrepareOptions, SplitInput
-from fairseq_docnmt.preparation.planning import Plan, learn_pipelines, make_plans
+from fairseq_docnmt.preparation.planning import Plan, grow_vocabularies, learn_pipelines, make_plans
 from fairseq_docnmt.preparation.spool import Spool
 
 logger = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ class _Preparation:
                 logger.info("learning the text pipeline")
             sample_size = self.options.sample_size
             learn_pipelines(self.plans, self.options, lambda language: spools["train"].sample(language, sample_size))
+            grow_vocabularies(self.plans, spools["train"].lines)
         splits = {split.name: {"role": split.role, **self._binarize(spools[split.name])} for split, _ in inputs}
         shutil.rmtree(self.scratch)
         for plan in self.plans:
@@ -103,6 +105,9 @@ class _Preparation:
         self._complete_dictionaries(texts)
         spool.documents.save(documents_path(self.folder, spool.name))
         summary = spool.summary()
+        source = Side(self.options.source_lang, self.plans[0].dictionary, self.plans[0].pipeline)
+        if source.can_grow and (unknown := [token for token in texts[0].types if token not in source.dictionary]):
+            logger.warning(f"the model cannot read {named_characters(unknown)} in {spool.name}.{source.language}")
         for language, plan, text in zip(self.options.languages, self.plans, texts, strict=True):
             counts = text.write(binary_prefix(self.folder, spool.name, *self._pair, language), plan.dictionary)
             for key, value in counts.items():

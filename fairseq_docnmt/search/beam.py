@@ -23,6 +23,8 @@ class BeamSearch:
     min_length: int = 1
     length_penalty: float = 1.0
     unknown_penalty: float = 0.0
+    forbidden: torch.Tensor | None = None
+    """The ids of tokens that are never chosen."""
 
     def run(self, members: Sequence[Stepper], limits: Sequence[int], device: torch.device) -> list[list[Hypothesis]]:
         """Each sentence's hypotheses, best first, of at most its limit of tokens before EOS."""
@@ -65,6 +67,8 @@ class BeamSearch:
         by_sentence = log_probs.unflatten(0, (-1, self.beam))
         ending = by_sentence[at_limit, :, EOS].nan_to_num() if at_limit else None
         log_probs[:, PAD] = -math.inf
+        if self.forbidden is not None:
+            log_probs.index_fill_(1, self.forbidden, -math.inf)
         if self.unknown_penalty:
             log_probs[:, UNK] -= self.unknown_penalty
         if step < self.min_length:

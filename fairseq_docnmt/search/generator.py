@@ -23,9 +23,17 @@ from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.documents import DocumentStream, WholeDocuments
 from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
 from fairseq_docnmt.search.graphed_stepper import GraphedStepper
-from fairseq_docnmt.search.members import Hypothesis, context_of, device_of, format_of
+from fairseq_docnmt.search.members import (
+    Hypothesis,
+    context_of,
+    device_of,
+    forbidden_tokens,
+    format_of,
+    longest_output_of,
+)
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.parallel import lanes_for, side_by_side
+from fairseq_docnmt.search.pieces import Pieces
 from fairseq_docnmt.search.steppers import Stepper, StockStepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
 
@@ -64,6 +72,7 @@ class DocumentGenerator(SequenceGenerator):
         self.output_depth = 0 if reference_context else context_of(models).output_depth
         """How many sentences of its own earlier output the ensemble reads."""
         self.max_source = min(format_of(model).max_source for model in models)
+        self.longest_output = min(filter(None, map(longest_output_of, models)), default=None)
         self._whole_documents = WholeDocuments(self)
         self._projections = FrozenProjections(int8)
         self._transformer_stepper = GraphedStepper if cuda_graphs else TransformerStepper
@@ -75,6 +84,16 @@ class DocumentGenerator(SequenceGenerator):
     @torch.no_grad()
     def generate(self, models: Sequence[Model], sample: Sample, **constraints: object) -> list[list[Hypothesis]]:
         batch = Batch.of(sample, self.members)
+        found = self._generate_for(batch, sample, **constraints)
+        for example, (best, *_) in zip(batch.examples, found, strict=True):
+            if "pieces" in best:
+                logger.warning(f"sentence {example.index} {self.note_on_pieces(best['pieces'])}")
+        return found
+
+    def note_on_pieces(self, pieces: int) -> str:
+        return f"needs more than the {self.longest_output} tokens that the model writes, so it is translated in {pieces} pieces"
+
+    def _generate_for(self, batch: Batch, sample: Sample, **constraints: object) -> list[list[Hypothesis]]:
         is_constrained = any(value is not None for value in constraints.values())
         if is_constrained and self.output_depth:
             raise UserError("--prefix-size and --constraints do not work with a model's own earlier output. Drop them.")
@@ -102,7 +121,14 @@ class DocumentGenerator(SequenceGenerator):
         return [found[place] for place in range(len(examples))]
 
     def decode(self, examples: Batch | Sequence[Example]) -> list[list[Hypothesis]]:
-        """One batch. If memory does not hold it, it is halved, as later ones are."""
+        """One batch. A sentence whose translation the model would not finish is translated in pieces."""
+        if self.longest_output is None:
+            return self._decode_whole(examples)
+        pieces = Pieces(self._decode_whole, self._writable, self.members[0].encoder.dictionary)
+        return pieces.decode(examples.examples if isinstance(examples, Batch) else examples)
+
+    def _decode_whole(self, examples: Batch | Sequence[Example]) -> list[list[Hypothesis]]:
+        """If memory does not hold the batch, it is halved, as later ones are."""
         batch = examples if isinstance(examples, Batch) else Batch(examples)
         examples = batch.examples
         if len(examples) < self._too_many:
@@ -116,7 +142,8 @@ class DocumentGenerator(SequenceGenerator):
             logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
             self._too_many = len(examples)
             torch.cuda.empty_cache()  # Outside the handler, whose traceback holds the failed batch's tensors.
-        return self.decode(examples[: len(examples) // 2]) + self.decode(examples[len(examples) // 2 :])
+        half = len(examples) // 2
+        return self._decode_whole(examples[:half]) + self._decode_whole(examples[half:])
 
     @torch.no_grad()
     def decode_like_fairseq(self, examples: Batch | Sequence[Example], **constraints: object) -> list[list[Hypothesis]]:
@@ -146,6 +173,9 @@ class DocumentGenerator(SequenceGenerator):
         formats = map(format_of, self.members)
         return self.max_len - max(len(form.decoder_start) + len(form.prefix(example)) for form in formats)
 
+    def _writable(self, example: Example) -> int:
+        return min(form.room.output - len(form.prefix(example)) for form in map(format_of, self.members))
+
     def _mark_cut(self, examples: Sequence[Example], found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
         for limit, hypotheses in zip(map(self.limit, examples), found, strict=True):
             for candidate in hypotheses:
@@ -169,7 +199,10 @@ class DocumentGenerator(SequenceGenerator):
     def _beam_search(self, batch: Batch) -> list[list[Hypothesis]]:
         limits = [self.limit(example) for example in batch.examples]
         length_penalty = self.len_penalty if self.normalize_scores else 0.0
-        beam_search = BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty)
+        forbidden = forbidden_tokens(self.members, self.vocab_size)
+        beam_search = BeamSearch(
+            self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty, forbidden
+        )
         members = [self._stepper(model, batch, max(limits) + 1) for model in self.members]
         return beam_search.run(members, limits, device_of(self.members[0]))
 

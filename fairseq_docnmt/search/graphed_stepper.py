@@ -48,6 +48,9 @@ class GraphedStepper(TransformerStepper):
         self.mask = F.pad(self.mask, (0, _STEPS_A_GRAPH * self.beam), value=-math.inf)
         self.latest, self.slots = self.active.new_zeros(len(self.active), self.beam), self.active.new_zeros(self.beam)
 
-    def _append(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
+    def _note_place(self, place: Tensor) -> None:
+        self.places.index_copy_(1, self.slots, place.expand(-1, self.beam))
+
+    def _append(self, bias: Tensor, layer: int, keys: Tensor, values: Tensor) -> Keys:
         cache = self.cache[layer].index_copy_(3, self.slots, torch.stack([keys, values], dim=1))
-        return Keys(cache[:, 0], cache[:, 1], self.mask)
+        return Keys(cache[:, 0], cache[:, 1], bias)

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypedDict
 
 import torch
 from torch import Tensor
+from typing_extensions import NotRequired, TypedDict
 
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.models.interface import Model
@@ -25,6 +25,8 @@ class Hypothesis(TypedDict):
     alignment: Tensor | None
     is_cut: bool
     """Whether the length limit ended it."""
+    pieces: NotRequired[int]
+    """If the sentence was too long for the model, the number of pieces in which it was translated."""
 
 
 def hypothesis(tokens: Tensor, positional_scores: Tensor, score: Tensor) -> Hypothesis:
@@ -38,9 +40,19 @@ def format_of(model: Model) -> BatchFormat:
     return getattr(model, "batch_format", _STOCK_FORMAT).when_translating
 
 
+def longest_output_of(model: Model) -> int | None:
+    return model.spec.longest_output if hasattr(model, "spec") else None
+
+
 def context_of(models: Sequence[Model]) -> ContextUse:
     """All that any member reads."""
     return ContextUse.union(format_of(model).context for model in models)
+
+
+def forbidden_tokens(models: Sequence[Model], types: int) -> Tensor | None:
+    """The ids, below `types`, that any member must never write."""
+    ids = sorted({index for model in models for index in format_of(model).never_written if index < types})
+    return torch.tensor(ids, device=device_of(models[0])) if ids else None
 
 
 def device_of(model: Model) -> torch.device:

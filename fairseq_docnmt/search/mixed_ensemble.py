@@ -1,5 +1,6 @@
 """An ensemble for fairseq's own search whose members may take different context."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 from fairseq.sequence_generator import EnsembleModel
 
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.search.members import mean_probability
+from fairseq_docnmt.search.members import forbidden_tokens, mean_probability
 from fairseq_docnmt.search.steppers import StockStepper
 
 
@@ -16,7 +17,7 @@ class MixedEnsemble(EnsembleModel):
 
     def __init__(self, models: Sequence[Model], types: int) -> None:
         super().__init__(models)
-        self.types = types
+        self.types, self.forbidden = types, forbidden_tokens(models, types)
         self.steppers: list[StockStepper] = []
 
     def forward_encoder(self, net_input: dict[str, Any]) -> list[Any]:
@@ -29,7 +30,8 @@ class MixedEnsemble(EnsembleModel):
         log_probs = [
             (stepper.logits(tokens) / temperature).log_softmax(1)[:, : self.types] for stepper in self.steppers
         ]
-        return mean_probability(log_probs).contiguous(), None
+        mean = mean_probability(log_probs).contiguous()
+        return mean if self.forbidden is None else mean.index_fill_(1, self.forbidden.to(mean.device), -math.inf), None
 
     def reorder_encoder_out(self, encoder_outs: Any, new_order: torch.Tensor) -> list[Any]:
         return []

@@ -6,6 +6,7 @@ their ancestors, so a sweep every few steps leaves little more than one slot a t
 """
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -13,10 +14,11 @@ from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.packed_layers import PackedLayers, SelfKeys, causal_keys
 from fairseq_docnmt.modules.packing import Keys, Packing, States
 from fairseq_docnmt.modules.positions import AnchoredPositions
 from fairseq_docnmt.modules.projections import Projections
+from fairseq_docnmt.modules.t5_attention import relative_bias_of
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.steppers import DropFinished
 
@@ -42,12 +44,16 @@ class TransformerStepper:
         """For each layer, (sentences, keys and values, heads, slots, width / heads)."""
         self.mask = like.new_zeros(len(like), 1, beam, self.used).masked_fill_(prefix.eq(PAD)[:, None, None], -math.inf)
         self.own_slot = like.new_full((beam, beam), -math.inf).fill_diagonal_(0)
+        self.relative_bias = relative_bias_of(self.decoder)
+        self.places = torch.arange(self.used, device=like.device).repeat(len(like), 1)
+        """(sentences, slots): where each slot's token stands in its sequence. Only a relative bias needs it."""
         embed = self.decoder.embed_positions
         if self.used:
             packing = Packing.of(prefix)
             positions = None if embed is None else packing.pack(embed(leading)[:, :-1])
             embedded = States(self.layers.embed_rows(self.decoder, packing.pack(prefix), positions), packing)
-            self.layers.run_decoder(self.decoder, embedded, self.memories, self._keep_prefix)
+            keep = partial(self._keep_prefix, causal_keys(self.decoder, self.used))
+            self.layers.run_decoder(self.decoder, embedded, self.memories, keep)
         if isinstance(embed, AnchoredPositions):
             self.offsets.fill_(embed.framing - 1)
         length = min(self.used + steps, self.decoder.max_positions())
@@ -85,12 +91,27 @@ class TransformerStepper:
             places = (self.offsets + step).clamp_(max=len(self.positions) - 1)
             positions = self.positions[places[:, None].expand(-1, beams).flatten()]
         embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(self.mask), beams))
-        features = self.layers.run_decoder(self.decoder, embedded, self.memories, self._append)
+        features = self.layers.run_decoder(
+            self.decoder, embedded, self.memories, partial(self._append, self._bias(step))
+        )
         return self.layers.project(features, self.decoder.output_projection)
+
+    def _bias(self, step: int | Tensor) -> Tensor:
+        """What self-attention adds to its scores at this step: (sentences, 1 or heads, beams, slots)."""
+        if self.relative_bias is None:
+            return self.mask
+        place = (self.offsets + step)[:, None]
+        self._note_place(place)
+        by_distance = self.relative_bias(self.places[:, : self.mask.size(3)] - place)  # (sentences, slots, heads)
+        return (self.mask + by_distance.transpose(1, 2)[:, :, None]).contiguous()
+
+    def _note_place(self, place: Tensor) -> None:
+        self.places[:, self.used - self.mask.size(2) : self.used] = place
 
     def _keep_only(self, kept: Tensor) -> None:
         drop = DropFinished(kept)
         self.mask, self.offsets, self.cache = drop(self.mask), drop(self.offsets), list(map(drop, self.cache))
+        self.places = drop(self.places)
         self.memories = [
             (context and _without_finished(context, drop), _without_finished(source, drop))
             for context, source in self.memories
@@ -102,6 +123,7 @@ class TransformerStepper:
         self.used = int((~is_dead).sum(1).max())
         live = is_dead.to(torch.uint8).argsort(dim=1, stable=True)[:, : self.used]
         self.mask = self.mask.take_along_dim(live[:, None, None], dim=3)
+        self.places = F.pad(self.places.gather(1, live), (0, steps * self.beam))
         for layer, cache in enumerate(self.cache):
             sentences, _, heads, slots, width = cache.shape
             if slots == 0:
@@ -114,14 +136,14 @@ class TransformerStepper:
                 cache.view(-1, width).index_select(0, (starts + wanted).flatten()).view(sentences, 2, heads, -1, width)
             )
 
-    def _keep_prefix(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
+    def _keep_prefix(self, causal: SelfKeys, layer: int, keys: Tensor, values: Tensor) -> Keys:
         self.cache[layer] = torch.stack([keys, values], dim=1)
-        return Keys(keys, values, None, is_causal=True)
+        return causal(layer, keys, values)
 
-    def _append(self, layer: int, keys: Tensor, values: Tensor) -> Keys:
+    def _append(self, bias: Tensor, layer: int, keys: Tensor, values: Tensor) -> Keys:
         cache, start = self.cache[layer], self.used - keys.size(2)
         cache[:, 0, :, start : self.used], cache[:, 1, :, start : self.used] = keys, values
-        return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], self.mask)
+        return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], bias)
 
 
 def _contiguous(keys: Keys) -> Keys:

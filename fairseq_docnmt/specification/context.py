@@ -39,6 +39,8 @@ class Room(NamedTuple):
 
     source: int = 1024
     target: int = 1024
+    output: int = 1024
+    """What the model really writes, earlier output included. It may be less than it can score."""
 
 
 class Kept(NamedTuple):
@@ -132,7 +134,7 @@ class ContextUse:
         A sentence that is missing or unknown has size 0.
         """
         # Earlier output takes at most half of the positions, since the length of what follows may be unknown.
-        target_room = np.minimum(room.target // 2, room.target - targets[0])
+        target_room = np.minimum(room.output // 2, room.output - targets[0])
         return (
             _nearest_that_fit(sources[1 : 1 + self.concat_source], room.source - sources[0]),
             _nearest_that_fit(targets[1 : 1 + self.concat_target], target_room),

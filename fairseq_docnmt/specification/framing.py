@@ -14,6 +14,8 @@ class Framing:
     source_end: tuple[str, ...] = (END,)
     decoder_start: tuple[str, ...] = (END,)
     """What the decoder reads before it writes: its start token, and then any forced ones."""
+    never_written: tuple[str, ...] = ()
+    """Tokens that search may not choose, such as `<unk>`, sentinels and the codes of languages."""
 
     @property
     def tokens(self) -> tuple[str, ...]:

@@ -22,6 +22,12 @@ class ModelSpec:
     parts: Parts | None = None
     """None for anything but a Transformer."""
     context: ContextUse = ContextUse()
+    family: str | None = None
+    """Of an imported model and its children: marian, m2m_100, mbart or t5."""
+    longest_output: int | None = None
+    """The number of tokens at which the model stops writing, finished or not, although it has positions for more."""
+    lora_rank: int = 0
+    """Of the adapters that the checkpoint keeps beside its frozen weights."""
 
     @property
     def own_symbols(self) -> tuple[str, ...]:
@@ -30,7 +36,12 @@ class ModelSpec:
 
     def summary(self) -> list[str]:
         """What sets it apart from a stock sentence model, in words."""
-        return self.context.summary()
+        facts = {
+            f"comes from a model of the {self.family} family": self.family,
+            f"writes at most {self.longest_output} tokens at a time": self.longest_output,
+            f"has adapters of rank {self.lora_rank}": self.lora_rank,
+        }
+        return [*(fact for fact, holds in facts.items() if holds), *self.context.summary()]
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)

@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import ArgumentParser
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from fairseq.tasks.translation import TranslationTask
 from omegaconf import DictConfig
 
 from fairseq_docnmt import compat
-from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, widen_on_loading
 from fairseq_docnmt.checkpoints.record import Record, record_of, specification_of, task_state
 from fairseq_docnmt.checkpoints.settings import make_safe
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy, StepResult
@@ -28,7 +29,7 @@ from fairseq_docnmt.data.dataset import DocumentDataset, with_examples
 from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.flags import DocumentConfig, add_repeatable_flags, paired
+from fairseq_docnmt.flags import DocumentConfig, add_repeatable_flags, paired, repeated
 from fairseq_docnmt.models.document_model import can_train_packed
 from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, specify
 from fairseq_docnmt.models.interface import Model
@@ -81,6 +82,11 @@ class DocumentTask(TranslationTask):
                 checkpoint.check_fits(in_folder, folder)
         for checkpoint in checkpoints:
             checkpoint.check_fits(languages, checkpoints[0])  # type: ignore[arg-type]
+        if languages and languages.source.can_grow:
+            # Each checkpoint and folder may have added its own tokens to the imported vocabulary.
+            folders = [] if from_checkpoint else [*utils.split_paths(cfg.data)[1:], *repeated(cfg.replay)]
+            others = [*(c.languages for c in checkpoints), *(cls.read_languages(DataFolder(f), cfg) for f in folders)]
+            languages = reduce(Languages.joined, filter(None, others), languages)
         return cls(cfg, languages, has_own_model=from_checkpoint)
 
     @classmethod
@@ -109,6 +115,10 @@ class DocumentTask(TranslationTask):
             languages = Languages.from_state(self._next_record["languages"])
             if self._languages:
                 languages.require_same(self._languages, "The checkpoint", self.cfg.data)
+                joined = self._languages.joined(languages)
+                if self.formats:  # It is too late to add tokens.
+                    joined.require_same(self._languages, "This checkpoint", "those before it", exactly=True)
+                self._adopt(joined)
             else:
                 self._adopt(languages)
 
@@ -118,7 +128,10 @@ class DocumentTask(TranslationTask):
         record, self._next_record = self._next_record, None
         if from_checkpoint:
             make_safe(cfg)
-        self._spec = spec = specification_of(record, cfg) if from_checkpoint else self.specify_new_model(cfg)
+            self._spec = spec = specification_of(record, cfg)
+        else:
+            self.run = TrainingRun(self.cfg, self.command, self.languages, architecture_of(cfg))
+            self._spec = spec = self.run.specify(cfg, self.specify_new_model)
         if spec.translates != self.translates:
             other = "context_prediction" if self.translates else "document_translation"
             raise UserError(f"{architecture_of(cfg)} does not belong to this task. Use --task {other}.")
@@ -130,9 +143,10 @@ class DocumentTask(TranslationTask):
             pad_to_multiple=self.cfg.required_seq_len_multiple,
         )
         self.formats.append(model.batch_format)
-        if not from_checkpoint:
+        if record and spec.family:
+            widen_on_loading(model, Languages.from_state(record["languages"]), self.languages)
+        if self.run and not from_checkpoint:
             self.has_own_model = True
-            self.run = TrainingRun(self.cfg, self.command, self.languages, architecture_of(cfg))
             self.run.start(model)
             self.updates = UpdatePath(self.cfg, self.command)
             model.trains_packed = self.updates.is_packed and can_train_packed(model)
@@ -140,7 +154,7 @@ class DocumentTask(TranslationTask):
 
     def max_positions(self) -> tuple[int, int]:
         """What is left for a sentence once it is framed."""
-        source, target = zip(super().max_positions(), *(form.room for form in self.formats), strict=True)
+        source, target = zip(super().max_positions(), *(form.room[:2] for form in self.formats), strict=True)
         return min(source), min(target)
 
     def build_criterion(self, cfg: DictConfig, from_checkpoint: bool = False) -> FairseqCriterion:

@@ -126,7 +126,9 @@ class DocumentTranslation(DocumentTask):
             # These generators give every member the batch as it comes.
             formats = [format_of(model) for model in models]
             if any(form != form.unframed or form.context != formats[0].context for form in formats):
-                raise UserError("--print-alignment does not work with concatenation or with mixed ensembles. Drop it.")
+                raise UserError(
+                    "--print-alignment does not work with concatenation, imported models or mixed ensembles. Drop it."
+                )
             return super().build_generator(models, args, kind, **kwargs)
         if getattr(args, "score_reference", False):
             return ReferenceScorer()

@@ -15,14 +15,14 @@ _CLOSERS = {"“": "”", "„": "“”", "‘": "’", "‚": "‘’"}
 
 
 class Moses:
-    def __init__(self, language: str, escape: bool = False) -> None:
+    def __init__(self, language: str, escape: bool = False, splits_hyphens: bool = False) -> None:
         self.language = re.split("[-_]", language)[0].lower()
-        self.escape = escape
+        self.escape, self.splits_hyphens = escape, splits_hyphens
         self.tokenizer = MosesTokenizer(self.language)
         self.detokenizer = MosesDetokenizer(self.language)
 
     def tokenize(self, line: str) -> str:
-        return " ".join(self.tokenizer.tokenize(line, escape=self.escape))
+        return " ".join(self.tokenizer.tokenize(line, self.splits_hyphens, escape=self.escape))
 
     def detokenize(self, line: str) -> str:
         tokens = list(self._glue_curly_quotes(line.split()))

@@ -34,6 +34,11 @@ class Pipeline:
     moses_escape: bool = False
     subword_model: bytes | None = field(default=None, repr=False)
     truecase_model: bytes | None = field(default=None, repr=False)
+    added_characters: str | None = None
+    """Characters that an imported model's subwords lack, each of which is a token of its own. None for a pipeline of
+    ours, whose vocabulary never grows."""
+    moses_hyphens: bool = False
+    """Whether `well-known` is `well @-@ known`, as in fairseq's WMT models."""
 
     def encode(self, lines: Sequence[str]) -> list[list[str]]:
         return self.segment([self.tokenize(normalize(line)) for line in lines])
@@ -49,8 +54,14 @@ class Pipeline:
         lines = [self.truecase(line) for line in tokenized]
         return [
             [f"\\{token}" if _RESERVED.fullmatch(token) else token for token in tokens] if "<" in line else tokens
-            for line, tokens in zip(lines, self.subwords.split(lines), strict=True)
+            for line, tokens in zip(lines, map(self._with_added_apart, self.subwords.split(lines)), strict=True)
         ]
+
+    def _with_added_apart(self, tokens: list[str]) -> list[str]:
+        """sentencepiece gives a run of characters that it does not know as one token."""
+        if not self.added_characters or not self._added.search("".join(tokens)):
+            return tokens
+        return [part for token in tokens for part in self._added.split(token) if part]
 
     def decode(self, tokens: Sequence[str], *, keep_tokenized: bool = False) -> str:
         """One line of text. With `keep_tokenized`, only the subwords are joined."""
@@ -67,6 +78,8 @@ class Pipeline:
             "moses": self.moses,
             "moses_escape": self.moses_escape,
             "truecase": self.truecase_model is not None,
+            **({"moses_hyphens": True} if self.moses_hyphens else {}),
+            **({} if self.added_characters is None else {"added_characters": self.added_characters}),
         }
 
     def __getstate__(self) -> dict[str, Any]:
@@ -77,10 +90,14 @@ class Pipeline:
         return SUBWORD_KINDS[self.subword](self.subword_model)
 
     @cached_property
+    def _added(self) -> re.Pattern[str]:
+        return re.compile(f"([{re.escape(self.added_characters or '')}])")
+
+    @cached_property
     def _moses(self) -> "Moses":
         from fairseq_docnmt.text.moses import Moses  # sacremoses takes a second to import.
 
-        return Moses(self.language, self.moses_escape)
+        return Moses(self.language, self.moses_escape, self.moses_hyphens)
 
     @cached_property
     def _truecaser(self) -> "Truecaser":

@@ -64,6 +64,9 @@ class SentencePieces(Subwords):
     def is_between_words(self, before: str, after: str) -> bool:
         return after.startswith(WORD_START)
 
+    def knows(self, token: str) -> bool:
+        return not self.processor.is_unknown(self.processor.piece_to_id(token))
+
     def inventory(self) -> list[str]:
         processor = self.processor
         ordinary = (i for i in range(len(processor)) if not (processor.is_control(i) or processor.is_unknown(i)))

@@ -32,6 +32,10 @@ class Subwords:
     def is_between_words(self, before: str, after: str) -> bool:
         return True
 
+    def knows(self, token: str) -> bool:
+        """Whether this is one of the model's pieces, and not text that it could not split."""
+        return True
+
     def inventory(self) -> list[str]:
         """Tokens that belong in a dictionary even if the training text lacks them."""
         return []

@@ -30,7 +30,10 @@ class GraphedSteps:
     def __call__(self, sample: Sample, ignore_grad: bool) -> StepResult:
         tensors = _matrices(sample)
         longest = max(tensor.size(1) for tensor in tensors)
-        shape = _rounded(sample["nsentences"]), max(longest, min(_rounded(longest), min(self.model.batch_format.room)))
+        shape = (
+            _rounded(sample["nsentences"]),
+            max(longest, min(_rounded(longest), min(self.model.batch_format.room[:2]))),
+        )
         if shape not in self.graphs:
             self.graphs[shape] = self._record(sample, shape)
         inputs, replay = self.graphs[shape]

@@ -5,6 +5,8 @@ import logging
 import math
 import time
 import uuid
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,15 @@ from fairseq_docnmt import compat
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.checkpoints.parents import Parent, modules_of, parent_languages
-from fairseq_docnmt.checkpoints.record import Record, Stage
+from fairseq_docnmt.checkpoints.record import Origin, Record, Stage
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.flags import DocumentConfig, paired, repeated
-from fairseq_docnmt.models.factory import vocabulary_of
+from fairseq_docnmt.models.factory import Settings, vocabulary_of
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.adapters import add_adapters, stored_new_rows
+from fairseq_docnmt.specification.model import ModelSpec
+from fairseq_docnmt.training.inheritance import take_layout, take_specification
 
 logger = logging.getLogger(__name__)
 
@@ -49,17 +54,42 @@ class TrainingRun:
         }
         self.frozen: list[str] = []
         self.validations: list[dict[str, Any]] = []
+        self.origin: Origin | None = None
         self._clock, self._validated_sets = time.monotonic(), 0
+        self._loaded_by_fairseq: Checkpoint | None = None
+        self._earlier = self._checkpoint_to_resume()
+        self._parents = [] if self._earlier else self._read_parents()
+
+    def specify(self, settings: Settings, from_flags: Callable[[Settings], ModelSpec]) -> ModelSpec:
+        """The new model's specification. `settings` gain what it takes from its parents."""
+        templates = [self._earlier] if self._earlier else [*filter(None, [self._loaded_by_fairseq])]
+        templates = templates or [checkpoint for checkpoint, part in self._parents if part == "all"]
+        # A resumed run has only its own checkpoint to go by, since the parent may be gone.
+        takes_layout = [parent for parent in templates if self.config.init_from or parent.spec.family]
+        take_layout(settings, takes_layout, self.languages)
+        spec = take_specification(from_flags(settings), templates)
+        self.origin = next((parent.origin for parent in reversed(templates) if parent.origin), None)
+        if self.config.lora_rank < 0 or (self.config.lora_rank and spec.parts is None):
+            raise UserError("--lora-rank is a rank of 1 or more, and works on Transformers only.")
+        return replace(spec, lora_rank=self.config.lora_rank)
 
     def start(self, model: Model) -> None:
         """Pick up an earlier call of the same run, or else take the parents' weights."""
-        earlier = self._checkpoint_to_resume()
-        if earlier:
-            self._resume(earlier, model)
+        if self._earlier:
+            self.frozen = self._earlier.record["frozen"] if self._earlier.record else []
+            new_rows = stored_new_rows(self._earlier.weights)
         else:
-            self._inherit(model, vocabulary_of(model.spec, self.languages))
-        for name in self.frozen:
-            model.get_parameter(name).requires_grad_(False)
+            new_rows = self._inherit(model, vocabulary_of(model.spec, self.languages))
+        parameters = dict(model.named_parameters())
+        for name in parameters.keys() & self.frozen:
+            parameters[name].requires_grad_(False)
+        if model.spec.lora_rank:
+            add_adapters(
+                model, model.spec.lora_rank, {name: rows for name, rows in new_rows.items() if name in parameters}
+            )
+        if self._earlier:
+            self._resume(self._earlier, model)
+        self._earlier, self._loaded_by_fairseq, self._parents = None, None, []  # Their weights are no longer needed.
 
     def begin_epoch(self, epoch: int) -> None:
         self.stage["epochs"] = epoch
@@ -102,6 +132,7 @@ class TrainingRun:
             "frozen": self.frozen,
             "validations": self.validations,
             "early_stopping": dict(compat.early_stopping_state()),
+            "origin": self.origin,
         }
 
     def _checkpoint_to_resume(self) -> Checkpoint | None:
@@ -124,11 +155,13 @@ class TrainingRun:
         """fairseq itself loads this file, without moving any row."""
         if self.config.init_from:
             raise UserError(f"fairseq would load {checkpoint} over the weights of --init-from. Keep only --init-from.")
-        checkpoint.check_fits(self.languages, f"{self.config.data} (to change vocabulary, use --init-from)")
-        self.ancestors = checkpoint.lineage
+        checkpoint.check_fits(
+            self.languages, f"{self.config.data} (to change vocabulary, use --init-from)", exactly=True
+        )
+        self.ancestors, self._loaded_by_fairseq = checkpoint.lineage, checkpoint
 
     def _resume(self, earlier: Checkpoint, model: Model) -> None:
-        earlier.check_fits(self.languages, f"{self.config.data} (for a new run, use a new --save-dir)")
+        earlier.check_fits(self.languages, f"{self.config.data} (for a new run, use a new --save-dir)", exactly=True)
         shapes = [{name: w.shape for name, w in weights.items()} for weights in (earlier.weights, model.state_dict())]
         if earlier.record is None:
             return
@@ -138,7 +171,7 @@ class TrainingRun:
                 "--save-dir, with --init-from to start from its weights."
             )
         *self.ancestors, self.stage = earlier.lineage
-        self.frozen, self.validations = earlier.record["frozen"], earlier.record["validations"]
+        self.validations = earlier.record["validations"]
         settings = self.command.checkpoint
         if settings.reset_optimizer or settings.reset_meters:
             return
@@ -151,23 +184,29 @@ class TrainingRun:
             logger.info(f"done training: {reason} ended this run at update {earlier.updates}")
             raise SystemExit(0)
 
-    def _inherit(self, model: Model, vocabulary: Languages) -> None:
+    def _read_parents(self) -> list[tuple[Checkpoint, str]]:
         parents = paired(self.config, "init_from", "init_parts", "all")
-        if not parents:
-            if self.config.freeze_inherited or self.config.init_dicts:
-                raise UserError("--freeze-inherited and --init-dicts need a parent. Add --init-from.")
-            return
-        inherited: set[str] = set()
-        for path, part in parents:
+        if not parents and (self.config.freeze_inherited or self.config.init_dicts or self.config.lora_rank):
+            raise UserError("--freeze-inherited, --lora-rank and --init-dicts need a parent. Add --init-from.")
+        for _, part in parents:
             if part not in ("all", "embeddings"):
                 raise UserError(f"--init-parts is `all` or `embeddings`, not {part!r}.")
-            checkpoint = Checkpoint(path)
+        return [(Checkpoint(path), part) for path, part in parents]
+
+    def _inherit(self, model: Model, vocabulary: Languages) -> dict[str, list[int]]:
+        """Returns, for each table of tokens, the rows that no parent has."""
+        inherited: set[str] = set()
+        new_rows: dict[str, list[int]] = {}
+        for checkpoint, part in self._parents:
             parent = Parent(checkpoint, parent_languages(checkpoint, self.languages, self.config.init_dicts))
             inherited |= parent.initialise(model, vocabulary, part, inherited)
-            self.ancestors += [stage for stage in parent.checkpoint.lineage if stage not in self.ancestors]
+            new_rows |= parent.new_rows
+            self.ancestors += [stage for stage in checkpoint.lineage if stage not in self.ancestors]
         new = [name for name, _ in model.named_parameters() if name not in inherited]
-        logger.info(f"newly initialised: {modules_of(new)}")
-        if self.config.freeze_inherited:
-            if not new:
-                raise UserError("Every weight is inherited, so --freeze-inherited leaves nothing to train. Drop it.")
+        if self._parents:
+            logger.info(f"newly initialised: {modules_of(new)}")
+        if self.config.freeze_inherited and not (new or self.config.lora_rank):
+            raise UserError("Every weight is inherited, so --freeze-inherited leaves nothing to train. Drop it.")
+        if self.config.freeze_inherited or self.config.lora_rank:
             self.frozen = sorted(inherited)
+        return new_rows

@@ -1,0 +1,107 @@
+"""The mix of a child and its parent that is best on the new domain, and forgets no more of the old than is allowed."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_docnmt.analysis.dev_set import dev_rows
+from fairseq_docnmt.checkpoints.averaging import average_checkpoints
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_checkpoints
+from fairseq_docnmt.checkpoints.files import write_state
+from fairseq_docnmt.corpus.aligned import references_of
+from fairseq_docnmt.decoding.ensemble import Ensemble
+from fairseq_docnmt.decoding.options import DecodingOptions
+from fairseq_docnmt.decoding.translator import Translator
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.dev_bleu import DevBleu
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_MAX_DROP = 0.5
+_STEP = 0.25
+
+
+@dataclass(frozen=True)
+class Mix:
+    weight: float
+    """The child's share. At 0 it is the parent itself."""
+    tune_bleu: float
+    keep_bleu: float | None
+    drop: float | None
+    """What it loses against the parent on the old domain."""
+    is_allowed: bool
+
+
+@dataclass(frozen=True)
+class TunedAverage:
+    best: Mix
+    tried: list[Mix]
+    """By rising weight."""
+    signature: str
+
+
+def tune_average(
+    child: Source,
+    parent: Source,
+    output: str | Path,
+    *,
+    tune: str | Path,
+    keep: str | Path | None = None,
+    max_drop: float = DEFAULT_MAX_DROP,
+    options: DecodingOptions | None = None,
+    tokenize: str | None = None,
+    straight_quotes: bool = False,
+    init_dicts: str | Path | None = None,
+    cpu: bool = False,
+) -> TunedAverage:
+    """Save the best mix. `tune` and `keep` are dev sets, each a text prefix or a data folder.
+
+    It tries the child's share in quarters, and then the eighth between the best of those and a better one that forgets
+    too much.
+    """
+    if not max_drop >= 0:
+        raise UserError(f"--max-drop is a number of BLEU points, 0 or more, not {max_drop}.")
+    child, parent = _pair(child, parent)
+    names = [side.language for side in child.languages_from(None, "--data").sides]
+    sets = [dev_rows(data, names) for data in ([tune, keep] if keep else [tune])]
+    meters = [DevBleu(references_of(rows), tokenize, straight_quotes) for rows in sets]
+    tried: dict[float, Mix] = {}
+
+    def mixed(weight: float) -> Checkpoint:
+        if weight == 0 and parent.languages:
+            return parent  # In the child's vocabulary it might be worse than it was.
+        return average_checkpoints([child, parent], [weight, 1 - weight], init_dicts)
+
+    def measure(weight: float, checkpoint: Checkpoint) -> None:
+        logger.info(f"decoding with {weight:g} of the child")
+        translator = Translator(Ensemble.load(checkpoint, cpu=cpu), options)
+        tuned, *kept = (bleu(list(translator.translate_rows(rows))) for bleu, rows in zip(meters, sets, strict=True))
+        drop = ((tried[0].keep_bleu or 0) - kept[0] if tried else 0.0) if kept else None
+        tried[weight] = Mix(weight, tuned, kept[0] if kept else None, drop, (drop or 0) <= max_drop)
+
+    def best() -> Mix:
+        return max((mix for mix in tried.values() if mix.is_allowed), key=lambda mix: (mix.tune_bleu, -mix.weight))
+
+    mixed(1)  # Checkpoints that do not belong together are refused before any decoding.
+    for weight in (step * _STEP for step in range(round(1 / _STEP) + 1)):
+        measure(weight, mixed(weight))
+    beyond = tried.get(best().weight + _STEP)
+    if beyond and beyond.tune_bleu > best().tune_bleu:
+        measure(between := beyond.weight - _STEP / 2, mixed(between))
+    if best().weight == 0:
+        logger.warning(f"no mix within --max-drop is better than {parent}, so {output} is that model")
+    write_state(mixed(best().weight).state, output)
+    return TunedAverage(best(), [tried[weight] for weight in sorted(tried)], meters[0].signature)
+
+
+def _pair(*paths: Source) -> list[Checkpoint]:
+    child, parent, *others = read_checkpoints(paths)
+    if others:
+        raise UserError("--tune mixes two checkpoints. Name the child, and then its parent.")
+    if child.lineage[-1].get("id", "") in {stage.get("id") for stage in parent.lineage[:-1]}:
+        raise UserError(f"{child} is the parent of {parent}. Name the child first.")
+    if child.languages is None:
+        raise UserError(f"{child} is a stock fairseq checkpoint, which cannot read text. Use `docnmt import` first.")
+    if parent.languages is None:
+        parent.check_fits(child.languages, f"{child} (for another vocabulary, `docnmt import` the parent)")
+    return [child, parent]
