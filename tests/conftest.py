@@ -2,7 +2,7 @@ import os
 
 import pytest
 import torch
-from harness import built_once, prepare, train
+from harness import built_once, prepare, run, train
 from hypothesis import HealthCheck, settings
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
@@ -77,3 +77,16 @@ def joint_model(trained, sentence_model):
     return trained(
         "joint", "joint_skip_thought_transformer_tiny", f"--init-from {sentence_model} --lr 1e-3 --max-update 30"
     )
+
+
+@pytest.fixture(scope="session")
+def public(store, corpus):
+    """Builds a small Hugging Face folder of a family, and imports it as `imported.pt` beside it."""
+    from public_models import build_public_model
+
+    def build(name, folder):
+        folder.mkdir()
+        build_public_model(name, folder / "original", corpus)
+        run(f"docnmt import {folder}/original -s en -t fr -o {folder}/imported.pt")
+
+    return lambda name: built_once(store / f"public-{name}", lambda folder: build(name, folder))

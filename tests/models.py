@@ -1,6 +1,7 @@
 """Untrained models and hand-made examples, without a training command."""
 
 from argparse import Namespace
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, Languages, Side
 from fairseq_docnmt.models.factory import build_model, specify
 from fairseq_docnmt.specification.context import NEIGHBOURS
+from fairseq_docnmt.specification.framing import Framing
 
 
 def languages_of(types=30):
@@ -24,12 +26,16 @@ def task_of(languages):
     return SimpleNamespace(source_dictionary=languages.source.dictionary, target_dictionary=languages.target.dictionary)
 
 
-def build(arch, types=30, seed=0, concat=(0, 0), **settings):
+def build(arch, types=30, seed=0, concat=(0, 0), parts=None, **settings):
+    """With `parts`, it is like an imported model, and has a framing too."""
     torch.manual_seed(seed)
     args = Namespace(
         **{"dropout": 0.0, "max_source_positions": 1024, "max_target_positions": 1024, **settings}, arch=arch
     )
     spec = specify(args, concat_source=concat[0], concat_target=concat[1])
+    if parts:
+        framing = Framing(("w5", "w6"), ("</s>", "w7"), ("<s>", "w8"), ("<s>", "<unk>", "w8"))
+        spec = replace(spec, parts=replace(spec.parts, **parts), framing=framing, family="any")
     return build_model(args, spec, languages_of(types), is_stored=False).eval()
 
 

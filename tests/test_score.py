@@ -119,3 +119,23 @@ def test_the_table_averages_test_sets_and_marks_only_gains(tmp_path):
     assert "| a\\_b\\|& " in run(f"{command} markdown").out
     latex = run(f"{command} latex").out
     assert "a\\_b" in latex and "\\&" in latex and latex.count("\\ddagger") == 3
+
+
+def test_straight_quotes_score_both_shapes_alike_and_say_so(tmp_path):
+    straight = ["L'un dit \"oui\" à l'autre, qu'il n'aime pas.", "C'est l'heure d'y aller, n'est-ce pas ?"]
+    curly = [line.replace("'", "’").replace('"oui"', "“oui”") for line in straight]
+    files = [write_lines(tmp_path / name, lines) for name, lines in (("straight", straight), ("curly", curly))]
+    for output, reference in (files, files[::-1]):
+        plain, alike = (
+            run(f"docnmt score {output} --ref {reference} --json {flag}") for flag in ("", "--straight-quotes")
+        )
+        assert plain.json["systems"][0]["bleu"] < 50 and "--straight-quotes" in plain.err
+        assert (round(alike.json["systems"][0]["bleu"]), alike.json["systems"][0]["chrf"], alike.err) == (100, 100, "")
+        assert all(
+            ("quotes:straight" in text) == (r is alike)
+            for r in (plain, alike)
+            for text in r.json["signatures"].values()
+        )
+    assert run(f"docnmt score {files[0]} --ref {files[0]}").err == ""
+    table = run(f"docnmt table {files[0]} --ref {files[1]} --straight-quotes").out
+    assert "100.00" in table and "quotes:straight" in table

@@ -15,6 +15,9 @@ from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.scorer import target_log_probs
 
 POST_NORM = {"encoder_normalize_before": False, "decoder_normalize_before": False}
+T5 = {"encoder_positions": "relative", "decoder_positions": "relative", "relative_buckets": 8, "relative_distance": 9}
+T5 |= {"rms_epsilon": 1e-6, "biases": False, "gated": True, "head_width": 8, "output_bias": True}
+MARIAN = {"encoder_positions": "marian", "decoder_positions": "marian", "activation": "swish", "output_bias": True}
 MODELS = {
     "sentence": ("sentence_transformer_tiny", {}),
     "post-norm": (
@@ -33,6 +36,9 @@ MODELS = {
         "sentence_transformer_tiny",
         {"decoder_output_dim": 32, "no_token_positional_embeddings": True},
     ),
+    "t5": ("sentence_transformer_tiny", {"parts": T5}),
+    "t5, concatenated": ("joint_skip_thought_transformer_tiny", {"parts": T5, "concat": (1, 1)}),
+    "marian, concatenated": ("sentence_transformer_tiny", {**POST_NORM, "parts": MARIAN, "concat": (1, 1)}),
     "beyond the fast path": ("sentence_transformer_tiny", {"cross_self_attention": True}),
     "fconv": (
         "fconv_chained_tiny",

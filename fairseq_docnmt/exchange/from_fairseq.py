@@ -17,6 +17,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.exchange.families.family import Direction
 from fairseq_docnmt.exchange.imported_state import imported_state
 from fairseq_docnmt.text.bpe import CONTINUES
+from fairseq_docnmt.text.escapes import shows_escapes
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import WORD_START
 
@@ -30,7 +31,6 @@ _FILE_NAMES = {
     "subword-nmt": re.compile(r"(.*[._-])?(bpe)?codes?(\..*)?", re.IGNORECASE),
     "truecase": re.compile(r".*truecase.*"),
 }
-_ESCAPES = {"&apos;", "&quot;", "&amp;", "&apos;s"}
 _WORD_WITH_COMMA = re.compile(r"[^\W\d_]{2,},")
 _LEAST_MARKED = 3
 """Any text may hold a few tokens that look like subwords, or like untokenised words."""
@@ -74,6 +74,10 @@ def _language_pair(checkpoint: Checkpoint, folder: Path, direction: Direction) -
     others = [language for language in present if language not in pair]
     if pair.count(None) == 1 and len(others) == 1:
         pair[pair.index(None)] = others[0]
+    if pair == [None, None] and len(present) == 2:
+        sizes = [len(DataFolder(folder).side(language).dictionary) for language in present]
+        rows = len(checkpoint.placeholder_languages().source.dictionary)
+        pair = pair if sizes[0] == sizes[1] else present[:: 1 if sizes[0] == rows else -1]
     if None in pair:
         raise UserError(f"{checkpoint} does not name its languages. Give them with -s and -t.")
     return pair
@@ -140,7 +144,7 @@ def _moses_steps(checkpoint: Checkpoint, folder: Path, side: Side, kind: str) ->
         stated = json.loads((folder / SETTINGS_FILE).read_bytes())["pipeline"][side.language]
         return {key: value for key, value in stated.items() if key.startswith("moses")}
     tokens = {token.strip(WORD_START) for token in side.dictionary.symbols}
-    escapes = bool(tokens & _ESCAPES) or ("apos" in tokens and not any("'" in token for token in tokens))
+    escapes = bool(shows_escapes(tokens))
     if kind == "sentencepiece":
         stored = (checkpoint.state.get("cfg") or {}).get("tokenizer") or {}
         is_tokenised = escapes or stored.get("_name") == "moses"

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.checkpoints.vocabulary import SILENCE
@@ -65,12 +67,13 @@ def _convert_imported(checkpoint: Checkpoint, scratch: Path, folder: Path) -> No
 
 def _specification(family: Family, model: Any, checkpoint: Checkpoint) -> "TransformerSpec":
     """CTranslate2's loader gives the weights. What it guesses of tokens, we know."""
-    import torch
     from ctranslate2.converters import transformers as loaders
 
     loader = getattr(loaders, family.ctranslate2_loader)()
     # It takes Marian's start token for a row of zeros, and drops it. After training it is not.
     loader._remove_pad_weights = lambda spec: None
+    parts = family.parts()
+    model.config.normalize_before, model.config.normalize_embedding = parts.encoder_norm_first, parts.embedding_norm
     with torch.no_grad():
         spec = loader.get_model_spec(model)
     spec.decoder.start_from_zero_embedding = False
@@ -82,7 +85,7 @@ def _specification(family: Family, model: Any, checkpoint: Checkpoint) -> "Trans
     spec.config.eos_token, spec.config.unk_token = tokenizer.eos_token, tokenizer.unk_token
     spec.config.bos_token = tokenizer.bos_token or tokenizer.pad_token
     spec.config.decoder_start_token = target[maps[1].symbols.index(framing.decoder_start[0])]
-    spec.config.layer_norm_epsilon = checkpoint.spec.parts and checkpoint.spec.parts.rms_epsilon
+    spec.config.layer_norm_epsilon = parts.rms_epsilon
     silent = set(framing.never_written) - set(framing.decoder_start[1:])
     bias = torch.tensor([SILENCE * (symbol in silent) for symbol in maps[1].symbols])
     spec.decoder.projection.bias = bias + (model.final_logits_bias[0] if family.output_bias else 0)

@@ -35,7 +35,9 @@ def write_huggingface(checkpoint: Checkpoint, folder: Path) -> Family:
         for file in origin["files"].keys() & hub.SMALL_FILES:
             (scratch / file).write_bytes(origin["files"][file])
         family = _with_new_tokens(hub.open_family(scratch, str(checkpoint)), scratch, languages)
-        _set_languages(family, scratch, Direction(languages.source.language, languages.output.language, origin["prompt"]))
+        _set_languages(
+            family, scratch, Direction(languages.source.language, languages.output.language, origin["prompt"])
+        )
         family.tokenizer.save_pretrained(folder)
         for file in {hub.CONFIG, hub.GENERATION_CONFIG, *family.subword_files} & {
             path.name for path in scratch.iterdir()

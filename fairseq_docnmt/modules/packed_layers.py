@@ -7,8 +7,9 @@ Training, scoring and beam search all run this. The modules' own `forward` stays
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import torch
 import torch.nn.functional as F
 from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase
 from fairseq.modules import FairseqDropout, MultiheadAttention
@@ -151,5 +152,12 @@ class PackedLayers:
 
     def _read(self, attention: MultiheadAttention, packing: Packing, queries: Tensor, keys: Keys) -> Tensor:
         probability = attention.dropout_module.p if attention.training else 0.0
-        read = F.scaled_dot_product_attention(queries, keys.keys, keys.values, keys.bias, probability, keys.is_causal)
+        inputs = (queries, keys.keys, keys.values, keys.bias)
+        if queries.is_cpu and torch.is_autocast_enabled("cpu"):
+            # torch's bfloat16 attention has a very slow backward pass on a CPU.
+            with torch.autocast("cpu", enabled=False):
+                exact: list[Any] = [None if tensor is None else tensor.float() for tensor in inputs]
+                read = F.scaled_dot_product_attention(*exact, probability, keys.is_causal)
+        else:
+            read = F.scaled_dot_product_attention(*inputs, probability, keys.is_causal)
         return self.project(packing.pack(read.transpose(1, 2).flatten(2)), attention.out_proj)

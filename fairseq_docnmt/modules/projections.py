@@ -38,18 +38,18 @@ class Projections:
         down = torch.cat([layer.lora_down for layer in adapted])
         up = torch.block_diag(*(layer.lora_up for layer in adapted))
         weight, bias = _joined(layers, lambda layer: layer.weight)
-        if not _suits_onednn(weight):
+        if not weight.is_cpu:
             return F.linear(rows, weight, bias) + F.linear(F.linear(rows, down), up)
         return _AdaptedProduct.apply(rows, weight, bias, down, up)
 
 
 class _AdaptedProduct(torch.autograd.Function):
-    """rows @ (weight + up @ down).T + bias through oneDNN, with no gradient for the frozen weight and bias."""
+    """rows @ (weight + up @ down).T + bias as one product, with no gradient for the frozen weight and bias."""
 
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
-        whole = weight.addmm(up, down)
-        ctx.save_for_backward(rows, whole, down, up)
+        whole = weight.addmm(up, down)  # Under autocast, in its precision.
+        ctx.save_for_backward(rows.to(whole.dtype), whole, down.to(whole.dtype), up.to(whole.dtype))
         return product(rows, whole, bias)
 
     @staticmethod

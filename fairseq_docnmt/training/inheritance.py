@@ -31,7 +31,7 @@ def take_layout(settings: Settings, parents: Sequence[Checkpoint], languages: La
         return
     kind = ARCH_MODEL_REGISTRY[architecture_of(settings)]
     # These flags belong to the task, which gives them a value whether or not the user did.
-    given = set(given) - {key for key in _POSITIONS if getattr(settings, key) == _DEFAULT_POSITIONS}
+    given = set(given) - {key for key in _POSITIONS if getattr(settings, key, None) == _DEFAULT_POSITIONS}
     for parent in parents:
         layout = _transformer_layout(parent) if issubclass(kind, TransformerModel) else _fconv_layout(parent)
         if not (parent.spec.translates and getattr(kind, "translates", True) or parent.spec.family):
