@@ -11,6 +11,7 @@ from fairseq_docnmt.process import keeping_process_settings, tune_process
 # Type checkers read these imports. A program gets each name on first use, from `_LAZY`, so that `docnmt --help` and
 # `docnmt score` never load torch.
 if TYPE_CHECKING:
+    from fairseq_docnmt.analysis.changes import ChangedTranslation
     from fairseq_docnmt.analysis.contrast import Contrast, contrast
     from fairseq_docnmt.analysis.cxmi import ContextUsage, SentenceGain, WordGain, context_usage
     from fairseq_docnmt.analysis.mixing import Mix, TunedAverage, tune_average
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fairseq_docnmt.checkpoints.describe import describe
     from fairseq_docnmt.corpus.aligned import Row
     from fairseq_docnmt.corpus.conversion import Converted, convert
+    from fairseq_docnmt.decoding.conversation import Conversation
     from fairseq_docnmt.decoding.ensemble import Ensemble
     from fairseq_docnmt.decoding.files import translate_file
     from fairseq_docnmt.decoding.options import DecodingOptions
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from fairseq_docnmt.reporting.report import report
 
 _LAZY = {
+    "analysis.changes": ("ChangedTranslation",),
     "analysis.contrast": ("Contrast", "contrast"),
     "analysis.cxmi": ("ContextUsage", "SentenceGain", "WordGain", "context_usage"),
     "analysis.mixing": ("Mix", "TunedAverage", "tune_average"),
@@ -41,6 +44,7 @@ _LAZY = {
     "checkpoints.describe": ("describe",),
     "corpus.aligned": ("Row",),
     "corpus.conversion": ("Converted", "convert"),
+    "decoding.conversation": ("Conversation",),
     "decoding.ensemble": ("Ensemble",),
     "decoding.files": ("translate_file",),
     "decoding.options": ("DecodingOptions",),
@@ -56,7 +60,8 @@ _LAZY = {
 }
 
 __all__ = [
-    "Accuracy", "Comparison", "ContextUsage", "Contrast", "Converted", "DecodingOptions", "Ensemble", "Mix",
+    "Accuracy", "ChangedTranslation", "Comparison", "ContextUsage", "Contrast", "Conversation", "Converted",
+    "DecodingOptions", "Ensemble", "Mix",
     "PrepareOptions", "Row", "Scores", "Selection", "SentenceGain", "SystemRow", "SystemScore", "Translator", "Trial",
     "TunedAverage", "UserError", "WordGain", "average", "compare", "context_usage", "contrast", "convert", "describe",
     "export_model", "import_model", "prepare", "register", "report", "score", "score_files", "select",

@@ -11,6 +11,8 @@ from fairseq.tasks.translation import TranslationConfig
 from fairseq_docnmt.errors import UserError
 
 _REPEATABLE = ("init_from", "init_parts", "replay", "replay_share")
+AS_TRAINED = -1
+"""The default of --context-window. fairseq copies that flag into a setting of its own, which cannot be None."""
 
 
 def _flag(default: Any, help: str) -> Any:
@@ -48,8 +50,15 @@ class DocumentConfig(TranslationConfig):
 class DocumentTranslationConfig(DocumentConfig):
     concat_source: int = _flag(0, "put this many earlier source sentences before the source, each ended by a break")
     concat_target: int = _flag(0, "put this many sentences of earlier output before the target, likewise")
+    context_window: int = _flag(
+        AS_TRAINED,
+        "give this many earlier sentences as running text on both sides (default: as the checkpoint or parent)",
+    )
     context_dropout: Optional[float] = _flag(
-        None, "the chance that a training example goes without its context (default: 0.1 with --concat-target, else 0)"
+        None, "the chance that a training example goes without its context (default: 0.1 with earlier output, else 0)"
+    )
+    word_dropout: float = _flag(
+        0.0, "the chance that a token of the current source is hidden, in training with context"
     )
     reference_context: bool = _flag(False, "decode with the reference as earlier output: an oracle, not a result")
     stock_generator: bool = _flag(False, "decode with fairseq's own beam search")

@@ -26,13 +26,13 @@ def task_of(languages):
     return SimpleNamespace(source_dictionary=languages.source.dictionary, target_dictionary=languages.target.dictionary)
 
 
-def build(arch, types=30, seed=0, concat=(0, 0), parts=None, **settings):
+def build(arch, types=30, seed=0, concat=(0, 0), parts=None, window=0, **settings):
     """With `parts`, it is like an imported model, and has a framing too."""
     torch.manual_seed(seed)
     args = Namespace(
         **{"dropout": 0.0, "max_source_positions": 1024, "max_target_positions": 1024, **settings}, arch=arch
     )
-    spec = specify(args, concat_source=concat[0], concat_target=concat[1])
+    spec = specify(args, concat_source=concat[0], concat_target=concat[1], window=window)
     if parts:
         framing = Framing(("w5", "w6"), ("</s>", "w7"), ("<s>", "w8"), ("<s>", "<unk>", "w8"))
         spec = replace(spec, parts=replace(spec.parts, **parts), framing=framing, family="any")

@@ -66,7 +66,9 @@ def test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, device)
             (True, lambda sample: graphed(sample, False)[2]),
         ):
             model.zero_grad()
-            results.append((step(sample), {name: p.grad.clone() for name, p in model.named_parameters()}))
+            results.append(
+                (step(sample), {name: p.grad.clone() for name, p in model.named_parameters() if p.requires_grad})
+            )
         for result in results[1:]:
             torch.testing.assert_close(result, results[0], atol=2e-4, rtol=2e-4)
 

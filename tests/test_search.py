@@ -39,6 +39,8 @@ MODELS = {
     "t5": ("sentence_transformer_tiny", {"parts": T5}),
     "t5, concatenated": ("joint_skip_thought_transformer_tiny", {"parts": T5, "concat": (1, 1)}),
     "marian, concatenated": ("sentence_transformer_tiny", {**POST_NORM, "parts": MARIAN, "concat": (1, 1)}),
+    "window": ("sentence_transformer_tiny", {"window": 2}),
+    "t5, window": ("sentence_transformer_tiny", {"parts": T5, "window": 1}),
     "beyond the fast path": ("sentence_transformer_tiny", {"cross_self_attention": True}),
     "fconv": (
         "fconv_chained_tiny",
@@ -93,6 +95,7 @@ def test_our_search_fairseqs_search_and_scoring_agree(names):
     models, examples = [lively(name, 12, seed) for seed, name in enumerate(names)], random_document(9, 12)
     generator = generator_of(models, 12)
     found = generator.decode(examples)
+    examples = [e.alone() if best[0].get("fell_back") else e for e, best in zip(examples, found, strict=True)]
     assert_same(found, generator.decode_like_fairseq(examples))
     hypotheses = [
         replace(example, target=best[0]["tokens"].numpy()) for example, best in zip(examples, found, strict=True)
@@ -122,7 +125,15 @@ def test_a_translation_depends_on_neither_batch_nor_padding_side(name):
 
 @pytest.mark.parametrize(
     ("name", "seen"),
-    [("sentence", ""), ("context encoder", ""), ("explicit", "1+"), ("attention", "12"), ("concat", "12")],
+    [
+        ("sentence", ""),
+        ("context encoder", ""),
+        ("explicit", "1+"),
+        ("attention", "12"),
+        ("concat", "12"),
+        ("window", "12"),
+        ("t5, window", "1"),
+    ],
 )
 def test_each_model_reads_exactly_its_neighbours(name, seen):
     model, example, other = lively(name), random_document(6)[4], random_document(1, seed=5)[0].source

@@ -1,5 +1,6 @@
 """Whether a model prefers the correct translation to ones that are wrong only in context."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +9,14 @@ from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.corpus.suites import Item, Sentences, read_suite
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.decoding.ensemble import Ensemble
+from fairseq_docnmt.decoding.options import DecodingOptions
+from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.contrastive import Accuracy, accuracy_by, mcnemar
 
 _Query = tuple[Sentences, Sentences]
 """A source and a target sentence, each after as much of its context as the model reads."""
+_CATEGORIES_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,56 @@ def contrast(
     context_files: tuple[str, str] | None = None,
     data: str | Path | None = None,
     cpu: bool = False,
+    context_window: int | None = None,
+    against_window: int | None = None,
+    category: str | None = None,
 ) -> Contrast:
     """A model, or an ensemble as `A.pt:B.pt`, is right if the correct translation has the highest log-probability.
-    A tie is wrong."""
+    A tie is wrong. `against` takes `context_window` too, unless it is given its own."""
+    if against is None and against_window is not None:
+        raise UserError("--against-window is the second model's window. Name that model, which may be the first again.")
+    entries = [(model, context_window)]
+    entries += [] if against is None else [(against, context_window if against_window is None else against_window)]
+    ensembles = [Ensemble.load(path, data=data, cpu=cpu).with_window(window) for path, window in entries]
     results, outcomes = [], []
-    for path in [model] if against is None else [model, against]:
-        ensemble = Ensemble.load(path, data=data, cpu=cpu)
-        items = read_suite(suite, ensemble.languages.source.language, context_files)
+    for (path, window), ensemble in zip(entries, ensembles, strict=True):
+        items = _in_category(read_suite(suite, ensemble.languages.source.language, context_files), category)
         if ensemble.depth and not any(len(item.source) > 1 or len(item.translations[0]) > 1 for item in items):
             raise UserError(f"{path} reads context, but {suite} has none. Add --context SOURCE_FILE TARGET_FILE.")
-        outcomes.append(judge(ensemble, items))
+        outcomes.append(judge(ensemble, _with_own_context(ensemble, items)))
         groups = {f"by_{field}": accuracy_by(field, items, outcomes[-1]) for field in ("suite", "category", "distance")}
-        results.append(Contrast(**vars(Accuracy.of(outcomes[-1])), model=str(path), **groups))  # type: ignore[arg-type]
+        groups["by_category"] |= accuracy_by("evidence", items, outcomes[-1])
+        name = f"{path}, window {window}" if against_window is not None and window is not None else str(path)
+        results.append(Contrast(**vars(Accuracy.of(outcomes[-1])), model=name, **groups))  # type: ignore[arg-type]
     return results[0] if against is None else replace(results[0], against=results[1], p_value=mcnemar(*outcomes))
+
+
+def _in_category(items: list[Item], category: str | None) -> list[Item]:
+    chosen = [item for item in items if category is None or category in (item.category, item.evidence)]
+    if not chosen:
+        counts = Counter(name for item in items for name in (item.category, item.evidence) if name)
+        known = ", ".join(name for name, _ in counts.most_common(_CATEGORIES_NAMED)) or "none"
+        raise UserError(f"The suite has no category {category!r}. Its commonest are: {known}.")
+    return chosen
+
+
+def _with_own_context(ensemble: Ensemble, items: list[Item]) -> list[Item]:
+    """Where the suite asks for it, or a window would otherwise stay empty, the model translates the source context."""
+    lacking = [
+        item
+        for item in items
+        if len(item.source) > 1
+        and len(item.translations[0]) == 1
+        and (item.wants_own_context or ensemble.context.window)
+    ]
+    if not (lacking and ensemble.context.output_depth):
+        return items
+    contexts = Translator(ensemble, DecodingOptions(beam=4)).translate([item.source[:-1] for item in lacking])
+    completed = {
+        item: replace(item, translations=tuple((*context, *translation) for translation in item.translations))
+        for item, context in zip(lacking, contexts, strict=True)
+    }
+    return [completed.get(item, item) for item in items]
 
 
 def judge(ensemble: Ensemble, items: Sequence[Item]) -> list[bool]:

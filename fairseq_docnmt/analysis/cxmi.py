@@ -2,17 +2,20 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from pathlib import Path
 
 import torch
 
+from fairseq_docnmt.analysis.changes import ChangedTranslation, changed_translations
 from fairseq_docnmt.analysis.dev_set import DevSet
 from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.decoding.ensemble import Ensemble
+from fairseq_docnmt.decoding.options import DecodingOptions
+from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
 
 
@@ -38,9 +41,9 @@ class ContextUsage:
     """Each CXMI is the gain in the reference's log-probability over having no context, in nats a target token."""
 
     cxmi: float
-    cxmi_source: float
-    """With the source context alone."""
-    cxmi_target: float
+    cxmi_source: float | None
+    """With the source context alone. None for a window, which takes both sides or neither."""
+    cxmi_target: float | None
     cxmi_control: float | None
     """With all context, but from another document. None if there is only one."""
     cxmi_source_control: float | None
@@ -48,12 +51,25 @@ class ContextUsage:
     tokens: int
     words: list[WordGain]
     sentences: list[SentenceGain]
+    changed: int | None = None
+    """How many translations differ from those of the sentences alone. None if nothing was decoded."""
+    changes: list[ChangedTranslation] = field(default_factory=list)
+    """Those of them whose reference gains most."""
 
 
 def context_usage(
-    model: Source, data: str | Path, *, subset: str = "valid", top: int = 10, cpu: bool = False
+    model: Source,
+    data: str | Path,
+    *,
+    subset: str = "valid",
+    top: int = 10,
+    cpu: bool = False,
+    options: DecodingOptions | None = None,
+    decode: bool = True,
 ) -> ContextUsage:
-    ensemble = Ensemble.load(model, data=data, cpu=cpu)
+    """`options` give any context window, and the search with which `decode` finds the translations that change."""
+    translator = Translator(Ensemble.load(model, data=data, cpu=cpu), options)
+    ensemble = translator.ensemble
     dev = DevSet.load(data, subset, ensemble.languages, max(ensemble.depth, 1))
     if ensemble.depth and not dev.has_boundaries:
         raise UserError(
@@ -76,15 +92,17 @@ def context_usage(
 
         return gains
 
-    def three_means(gains: Callable[[bool, bool], list[torch.Tensor]]) -> list[float]:
-        return [torch.cat(gains(*key)).double().mean().item() for key in ((True, True), (True, False), (False, True))]
+    def three_means(gains: Callable[[bool, bool], list[torch.Tensor]]) -> list[float | None]:
+        return [
+            torch.cat(gains(*key)).double().mean().item() if all(key) or not ensemble.context.window else None
+            for key in ((True, True), (True, False), (False, True))
+        ]
 
     own, strangers = gains_from(examples), _from_other_documents(examples)
     control = three_means(gains_from(strangers)) if strangers else [None] * 3
     by_token = own(True, True)
-    best = sorted(
-        zip((gain.sum().item() for gain in by_token), (e.index for e in examples), strict=True), reverse=True
-    )[:top]
+    gain_of = {example.index: gain.sum().item() for example, gain in zip(examples, by_token, strict=True)}
+    best = sorted(((gain, index) for index, gain in gain_of.items()), reverse=True)[:top]
     sentences = [
         SentenceGain(
             index + 1,
@@ -96,7 +114,12 @@ def context_usage(
         if gain > 0
     ]
     words = _word_gains(ensemble.languages.output, examples, by_token)[:top]
-    return ContextUsage(*three_means(own), *control, sum(map(len, by_token)), words, sentences)  # type: ignore[call-arg, arg-type]
+    usage = ContextUsage(*three_means(own), *control, sum(map(len, by_token)), words, sentences)  # type: ignore[call-arg, arg-type]
+    if not decode:
+        return usage
+    changes = changed_translations(translator, dev.rows) if ensemble.depth else []
+    changes.sort(key=lambda change: -gain_of.get(change.line - 1, 0.0))
+    return replace(usage, changed=len(changes), changes=changes[:top])
 
 
 def _with_context(example: Example, donor: Example, source: bool, target: bool) -> Example:

@@ -68,7 +68,7 @@ def select(
     if min(max_size, last) < 1:
         raise UserError("--max-size and --last must be 1 or more.")
     _refuse_test_set(DataFolder(data), subset)
-    run = _Run(Path(save_dir), data, subset, cpu)
+    run = _Run(Path(save_dir), data, subset, cpu, options.context_window if options else None)
     search = SubsetSearch(np.stack([run.log_probs(run.load([checkpoint])) for checkpoint in run.checkpoints]))
     bleu = DevBleu(run.dev.references, tokenize, straight_quotes)
     trials: list[Trial] = []
@@ -98,8 +98,8 @@ def short_name(path: str) -> str:
 
 
 class _Run:
-    def __init__(self, save_dir: Path, data: str | Path, subset: str, cpu: bool) -> None:
-        self.data, self.cpu = data, cpu
+    def __init__(self, save_dir: Path, data: str | Path, subset: str, cpu: bool, window: int | None) -> None:
+        self.data, self.cpu, self.window = data, cpu, window
         numbered = sorted(path for path in save_dir.glob("checkpoint*.pt") if _NUMBERED.fullmatch(path.name))
         best, last = (list(map(Checkpoint, save_dir.glob(f"checkpoint_{name}.pt"))) for name in ("best", "last"))
         checkpoints = list(map(Checkpoint, numbered))
@@ -113,7 +113,7 @@ class _Run:
         self.dev = DevSet.load(data, subset, languages, self.load(self.checkpoints[:1]).depth)
 
     def load(self, checkpoints: list[Checkpoint]) -> Ensemble:
-        return Ensemble.load(checkpoints, data=self.data, cpu=self.cpu)
+        return Ensemble.load(checkpoints, data=self.data, cpu=self.cpu).with_window(self.window)
 
     def log_probs(self, ensemble: Ensemble) -> np.ndarray:
         return torch.cat(ensemble.log_probs(list(filter(ensemble.takes, self.dev.examples)))).numpy()

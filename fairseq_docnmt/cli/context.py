@@ -1,9 +1,9 @@
-"""Measure how much a model uses its context (CXMI)."""
+"""Measure how much a model uses its context (CXMI), and show the translations that it changes."""
 
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_cpu_flag
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -14,14 +14,23 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--top", type=int, default=10, metavar="N", help="words and sentences to list (default: %(default)s)"
     )
-    add_cpu_flag(parser)
+    parser.add_argument("--no-decode", dest="decode", action="store_false", help="only score: list no translations")
+    add_decoding_flags(parser)
     add_json_flag(parser)
 
 
 def run(args: Namespace) -> None:
     from fairseq_docnmt.analysis.cxmi import context_usage
 
-    usage = context_usage(args.model, args.data, subset=args.subset, top=args.top, cpu=args.cpu)
+    usage = context_usage(
+        args.model,
+        args.data,
+        subset=args.subset,
+        top=args.top,
+        cpu=args.cpu,
+        options=decoding_options(args),
+        decode=args.decode,
+    )
     if args.json:
         print_json(usage)
         return
@@ -35,3 +44,9 @@ def run(args: Namespace) -> None:
     for sentence in usage.sentences:
         print(f"\nLine {sentence.line} gains {sentence.gain:.1f} nats.")
         print(f"  previous   {sentence.previous}\n  source     {sentence.source}\n  reference  {sentence.reference}")
+    if usage.changed is not None:
+        print(f"\nTranslations that context changes: {usage.changed:,}")
+    for change in usage.changes:
+        print(f"\nLine {change.line}")
+        for name in ("previous", "source", "alone", "in_context", "reference"):
+            print(f"  {name.replace('_', ' '):<11}{getattr(change, name)}")

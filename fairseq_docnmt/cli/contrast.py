@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_cpu_flag, add_data_flag
+from fairseq_docnmt.cli.shared_flags import add_cpu_flag, add_data_flag, add_window_flag
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--context", nargs=2, metavar=("SOURCE", "TARGET"), help="the context files of ContraPro's JSON"
     )
+    parser.add_argument("--category", metavar="NAME", help="score only this category, or this evidence of labels.tsv")
+    add_window_flag(parser)
+    parser.add_argument("--against-window", type=int, metavar="N", help="the second model's (default: the same)")
     add_data_flag(parser)
     add_cpu_flag(parser)
     add_json_flag(parser)
@@ -22,8 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_docnmt.analysis.contrast import contrast
 
+    names = ("against", "data", "cpu", "context_window", "against_window", "category")
     result = contrast(
-        args.model, args.suite, against=args.against, context_files=args.context, data=args.data, cpu=args.cpu
+        args.model, args.suite, context_files=args.context, **{name: getattr(args, name) for name in names}
     )
     if args.json:
         print_json(result)

@@ -24,7 +24,17 @@ def add_decoding_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--int8", action="store_true", help="8-bit matrix products, on the CPU")
     parser.add_argument("--cuda-graphs", action="store_true", help="replay steps as CUDA graphs (not yet run on a GPU)")
     parser.add_argument("--stock-generator", action="store_true", help="use fairseq's own beam search")
+    add_window_flag(parser)
     add_cpu_flag(parser)
+
+
+def add_window_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--context-window",
+        type=int,
+        metavar="N",
+        help="earlier sentences that a sentence Transformer reads (default: as it was trained, usually 0)",
+    )
 
 
 def add_data_flag(parser: ArgumentParser) -> None:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.shared_flags import add_data_flag, add_decoding_flags, decoding_options
 from fairseq_docnmt.corpus.lines import STANDARD_STREAM
+from fairseq_docnmt.errors import UserError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,6 +13,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
     parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
+    parser.add_argument(
+        "--interactive", action="store_true", help="answer each line as it arrives; a blank line starts anew"
+    )
     add_data_flag(parser)
     parser.add_argument("--plain", action="store_true", help="write plain lines, also for SGML, XML and JSONL")
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
@@ -19,10 +23,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    if args.interactive and (args.docids or args.output != STANDARD_STREAM):
+        raise UserError("--interactive prints each answer, and takes documents from blank lines. Drop -o and --docids.")
     from fairseq_docnmt.decoding.ensemble import Ensemble
-    from fairseq_docnmt.decoding.files import translate_file
+    from fairseq_docnmt.decoding.files import translate_as_it_arrives, translate_file
     from fairseq_docnmt.decoding.translator import Translator
 
     options = decoding_options(args)
     translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu, dtype=args.dtype), options)
-    translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain)
+    if args.interactive:
+        translate_as_it_arrives(translator, args.input)
+    else:
+        translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain)

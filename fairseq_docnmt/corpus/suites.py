@@ -1,5 +1,6 @@
 """Reading contrastive test suites."""
 
+import csv
 import json
 import re
 from collections.abc import Iterator
@@ -9,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_docnmt.corpus.formats.jsonl import records
-from fairseq_docnmt.corpus.lines import normalize, open_binary, plain_name, read_lines
+from fairseq_docnmt.corpus.geneval import is_geneval, read_geneval
+from fairseq_docnmt.corpus.lines import find_file, normalize, open_binary, plain_name, read_lines, read_raw_lines
 from fairseq_docnmt.errors import UserError
 
 Sentences = tuple[str, ...]
@@ -27,6 +29,10 @@ class Item:
     distance: int | None = None
     """To the antecedent, in sentences."""
     suite: str = ""
+    evidence: str | None = None
+    """Where the cue lies, by the suite's labels.tsv."""
+    wants_own_context: bool = False
+    """Whether the target context is to be the model's translation of the source context."""
 
 
 def read_suite(path: str | Path, source_lang: str, context_files: tuple[str, str] | None = None) -> list[Item]:
@@ -36,6 +42,7 @@ def read_suite(path: str | Path, source_lang: str, context_files: tuple[str, str
     if path.is_dir():
         found = sorted(file for file in path.iterdir() if plain_name(file).endswith((".json", ".jsonl")))
         found = found or sorted({_prefix(file) for file in path.glob("*.current.*")})
+        found = found or sorted(filter(is_geneval, path.glob("*-2to1-*")))
     else:
         found = [path]
     items = [replace(item, suite=file.name.partition(".")[0]) for file in found for item in _read(file, source_lang)]
@@ -49,6 +56,11 @@ def _prefix(path: Path) -> Path:
 
 
 def _read(path: Path, source_lang: str) -> list[Item]:
+    if is_geneval(path):
+        return [
+            replace(_item([context, sentence], [right, wrong], None, None), wants_own_context=True)
+            for context, sentence, right, wrong in read_geneval(path, source_lang)
+        ]
     name = plain_name(path)
     if not name.endswith((".json", ".jsonl")):
         # The text files of Voita et al. do not say which translation is right; the JSON beside them does.
@@ -129,7 +141,9 @@ def _read_text(prefix: Path, source_lang: str) -> list[Item]:
             *prefix.parent.glob(f"{prefix.name}.prev.{side}"),
             *sorted(prefix.parent.glob(f"{prefix.name}.*context.{side}")),
         ]
-        earlier = _contexts(contexts[-1], len(lines)) if contexts else [()] * len(lines)
+        # The file with most context is blank where a document has fewer earlier lines; another may still have some.
+        by_file = [[()] * len(lines), *(_contexts(path, len(lines)) for path in contexts)]
+        earlier = [max(reversed(found), key=len) for found in zip(*by_file, strict=True)]
         columns.append([(*context, line) for context, line in zip(earlier, lines, strict=True)])
     if len(columns[0]) != len(columns[1]):
         raise UserError(
@@ -138,7 +152,18 @@ def _read_text(prefix: Path, source_lang: str) -> list[Item]:
     items: list[Item] = []
     for (sentences, _), rows in groupby(zip(*columns, strict=True), key=lambda row: (row[0], row[1][:-1])):
         items += _group([translation for _, translation in rows], sentences, prefix)
-    return items
+    labels = find_file(prefix.with_name("labels.tsv"))
+    return _labelled(items, labels) if labels else items
+
+
+def _labelled(items: list[Item], path: Path) -> list[Item]:
+    rows = list(csv.DictReader(filter(str.strip, read_raw_lines(path)), delimiter="\t"))
+    labels = [normalize(row.get("evidence") or "") for row in rows]
+    if not all(labels):
+        raise UserError(f"{path} needs a header, and a value in the column `evidence` of each row, between tabs.")
+    if len(labels) != len(items):
+        raise UserError(f"{path} has {len(labels)} rows for {len(items)} examples. Each example needs one.")
+    return [replace(item, evidence=label) for item, label in zip(items, labels, strict=True)]
 
 
 def _group(translations: list[Sentences], source: Sentences, prefix: Path) -> Iterator[Item]:

@@ -15,6 +15,8 @@ from fairseq_docnmt.specification.context import SOURCE, TARGET, ContextUse, Roo
 
 Sample = dict[str, Any]
 """A batch, as fairseq passes it around."""
+EVERY_SENTENCE, CURRENT_SENTENCE = 0, 1
+"""In a window, each token is marked with its sentence. The framing belongs to all; earlier ones count on from 2."""
 _NOTHING = np.array([], dtype=np.int64)
 
 
@@ -23,9 +25,11 @@ class DecoderTokens(NamedTuple):
 
     inputs: Tensor
     targets: Tensor
-    """Padding where the next token is forced by the framing."""
+    """Padding where the next token is forced, by the framing or by a window."""
     is_context: Tensor
     """Which of the targets are earlier output."""
+    sentences: Tensor | None
+    """In a window, the sentence that each place writes."""
 
 
 @dataclass(frozen=True)
@@ -78,15 +82,17 @@ class BatchFormat:
             "target": None,
         }
         if examples[0].target is not None:
-            net_input["prev_output_tokens"], batch["target"], is_context = self.decoder_tokens(examples)
+            net_input["prev_output_tokens"], batch["target"], is_context, sentences = self.decoder_tokens(examples)
             batch["ntokens"] = int(batch["target"].ne(PAD).sum())
-            if self.context.output_depth:
+            if sentences is not None:
+                net_input["target_sentences"], batch["alone"] = sentences, self._alone(examples)
+            if self.context.concat_target:
                 batch["context_mask"], batch["context_ntokens"] = is_context, int(is_context.sum())
         for name, span in self.context.predicted_spans.items():
             # A missing neighbour is all padding, so its term is masked.
-            sentences = [_ids(*example.sentences(span))[: self.max_target] for example in with_neighbours]
-            net_input.setdefault("neighbour_inputs", {})[name] = self._pad([_ids([EOS], s[:-1]) for s in sentences])
-            batch.setdefault("neighbours", {})[name] = self._pad(sentences)
+            wanted = [_ids(*example.sentences(span))[: self.max_target] for example in with_neighbours]
+            net_input.setdefault("neighbour_inputs", {})[name] = self._pad([_ids([EOS], s[:-1]) for s in wanted])
+            batch.setdefault("neighbours", {})[name] = self._pad(wanted)
         return batch
 
     def encoder_input(self, examples: Sequence[Example]) -> dict[str, Tensor]:
@@ -95,6 +101,8 @@ class BatchFormat:
             "src_tokens": self._pad(sources, self.left_pad_source),
             "src_lengths": torch.tensor([len(ids) for ids in sources]),
         }
+        if self.context.window:
+            inputs["source_sentences"] = self._pad(list(map(self._source_sentences, examples)), self.left_pad_source)
         for keyword, span in self.context.encoder_spans.items():
             # One EOS ends the whole span, so a missing neighbour is that token alone.
             joined = [_ids(*(ids[:-1] for ids in example.sentences(span)), [EOS]) for example in examples]
@@ -107,10 +115,20 @@ class BatchFormat:
         for example in examples:
             earlier, target = self.prefix(example), _NOTHING if example.target is None else example.target
             inputs.append(_ids(self.decoder_start, earlier, target[:-1]))
-            targets.append(_ids(forced, earlier, target))
+            targets.append(_ids(forced, np.full_like(earlier, PAD) if self.context.window else earlier, target))
             marks.append(_ids(forced, np.full(len(earlier), -1), np.zeros_like(target)))
-        left = self.left_pad_target
-        return DecoderTokens(self._pad(inputs, left), self._pad(targets, left), self._pad(marks, left) < 0)
+        left = self.left_pad_target and not self.context.window
+        sentences = self.target_sentences(examples) if self.context.window else None
+        return DecoderTokens(self._pad(inputs, left), self._pad(targets, left), self._pad(marks, left) < 0, sentences)
+
+    def target_sentences(self, examples: Sequence[Example]) -> Tensor:
+        """(batch, time): for each place of the decoder's input, the sentence of the token that it writes."""
+        rows = []
+        for example in examples:
+            current = np.full(max(example.target_length, 1), CURRENT_SENTENCE)
+            written = _ids(_marks(self.earlier_sentences(example, TARGET)), current)
+            rows.append(_ids(written[:1].repeat(len(self.decoder_start) - 1), written))
+        return self._pad(rows)
 
     def source(self, example: Example) -> np.ndarray:
         """All that the encoder reads in its main input."""
@@ -121,13 +139,33 @@ class BatchFormat:
         """Earlier output, which the decoder reads before it writes."""
         return self._earlier(example, TARGET, self.target_break)
 
-    def _earlier(self, example: Example, side: str, separator: int) -> np.ndarray:
+    def has_window(self, example: Example) -> bool:
+        """Whether a window holds any earlier sentence of this example."""
+        return bool(self.context.window and self.earlier_sentences(example, TARGET))
+
+    def earlier_sentences(self, example: Example, side: str) -> list[np.ndarray]:
+        """Those that go before the current one, oldest first."""
         if not self.context.needed_to_translate:
-            return _NOTHING
+            return []
         sources = [len(example.source), *map(len, reversed(example.source_before))]
         targets = [example.target_length, *map(len, reversed(example.target_before))]
         kept = self.context.fit(sources, targets, self.room)[side == TARGET]
-        return _ids(*(_ids(ids[:-1], [separator]) for ids in example.sentences(Span(side, int(kept.sentences)))))
+        return example.sentences(Span(side, int(kept.sentences)))
+
+    def _alone(self, examples: Sequence[Example]) -> dict[str, Tensor]:
+        """The same sentences without their windows."""
+        alone = [example.alone() for example in examples]
+        inputs, targets, *_ = self.decoder_tokens(alone)
+        return {"source": self.encoder_input(alone)["src_tokens"], "inputs": inputs, "targets": targets}
+
+    def _earlier(self, example: Example, side: str, separator: int) -> np.ndarray:
+        ending = [] if self.context.window else [separator]
+        return _ids(*(_ids(ids[:-1], ending) for ids in self.earlier_sentences(example, side)))
+
+    def _source_sentences(self, example: Example) -> np.ndarray:
+        start, end = ([EVERY_SENTENCE] * len(frame) for frame in (self.source_start, self.source_end))
+        current = np.full_like(example.source[-self.max_source : -1], CURRENT_SENTENCE)
+        return _ids(start, _marks(self.earlier_sentences(example, SOURCE)), current, end)
 
     def _pad(self, rows: list[np.ndarray], left: bool = False) -> Tensor:
         width = -(-max(1, *map(len, rows)) // self.pad_to_multiple) * self.pad_to_multiple
@@ -136,6 +174,10 @@ class BatchFormat:
             start = width - len(ids) if left else 0
             row[start : start + len(ids)] = ids
         return torch.from_numpy(padded)
+
+
+def _marks(earlier: list[np.ndarray]) -> np.ndarray:
+    return np.repeat(CURRENT_SENTENCE + np.arange(len(earlier), 0, -1), [len(ids) - 1 for ids in earlier])
 
 
 def _ids(*parts: Sequence[int] | np.ndarray) -> np.ndarray:

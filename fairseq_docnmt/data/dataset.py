@@ -11,6 +11,7 @@ from fairseq.data import FairseqDataset, data_utils
 from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.folder import Sentences, Split
+from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.specification.context import SOURCE, TARGET
 
 _DOCUMENTS_AT_ONCE = 256
@@ -40,9 +41,12 @@ class DocumentDataset(FairseqDataset):
         self.replayed: list[tuple[int, float]] = []
         """For each earlier corpus at the end of the split, its size and the share of it that an epoch draws."""
         self.context_dropout = 0.0
+        self.word_dropout = 0.0
+        """The chance that a token of the current source is hidden, so that context must make up for it."""
         self.keeps_documents_whole = False
         """Batches of whole documents: quicker for a model that reads its own output, and the same in result."""
         self._hides_context = np.zeros(len(self), dtype=bool)
+        self._word_seed = 0
 
     def __len__(self) -> int:
         return len(self.source_sizes)
@@ -64,6 +68,9 @@ class DocumentDataset(FairseqDataset):
         source, source_before, source_after = around(self.split.source)
         target, target_before, target_after = around(self.split.target)
         hides_context = bool(self._hides_context[index])
+        if self.word_dropout and source_before and not hides_context:
+            is_hidden = np.random.default_rng((self._word_seed, index)).random(len(source)) < self.word_dropout
+            source = np.where(is_hidden & (source != EOS), UNK, source)
         return Example(source, target, source_before, source_after, target_before, target_after, index, hides_context)
 
     def collater(self, samples: Sequence[Example]) -> Sample:
@@ -93,6 +100,8 @@ class DocumentDataset(FairseqDataset):
             return np.arange(len(self))
         if self.context_dropout:
             self._hides_context = np.random.random(len(self)) < self.context_dropout
+        if self.word_dropout:
+            self._word_seed = np.random.randint(2**31)
         indices = np.random.permutation(self._draw()) if self.is_training else np.arange(len(self))
         lengths = self._lengths(indices)
         keys = [lengths[1], lengths[0]]  # fairseq's order: by source length, then by target length.

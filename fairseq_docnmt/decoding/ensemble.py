@@ -12,6 +12,7 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.models.window import with_window
 from fairseq_docnmt.search.batch import batches_by_length
 from fairseq_docnmt.search.members import context_of
 from fairseq_docnmt.search.scorer import target_log_probs
@@ -52,6 +53,10 @@ class Ensemble:
             model.make_generation_fast_()
             model.to(_DTYPES[dtype])
         return cls(models, languages)
+
+    def with_window(self, sentences: int | None) -> "Ensemble":
+        """The same weights, each member with this context window. None keeps each one's own."""
+        return self if sentences is None else Ensemble([with_window(m, sentences) for m in self.models], self.languages)
 
     @property
     def context(self) -> ContextUse:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.language_names import language_code
-from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM
+from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM, read_lines
 from fairseq_docnmt.corpus.segments import SOURCE, WritableFormat
 from fairseq_docnmt.corpus.texts import choose_among, texts_in
 from fairseq_docnmt.decoding.translator import WINDOW_LINES, Translator
@@ -45,6 +45,14 @@ def translate_file(
             next(counted, None)  # Reaching the end checks the ids' length, and reports on the whole file.
         else:
             file.writelines(f"{line}\n" for line in counted)
+
+
+def translate_as_it_arrives(translator: Translator, source: str | Path = STANDARD_STREAM) -> None:
+    """Print each line's translation before the next line is read. A blank line starts a new conversation."""
+    conversation = translator.conversation()
+    for line in read_lines(source):
+        print(conversation.translate(line), flush=True)
+        conversation = conversation if line else translator.conversation()
 
 
 @contextmanager

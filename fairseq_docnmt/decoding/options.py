@@ -19,6 +19,8 @@ class DecodingOptions:
     stock_generator: bool = False
     int8: bool = False
     cuda_graphs: bool = False
+    context_window: int | None = None
+    """Earlier sentences that a sentence Transformer reads. By default, as many as it was trained with."""
 
     def __post_init__(self) -> None:
         if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
@@ -36,3 +38,4 @@ class DecodingKeywords(TypedDict, total=False):
     stock_generator: bool
     int8: bool
     cuda_graphs: bool
+    context_window: int | None

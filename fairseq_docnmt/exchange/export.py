@@ -1,6 +1,7 @@
 """`docnmt export`: a folder with the model, its dictionaries and its text pipeline."""
 
 import json
+import logging
 from pathlib import Path
 
 from fairseq_docnmt.atomic import atomic_directory, keep_other_files
@@ -13,6 +14,8 @@ from fairseq_docnmt.exchange.to_ctranslate2 import write_ctranslate2
 from fairseq_docnmt.exchange.to_fairseq import plain_state
 from fairseq_docnmt.exchange.to_huggingface import write_huggingface
 from fairseq_docnmt.tasks import registration  # noqa: F401
+
+logger = logging.getLogger(__name__)
 
 TARGETS = ("fairseq", "ctranslate2", "huggingface")
 
@@ -42,6 +45,8 @@ def export_model(checkpoint: str | Path, to: str, output: str | Path, *, data: s
         }
         (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
         keep_other_files(output, folder, earlier_files)
+    if source.spec.context.window:
+        logger.warning(f"{to} has no context window, so {output} translates each sentence alone")
 
 
 def _files_to_replace(output: Path) -> set[str]:

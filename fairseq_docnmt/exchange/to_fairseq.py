@@ -20,7 +20,7 @@ from fairseq_docnmt.specification.framing import Framing
 _OUR_FLAGS = {field.name for field in fields(DocumentTranslationConfig)} - {
     field.name for field in fields(TranslationConfig)
 }
-_OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight", GIVEN}
+_OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight", "gain_weight", GIVEN}
 _CRITERION = "label_smoothed_cross_entropy"
 
 
@@ -29,7 +29,7 @@ def stock_architecture(checkpoint: Checkpoint, model: Model) -> str:
     is_ours = isinstance(model, DocumentTransformer)
     if not model.spec.translates:
         reason = "it predicts neighbours and does not translate"
-    elif model.spec.context.needed_to_translate:
+    elif model.spec.context.is_built_in:
         reason = "it reads neighbouring sentences, which other toolkits would not give it"
     elif model.spec.family:
         raise UserError(

@@ -58,7 +58,7 @@ def _exportable(checkpoint: Checkpoint) -> tuple[Origin, Languages, Model]:
     model = checkpoint.build_model()
     if not model.spec.translates:
         reason = "it predicts neighbours and does not translate"
-    elif model.spec.context.needed_to_translate:
+    elif model.spec.context.is_built_in:
         reason = "it reads neighbouring sentences, which other toolkits would not give it"
     elif part := unlisted_part_of_transformer(model, IMPORTED_TRANSFORMER):
         reason = f"its family does not have {part}"

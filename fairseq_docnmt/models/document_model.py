@@ -69,6 +69,8 @@ class DocumentTransformer(TransformerModel):
         neighbour_inputs: dict[str, torch.Tensor] | None = None,
         losses: Losses | None = None,
         keeps_padding: bool = False,
+        source_sentences: torch.Tensor | None = None,
+        target_sentences: torch.Tensor | None = None,
         **options: Any,
     ) -> Any:
         """Returns fairseq's logits and extras, in which `neighbours` has the other decoders' logits. Given `losses`,
@@ -78,6 +80,17 @@ class DocumentTransformer(TransformerModel):
         context = {key: options.pop(key) for key in list(options) if key.endswith("_tokens")}
         inputs = {} if prev_output_tokens is None else {"target": prev_output_tokens}
         layers = PackedLayers(keeps_padding=keeps_padding)
+        if target_sentences is not None:  # A window, whose masks fairseq's layers cannot take.
+            source = layers.encode(self.encoder, src_tokens, source_sentences)
+            states, output_layer = (
+                layers.decode(self.decoder, inputs["target"], source, target_sentences),
+                self.decoder.output_projection,
+            )
+            return (
+                losses("target", states, output_layer)
+                if losses
+                else (states.packing.pad(output_layer(states.rows)), {})
+            )
         encoded: dict[FairseqEncoder, Any] = {}
         outputs: dict[str, Any] = {}
         for name, tokens in {**inputs, **(neighbour_inputs or {})}.items():

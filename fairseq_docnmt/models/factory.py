@@ -91,7 +91,7 @@ def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is
         model: Model = models.build_model(_buildable(settings, spec), _Dictionaries(source, target), is_stored)
     if spec.parts and spec.family:
         refit(model, spec.parts, completed(settings).encoder_attention_heads)
-    model.spec, model.trains_packed = spec, False
+    model.arch, model.spec, model.trains_packed = architecture_of(settings), spec, False
     model.batch_format = _batch_format(model, source, target)
     _anchor_positions(model)
     model.register_load_state_dict_pre_hook(_before_loading)

@@ -13,6 +13,7 @@ class Model(nn.Module):
     Only for annotations: stock architectures are models too, and a protocol cannot also be an `nn.Module`.
     """
 
+    arch: str
     spec: ModelSpec
     batch_format: BatchFormat
     trains_packed: bool

@@ -7,7 +7,7 @@ Training, scoring and beam search all run this. The modules' own `forward` stays
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import torch
 import torch.nn.functional as F
@@ -16,6 +16,7 @@ from fairseq.modules import FairseqDropout, MultiheadAttention
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, TransformerEncoderLayerBase
 from torch import Tensor, nn
 
+from fairseq_docnmt.data.batches import EVERY_SENTENCE
 from fairseq_docnmt.modules.packing import Encoded, Keys, Packing, States, dropout
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
@@ -25,6 +26,10 @@ SelfKeys = Callable[[int, Tensor, Tensor], Keys]
 
 Layer: TypeAlias = TransformerEncoderLayerBase | TransformerDecoderLayerBase
 Stack: TypeAlias = TransformerEncoderBase | TransformerDecoderBase
+Memories: TypeAlias = list[tuple[Keys | None, Keys]]
+"""For each decoder layer, the keys of the context (None without one) and of the source."""
+_HIDDEN = -1e4
+"""Finite, so that a row of padding never has all its keys hidden, and small enough for float16."""
 
 
 def causal_keys(decoder: TransformerDecoderBase, time: int) -> SelfKeys:
@@ -36,15 +41,31 @@ def causal_keys(decoder: TransformerDecoderBase, time: int) -> SelfKeys:
     return lambda layer, keys, values: Keys(keys, values, bias, is_causal=bias is None)
 
 
+def within_sentences(memories: Memories, source_sentences: Tensor, target_sentences: Tensor) -> Memories:
+    """Cross-attention in which each target place reads the framing and its own source sentence alone."""
+    _, source = memories[0]
+    of_keys, of_queries = source_sentences[:, None, None], target_sentences[:, None, :, None]
+    is_hidden = (of_keys != of_queries) & (of_keys != EVERY_SENTENCE)  # (batch, 1, target time, source time)
+    bias = is_hidden.to(source.keys.dtype) * _HIDDEN
+    bias = bias if source.bias is None else bias + source.bias
+    return [(context, keys._replace(bias=bias)) for context, keys in memories]
+
+
 class PackedLayers:
     def __init__(self, project: Projections | None = None, keeps_padding: bool = False) -> None:
         self.project, self.keeps_padding = project or Projections(), keeps_padding
 
-    def encode(self, encoder: TransformerEncoderBase, src_tokens: Tensor, **context: Tensor) -> Encoded:
+    def encode(
+        self,
+        encoder: TransformerEncoderBase,
+        src_tokens: Tensor,
+        source_sentences: Tensor | None = None,
+        **context: Tensor,
+    ) -> Encoded:
         """Run an encoder. One that differs from fairseq's gives its own steps, in a method `encode_packed`."""
         if hasattr(encoder, "encode_packed"):
-            return encoder.encode_packed(self, src_tokens, **context)
-        return Encoded(self.run_encoder(encoder, self.embed(encoder, src_tokens)))
+            return encoder.encode_packed(self, src_tokens, **context)._replace(sentences=source_sentences)
+        return Encoded(self.run_encoder(encoder, self.embed(encoder, src_tokens)), sentences=source_sentences)
 
     def embed(self, stack: Stack, tokens: Tensor) -> States:
         packing = Packing.of(tokens, self.keeps_padding)
@@ -69,9 +90,8 @@ class PackedLayers:
             rows = self._layer(layer, rows, packing, partial(Keys, bias=bias), context_keys, None)
         return States(encoder.layer_norm(rows) if encoder.layer_norm else rows, packing)
 
-    def memories(self, decoder: TransformerDecoderBase, encoded: Encoded) -> list[tuple[Keys | None, Keys]]:
-        """For each decoder layer, the keys of the context (None without one) and of the source."""
-        source, context = encoded
+    def memories(self, decoder: TransformerDecoderBase, encoded: Encoded) -> Memories:
+        source, context, _ = encoded
         return [
             (
                 self.keys(layer.context.attention, context) if context and hasattr(layer, "context") else None,
@@ -84,7 +104,7 @@ class PackedLayers:
         self,
         decoder: TransformerDecoderBase,
         embedded: States,
-        memories: list[tuple[Keys | None, Keys]],
+        memories: Memories,
         self_keys: SelfKeys | None = None,
     ) -> Tensor:
         """Run the decoder's layers. Returns (tokens, width) features for the output layer.
@@ -99,9 +119,14 @@ class PackedLayers:
         rows = decoder.layer_norm(rows) if decoder.layer_norm else rows
         return self.project(rows, decoder.project_out_dim) if decoder.project_out_dim else rows
 
-    def decode(self, decoder: TransformerDecoderBase, tokens: Tensor, encoded: Encoded) -> States:
-        embedded = self.embed(decoder, tokens)
-        return States(self.run_decoder(decoder, embedded, self.memories(decoder, encoded)), embedded.packing)
+    def decode(
+        self, decoder: TransformerDecoderBase, tokens: Tensor, encoded: Encoded, sentences: Tensor | None = None
+    ) -> States:
+        """In a window, `sentences` marks each place of `tokens`."""
+        embedded, memories = self.embed(decoder, tokens), self.memories(decoder, encoded)
+        if sentences is not None and encoded.sentences is not None:
+            memories = within_sentences(memories, encoded.sentences, sentences)
+        return States(self.run_decoder(decoder, embedded, memories), embedded.packing)
 
     def keys(self, attention: MultiheadAttention, states: States) -> Keys:
         projected = self.project(states.rows, attention.k_proj, attention.v_proj)
@@ -152,12 +177,12 @@ class PackedLayers:
 
     def _read(self, attention: MultiheadAttention, packing: Packing, queries: Tensor, keys: Keys) -> Tensor:
         probability = attention.dropout_module.p if attention.training else 0.0
-        inputs = (queries, keys.keys, keys.values, keys.bias)
+        attend = partial(F.scaled_dot_product_attention, dropout_p=probability, is_causal=keys.is_causal)
         if queries.is_cpu and torch.is_autocast_enabled("cpu"):
             # torch's bfloat16 attention has a very slow backward pass on a CPU.
             with torch.autocast("cpu", enabled=False):
-                exact: list[Any] = [None if tensor is None else tensor.float() for tensor in inputs]
-                read = F.scaled_dot_product_attention(*exact, probability, keys.is_causal)
+                bias = None if keys.bias is None else keys.bias.float()
+                read = attend(queries.float(), keys.keys.float(), keys.values.float(), bias)
         else:
-            read = F.scaled_dot_product_attention(*inputs, probability, keys.is_causal)
+            read = attend(queries, keys.keys, keys.values, keys.bias)
         return self.project(packing.pack(read.transpose(1, 2).flatten(2)), attention.out_proj)

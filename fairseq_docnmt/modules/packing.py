@@ -62,6 +62,8 @@ class Keys(NamedTuple):
 class Encoded(NamedTuple):
     source: States
     context: States | None = None
+    sentences: Tensor | None = None
+    """In a window, (batch, time): the sentence of each source token."""
 
 
 def dropout(rows: Tensor, probability: float, is_training: bool) -> Tensor:

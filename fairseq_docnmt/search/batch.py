@@ -18,7 +18,7 @@ from fairseq_docnmt.specification.context import CONTEXT_MISSING
 
 Result = TypeVar("Result")
 EncoderInput = dict[str, Tensor]
-_DECODER_INPUTS = ("prev_output_tokens", "neighbour_inputs")
+_DECODER_INPUTS = ("prev_output_tokens", "neighbour_inputs", "target_sentences")
 
 
 class Batch:
@@ -69,6 +69,9 @@ class Batch:
         inputs = self.encoder_input(model)
         del inputs["src_lengths"]
         return layers.encode(model.encoder, **inputs)
+
+    def has_window(self, model: Model) -> bool:
+        return any(map(format_of(model).has_window, self.examples))
 
     def leading_tokens(self, model: Model) -> Tensor:
         """What the decoder reads before it writes: its start and any earlier output. (sentences, time), padded on

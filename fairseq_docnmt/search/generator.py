@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ from fairseq_docnmt.search.parallel import lanes_for, side_by_side
 from fairseq_docnmt.search.pieces import Pieces
 from fairseq_docnmt.search.steppers import Stepper, StockStepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
+from fairseq_docnmt.search.window_guard import decode_guarded
+from fairseq_docnmt.search.window_mixing import WindowStepper
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +74,7 @@ class DocumentGenerator(SequenceGenerator):
         self.batch_size = batch_size or max(1, (512 if device_of(models[0]).type == "cpu" else 2048) // self.beam_size)
         self.output_depth = 0 if reference_context else context_of(models).output_depth
         """How many sentences of its own earlier output the ensemble reads."""
+        self._has_windows = bool(context_of(models).window)
         self.max_source = min(format_of(model).max_source for model in models)
         self.longest_output = min(filter(None, map(longest_output_of, models)), default=None)
         self._whole_documents = WholeDocuments(self)
@@ -123,9 +127,19 @@ class DocumentGenerator(SequenceGenerator):
     def decode(self, examples: Batch | Sequence[Example]) -> list[list[Hypothesis]]:
         """One batch. A sentence whose translation the model would not finish is translated in pieces."""
         if self.longest_output is None:
-            return self._decode_whole(examples)
-        pieces = Pieces(self._decode_whole, self._writable, self.members[0].encoder.dictionary)
+            return self._decode_guarded(examples)
+        pieces = Pieces(self._decode_guarded, self._writable, self.members[0].encoder.dictionary)
         return pieces.decode(examples.examples if isinstance(examples, Batch) else examples)
+
+    def _decode_guarded(self, examples: Batch | Sequence[Example]) -> list[list[Hypothesis]]:
+        if not self._has_windows:
+            return self._decode_whole(examples)
+        formats = list(map(format_of, self.members))
+        return decode_guarded(
+            self._decode_whole,
+            lambda example: any(form.has_window(example) for form in formats),
+            examples.examples if isinstance(examples, Batch) else examples,
+        )
 
     def _decode_whole(self, examples: Batch | Sequence[Example]) -> list[list[Hypothesis]]:
         """If memory does not hold the batch, it is halved, as later ones are."""
@@ -159,7 +173,16 @@ class DocumentGenerator(SequenceGenerator):
             min(map(self._room, examples)) + 1,
         )
         try:
-            return self._generate({"net_input": {**net_input, "batch": batch, "beam": self.beam_size}}, **constraints)
+            # fairseq's decoders cannot take a window's masks.
+            steppers = [
+                self._stepper(model, batch, self.max_len_b + 1)
+                if format_of(model).context.window
+                else StockStepper(model, batch, self.beam_size)
+                for model in self.members
+            ]
+            return self._generate(
+                {"net_input": {**net_input, "steppers": steppers, "beam": self.beam_size}}, **constraints
+            )
         finally:
             self.max_len_a, self.max_len_b, self.max_len = saved
 
@@ -174,7 +197,9 @@ class DocumentGenerator(SequenceGenerator):
         return self.max_len - max(len(form.decoder_start) + len(form.prefix(example)) for form in formats)
 
     def _writable(self, example: Example) -> int:
-        return min(form.room.output - len(form.prefix(example)) for form in map(format_of, self.members))
+        """Earlier output counts, except in a window: there the sentence alone decides where the output ends."""
+        formats = map(format_of, self.members)
+        return min(form.room.output - (0 if form.context.window else len(form.prefix(example))) for form in formats)
 
     def _mark_cut(self, examples: Sequence[Example], found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
         for limit, hypotheses in zip(map(self.limit, examples), found, strict=True):
@@ -214,7 +239,8 @@ class DocumentGenerator(SequenceGenerator):
             return FConvStepper(model, batch, self.beam_size, self._projections)
         # A model that is still training has new weights at each validation.
         project = self._projections if model._is_generation_fast else FrozenProjections(self.int8)
-        return self._transformer_stepper(model, batch, self.beam_size, steps, project)
+        make = partial(self._transformer_stepper, model, beam=self.beam_size, steps=steps, project=project)
+        return WindowStepper(batch, self.beam_size, make) if batch.has_window(model) else make(batch)
 
     def _stepper_kind(self, model: Model) -> type:
         """Reading an allow-list takes as long as decoding a short sentence, so it is done once for final weights."""

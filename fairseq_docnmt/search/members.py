@@ -15,7 +15,7 @@ _STOCK_FORMAT = BatchFormat()
 
 
 class Hypothesis(TypedDict):
-    """fairseq's form, and one more key."""
+    """fairseq's form, and what our search adds."""
 
     tokens: Tensor
     """With EOS."""
@@ -27,6 +27,8 @@ class Hypothesis(TypedDict):
     """Whether the length limit ended it."""
     pieces: NotRequired[int]
     """If the sentence was too long for the model, the number of pieces in which it was translated."""
+    fell_back: NotRequired[bool]
+    """If the sentence had context in a window, whether its own translation was taken instead."""
 
 
 def hypothesis(tokens: Tensor, positional_scores: Tensor, score: Tensor) -> Hypothesis:

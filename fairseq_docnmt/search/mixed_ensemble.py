@@ -9,7 +9,7 @@ from fairseq.sequence_generator import EnsembleModel
 
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.members import forbidden_tokens, mean_probability
-from fairseq_docnmt.search.steppers import StockStepper
+from fairseq_docnmt.search.steppers import Stepper
 
 
 class MixedEnsemble(EnsembleModel):
@@ -18,17 +18,19 @@ class MixedEnsemble(EnsembleModel):
     def __init__(self, models: Sequence[Model], types: int) -> None:
         super().__init__(models)
         self.types, self.forbidden = types, forbidden_tokens(models, types)
-        self.steppers: list[StockStepper] = []
+        self.steppers: list[Stepper] = []
+        self.beam = 1
 
     def forward_encoder(self, net_input: dict[str, Any]) -> list[Any]:
-        self.steppers = [StockStepper(model, net_input["batch"], net_input["beam"]) for model in self.models]
+        self.steppers = net_input["steppers"]
+        self.beam = net_input["beam"]
         return []
 
     def forward_decoder(
         self, tokens: torch.Tensor, encoder_outs: Any, incremental_states: Any, temperature: float = 1.0
     ) -> tuple[torch.Tensor, None]:
         log_probs = [
-            (stepper.logits(tokens) / temperature).log_softmax(1)[:, : self.types] for stepper in self.steppers
+            (stepper.logits(tokens).float() / temperature).log_softmax(1)[:, : self.types] for stepper in self.steppers
         ]
         mean = mean_probability(log_probs).contiguous()
         return mean if self.forbidden is None else mean.index_fill_(1, self.forbidden.to(mean.device), -math.inf), None
@@ -37,5 +39,6 @@ class MixedEnsemble(EnsembleModel):
         return []
 
     def reorder_incremental_state(self, incremental_states: Any, new_order: torch.Tensor) -> None:
+        rows = new_order.view(-1, self.beam)
         for stepper in self.steppers:
-            stepper.reorder(new_order)
+            stepper.advance(rows[:, 0] // self.beam, rows % self.beam)

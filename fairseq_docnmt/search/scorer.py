@@ -12,6 +12,7 @@ from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis, mean_probability
+from fairseq_docnmt.search.window_mixing import mixed
 
 
 @torch.no_grad()
@@ -26,16 +27,24 @@ def target_log_probs(models: Sequence[Model], examples: Batch | Sequence[Example
 
 
 def _member_log_probs(model: Model, batch: Batch) -> torch.Tensor:
-    inputs, targets, is_context = (t.to(device_of(model)) for t in format_of(model).decoder_tokens(batch.examples))
-    is_scored = targets.ne(PAD) & ~is_context
-    if can_pack(model) and not format_of(model).left_pad_target:
-        layers = PackedLayers()
-        rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model))
-        logits = model.decoder.output_projection(rows[packing.pack(is_scored)])
-        return logits.log_softmax(1, torch.float32).gather(1, targets[is_scored][:, None])[:, 0]
+    targets = torch.cat([torch.as_tensor(example.target) for example in batch.examples]).to(device_of(model)).long()
+    log_probs = _log_probs(model, batch)
+    if batch.has_window(model):
+        log_probs = mixed(log_probs, _log_probs(model, Batch([example.alone() for example in batch.examples])))
+    return log_probs.gather(1, targets[:, None])[:, 0]
+
+
+def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
+    """(tokens of the targets, types)"""
+    batch_format, device = format_of(model), device_of(model)
+    inputs, targets, is_context, sentences = batch_format.decoder_tokens(batch.examples)
+    inputs, is_scored = inputs.to(device), (targets.ne(PAD) & ~is_context).to(device)
+    if sentences is not None or (can_pack(model) and not batch_format.left_pad_target):
+        layers, sentences = PackedLayers(), None if sentences is None else sentences.to(device)
+        rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
+        return model.decoder.output_projection(rows[packing.pack(is_scored)]).log_softmax(1, torch.float32)
     output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
-    log_probs = model.get_normalized_probs(output, log_probs=True, sample=None)
-    return log_probs.gather(2, targets[:, :, None])[:, :, 0][is_scored]
+    return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
 
 
 class ReferenceScorer:

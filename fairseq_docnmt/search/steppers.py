@@ -29,7 +29,7 @@ class DropFinished:
     """Drops finished sentences from tensors of (sentences, ...) in place, copying only those that change places."""
 
     def __init__(self, kept: torch.Tensor) -> None:
-        self.size = len(kept)
+        self.kept, self.size = kept, len(kept)
         self.gaps = kept.ne(torch.arange(self.size, device=kept.device)).nonzero()[:, 0]
         self.movers = kept[self.gaps]
 
@@ -71,9 +71,7 @@ class StockStepper:
         return self.model.get_normalized_probs((output, *extra), log_probs=True, sample=None)[:, 0]
 
     def advance(self, kept: torch.Tensor | None, parents: torch.Tensor) -> None:
-        self.reorder(beam_rows(kept, parents))
-
-    def reorder(self, rows: torch.Tensor) -> None:
+        rows = beam_rows(kept, parents)
         if self.state is not None:
             self.model.decoder.reorder_incremental_state_scripting(self.state, rows)
         if len(rows) != len(self.leading):  # Otherwise beams only changed places within their sentences.

@@ -12,14 +12,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fairseq_docnmt.data.batches import CURRENT_SENTENCE
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.packed_layers import PackedLayers, SelfKeys, causal_keys
+from fairseq_docnmt.modules.packed_layers import PackedLayers, SelfKeys, causal_keys, within_sentences
 from fairseq_docnmt.modules.packing import Keys, Packing, States
 from fairseq_docnmt.modules.positions import AnchoredPositions
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
 from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.members import format_of
 from fairseq_docnmt.search.steppers import DropFinished
 
 _STEPS_BETWEEN_SWEEPS = 6
@@ -53,7 +55,14 @@ class TransformerStepper:
             positions = None if embed is None else packing.pack(embed(leading)[:, :-1])
             embedded = States(self.layers.embed_rows(self.decoder, packing.pack(prefix), positions), packing)
             keep = partial(self._keep_prefix, causal_keys(self.decoder, self.used))
-            self.layers.run_decoder(self.decoder, embedded, self.memories, keep)
+            memories = self.memories
+            if encoded.sentences is not None:
+                written = format_of(model).target_sentences(batch.examples)[:, : self.used].to(like.device)
+                memories = within_sentences(memories, encoded.sentences, written)
+            self.layers.run_decoder(self.decoder, embedded, memories, keep)
+        if encoded.sentences is not None:
+            current = torch.full_like(leading[:, :1], CURRENT_SENTENCE)
+            self.memories = within_sentences(self.memories, encoded.sentences, current)
         if isinstance(embed, AnchoredPositions):
             self.offsets.fill_(embed.framing - 1)
         length = min(self.used + steps, self.decoder.max_positions())
@@ -152,4 +161,5 @@ def _contiguous(keys: Keys) -> Keys:
 
 
 def _without_finished(keys: Keys, drop: DropFinished) -> Keys:
-    return Keys(drop(keys.keys), drop(keys.values), None if keys.bias is None else drop(keys.bias))
+    """A window's layers share one bias, so that is not moved in place."""
+    return Keys(drop(keys.keys), drop(keys.values), None if keys.bias is None else keys.bias[drop.kept])

@@ -13,6 +13,8 @@ CONTEXT_MISSING = (
     "fairseq-generate with --task document_translation."
 )
 SOURCE, TARGET = "source", "target"
+_GROWTH, _SLACK = 1.5, 5
+"""A window leaves room for a translation of this many times the source's tokens, and a few more."""
 
 Size = Any
 """A number of tokens: an int for one example, or an array for many. The rules for length take both."""
@@ -62,10 +64,15 @@ class ContextUse:
     """Earlier source sentences that go before the source, each ended by the break symbol."""
     concat_target: int = 0
     """Sentences of earlier output that go before the target, likewise."""
+    window: int = 0
+    """Earlier sentences that go before both source and target as running text. Each target sentence attends to its
+    own source sentence alone."""
 
     def __post_init__(self) -> None:
         if min(self.concat_source, self.concat_target) < 0:
             raise UserError("--concat-source and --concat-target count sentences, so they cannot be negative.")
+        if self.window < 0:
+            raise UserError("--context-window counts sentences, so it cannot be negative.")
 
     @classmethod
     def union(cls, uses: Iterable["ContextUse"]) -> "ContextUse":
@@ -81,12 +88,12 @@ class ContextUse:
     @property
     def source_depth(self) -> int:
         """How many earlier source sentences the model reads."""
-        return max(int("prev" in self.reads), self.reads_earlier, self.concat_source)
+        return max(int("prev" in self.reads), self.reads_earlier, self.concat_source, self.window)
 
     @property
     def output_depth(self) -> int:
         """How many sentences of earlier output the model reads."""
-        return self.concat_target
+        return max(self.concat_target, self.window)
 
     @property
     def reads_next(self) -> bool:
@@ -114,6 +121,11 @@ class ContextUse:
         return replace(self, predicts=())
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether it cannot translate without its context. A model with a window is still a sentence model."""
+        return replace(self, window=0).needed_to_translate
+
+    @property
     def encoder_spans(self) -> dict[str, Span]:
         """The encoder's further inputs, each under its keyword."""
         spans = {f"{name}_tokens": NEIGHBOURS[name] for name in self.reads}
@@ -125,7 +137,7 @@ class ContextUse:
 
     def summary(self) -> list[str]:
         concatenation = f"concatenates {self.concat_source} source and {self.concat_target} target sentences"
-        return [concatenation] if self.uses_break else []
+        return [concatenation] * self.uses_break + [f"has a context window of {self.window}"] * bool(self.window)
 
     def fit(self, sources: Sequence[Size], targets: Sequence[Size], room: Room) -> tuple[Kept, Kept]:
         """What goes before the source, and before the target. The oldest sentences are dropped first.
@@ -133,12 +145,29 @@ class ContextUse:
         `sources` and `targets` hold the size of the current sentence and then of each earlier one, nearest first.
         A sentence that is missing or unknown has size 0.
         """
+        if self.window:
+            return self._fit_window(sources, targets, room)
         # Earlier output takes at most half of the positions, since the length of what follows may be unknown.
         target_room = np.minimum(room.output // 2, room.output - targets[0])
         return (
             _nearest_that_fit(sources[1 : 1 + self.concat_source], room.source - sources[0]),
             _nearest_that_fit(targets[1 : 1 + self.concat_target], target_room),
         )
+
+    def _fit_window(self, sources: Sequence[Size], targets: Sequence[Size], room: Room) -> tuple[Kept, Kept]:
+        """Whole pairs, without their EOS. The source decides what is left to write, so that scoring and decoding
+        keep the same pairs."""
+        source_room = room.source - sources[0]
+        target_room = np.minimum(room.output - _GROWTH * sources[0] - _SLACK, room.target - targets[0])
+        pairs = source_tokens = target_tokens = 0
+        fits: Size = True
+        for source, target in zip(sources[1 : 1 + self.window], targets[1:], strict=False):
+            source, target = source - 1, target - 1
+            fits = fits & (source > 0) & (target > 0)
+            fits = fits & (source_tokens + source <= source_room) & (target_tokens + target <= target_room)
+            pairs = pairs + fits
+            source_tokens, target_tokens = source_tokens + fits * source, target_tokens + fits * target
+        return Kept(pairs, source_tokens), Kept(pairs, target_tokens)
 
 
 def _nearest_that_fit(sizes: Sequence[Size], room: Size) -> Kept:

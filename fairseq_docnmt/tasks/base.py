@@ -103,6 +103,9 @@ class DocumentTask(TranslationTask):
         """What the command's flags ask for. A loaded model takes its specification from its checkpoint."""
         return specify(settings)
 
+    def finish_model(self, model: Model, from_checkpoint: bool) -> None:
+        """Check or adjust a model that has been built, but has no weights of its own yet."""
+
     # Checkpoints
 
     def state_dict(self) -> dict[str, Record]:
@@ -142,9 +145,10 @@ class DocumentTask(TranslationTask):
             left_pad_target=self.cfg.left_pad_target,
             pad_to_multiple=self.cfg.required_seq_len_multiple,
         )
-        self.formats.append(model.batch_format)
         if record and spec.family:
             widen_on_loading(model, Languages.from_state(record["languages"]), self.languages)
+        self.finish_model(model, from_checkpoint)
+        self.formats.append(model.batch_format)
         if self.run and not from_checkpoint:
             self.has_own_model = True
             self.run.start(model)
@@ -171,7 +175,7 @@ class DocumentTask(TranslationTask):
 
     def _choose_best_metric(self, settings: CheckpointConfig, has_terms: bool) -> None:
         context = self.formats[-1].context
-        has_other_terms = has_terms and bool(context.predicts or context.output_depth)
+        has_other_terms = has_terms and bool(context.predicts or context.concat_target)
         if settings.best_checkpoint_metric == "loss" and self.translates and has_other_terms:
             settings.best_checkpoint_metric = "target_loss"
         if settings.best_checkpoint_metric == "bleu":

@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,9 +18,10 @@ from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import PAD, Languages
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig
+from fairseq_docnmt.flags import AS_TRAINED, DocumentConfig, DocumentTranslationConfig
 from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.models.window import require_window_fits, set_window
 from fairseq_docnmt.process import tune_process
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.members import format_of
@@ -52,7 +53,17 @@ class DocumentTranslation(DocumentTask):
     translates = True
 
     def specify_new_model(self, settings: Settings) -> ModelSpec:
-        return specify(settings, concat_source=self.cfg.concat_source, concat_target=self.cfg.concat_target)
+        counts = {"concat_source": self.cfg.concat_source, "concat_target": self.cfg.concat_target}
+        spec, window = specify(settings, **counts), self.cfg.context_window
+        if window == AS_TRAINED:
+            window = self.run.inherited_window if self.run and spec.parts and not spec.context.needed_to_train else 0
+        return replace(spec, context=replace(spec.context, window=window))
+
+    def finish_model(self, model: Model, from_checkpoint: bool) -> None:
+        if not from_checkpoint:
+            require_window_fits(model, is_training=True)
+        elif self.cfg.context_window != AS_TRAINED:
+            set_window(model, self.cfg.context_window)
 
     @classmethod
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
@@ -97,6 +108,11 @@ class DocumentTranslation(DocumentTask):
             dataset.context_dropout = _TARGET_CONTEXT_DROPOUT * reads_output if given is None else given
             if not 0 <= dataset.context_dropout <= 1:
                 raise UserError(f"--context-dropout is a chance from 0 to 1, not {given}.")
+            dataset.word_dropout = self.cfg.word_dropout
+            if not 0 <= dataset.word_dropout < 1:
+                raise UserError(f"--word-dropout is a chance from 0 to below 1, not {dataset.word_dropout}.")
+            if dataset.word_dropout and not dataset.batch_format.context.source_depth:
+                raise UserError("--word-dropout is for models that read earlier sentences. Add context, or drop it.")
         uses_reference = self.cfg.reference_context or bool(self.command and self.command.generation.score_reference)
         dataset.keeps_documents_whole = reads_output and not self.has_own_model and not uses_reference
         return dataset
@@ -127,7 +143,8 @@ class DocumentTranslation(DocumentTask):
             formats = [format_of(model) for model in models]
             if any(form != form.unframed or form.context != formats[0].context for form in formats):
                 raise UserError(
-                    "--print-alignment does not work with concatenation, imported models or mixed ensembles. Drop it."
+                    "--print-alignment does not work with concatenation, windows, imported models or mixed ensembles. "
+                    "Drop it."
                 )
             return super().build_generator(models, args, kind, **kwargs)
         if getattr(args, "score_reference", False):

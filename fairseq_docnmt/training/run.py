@@ -55,6 +55,7 @@ class TrainingRun:
         self.frozen: list[str] = []
         self.validations: list[dict[str, Any]] = []
         self.origin: Origin | None = None
+        self.inherited_window = 0
         self._clock, self._validated_sets = time.monotonic(), 0
         self._loaded_by_fairseq: Checkpoint | None = None
         self._earlier = self._checkpoint_to_resume()
@@ -67,6 +68,7 @@ class TrainingRun:
         # A resumed run has only its own checkpoint to go by, since the parent may be gone.
         takes_layout = [parent for parent in templates if self.config.init_from or parent.spec.family]
         take_layout(settings, takes_layout, self.languages)
+        self.inherited_window = templates[-1].spec.context.window if templates else 0
         spec = take_specification(from_flags(settings), templates)
         self.origin = next((parent.origin for parent in reversed(templates) if parent.origin), None)
         if self.config.lora_rank < 0 or (self.config.lora_rank and spec.parts is None):

@@ -1,0 +1,47 @@
+"""Giving a sentence Transformer a context window, which changes its input and none of its weights."""
+
+import copy
+from dataclasses import replace
+
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.document_model import can_train_packed
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.allow_lists import PACKED, unlisted_part_of_transformer
+
+
+def with_window(model: Model, sentences: int | None) -> Model:
+    """A model that shares the weights of this one. None keeps the window that it has."""
+    if sentences is None or sentences == model.spec.context.window:
+        return model
+    windowed = copy.copy(model)
+    set_window(windowed, sentences)
+    return windowed
+
+
+def set_window(model: Model, sentences: int) -> None:
+    context = replace(model.spec.context, window=sentences)
+    model.spec, model.batch_format = replace(model.spec, context=context), replace(model.batch_format, context=context)
+    require_window_fits(model)
+
+
+def require_window_fits(model: Model, *, is_training: bool = False) -> None:
+    context = model.spec.context
+    if not context.window:
+        return
+    if context.uses_break:
+        raise _refusal(model, "concatenates its own context")
+    if context.is_built_in:
+        raise _refusal(model, "reads its own context")
+    if model.spec.parts is None:
+        raise _refusal(model, "is no Transformer")
+    if part := unlisted_part_of_transformer(model, PACKED):
+        raise _refusal(model, f"has {part}, which the window does not compute")
+    if is_training and (context.predicts or not can_train_packed(model)):
+        raise UserError(
+            "--context-window trains --arch sentence_transformer or context_encoder_transformer, without layer drop, "
+            f"--checkpoint-activations or --left-pad-target. Change this {model.arch}, or drop the flag."
+        )
+
+
+def _refusal(model: Model, reason: str) -> UserError:
+    return UserError(f"--context-window is for sentence Transformers, but this {model.arch} {reason}. Drop the flag.")

@@ -1,0 +1,147 @@
+"""The parts of a context window, on untrained models: masks, mixing, the guard and the rules for length."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from models import languages_of, random_document, task_of
+from test_search import MARIAN, POST_NORM, T5, generator_of, lively
+
+from fairseq_docnmt import UserError
+from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import EOS
+from fairseq_docnmt.models.window import with_window
+from fairseq_docnmt.search.members import hypothesis
+from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.search.window_guard import decode_guarded
+from fairseq_docnmt.search.window_mixing import CONTRAST, MOST_GAIN, mixed
+from fairseq_docnmt.specification.context import Room
+
+
+def by_fairseqs_layers(model, example, window):
+    """The current sentence's log-probabilities, with the mask written out and handed to fairseq's attention."""
+    form = model.batch_format
+    sources, targets = (
+        [ids[:-1].tolist() for ids in [*before[len(before) - min(window, len(before)) :], current]]
+        for before, current in ((example.source_before, example.source), (example.target_before, example.target))
+    )
+    of_source = [None] * len(form.source_start) + [n for n, ids in enumerate(sources) for _ in ids]
+    of_source += [None] * len(form.source_end)
+    of_target = [0] * (len(form.decoder_start) - 1) + [n for n, ids in enumerate(targets) for _ in ids]
+    mask = torch.tensor(
+        [[0 if key in (None, query) else -1e9 for key in of_source] for query in [*of_target, len(targets) - 1]]
+    )
+    for layer in model.decoder.layers:
+        layer.encoder_attn.forward = partial(layer.encoder_attn.forward, attn_mask=mask)
+    source = torch.tensor([[*form.source_start, *sum(sources, []), *form.source_end]])
+    logits, _ = model.decoder(torch.tensor([[*form.decoder_start, *sum(targets, [])]]), model.encoder(source))
+    for layer in model.decoder.layers:
+        del layer.encoder_attn.forward
+    return logits[0, -len(example.target) :].log_softmax(1)
+
+
+@pytest.mark.parametrize("settings", [{}, {"parts": T5}, {**POST_NORM, "parts": MARIAN}, {"decoder_learned_pos": True}])
+def test_scores_and_the_loss_are_those_of_fairseqs_layers_under_a_mask(settings):
+    model, examples = lively("window", **settings), random_document(5)
+    loss = 0
+    for example, found in zip(examples, target_log_probs([model], examples), strict=True):
+        wanted = range(len(example.target)), example.target
+        within, alone = (by_fairseqs_layers(model, example, window).detach() for window in (2, 0))
+        loss -= within[wanted].sum()
+        torch.testing.assert_close(found, mixed(within, alone)[wanted], atol=1e-4, rtol=0)
+    sample = model.batch_format.collate(examples)
+    found, tokens, _ = MultiDecoderCrossEntropy(task_of(languages_of()))(model, sample)
+    assert found.item() == pytest.approx(loss.item(), rel=1e-5) and tokens == sum(len(e.target) for e in examples)
+
+
+def test_gain_weight_weights_each_token_by_what_context_changes():
+    model, examples = lively("t5, window").train(), random_document(5)
+    expected = 0
+    for example in examples:
+        within, alone = (
+            by_fairseqs_layers(model, example, n)[range(len(example.target)), example.target] for n in (1, 0)
+        )
+        expected -= ((1 + 3 * (within - alone).detach().abs().clamp(max=2)) * within).sum()
+    criterion = MultiDecoderCrossEntropy(task_of(languages_of()), gain_weight=3)
+    found, weights = criterion(model, model.batch_format.collate(examples))[0], [model.decoder.embed_tokens.weight]
+    torch.testing.assert_close(
+        *((loss, torch.autograd.grad(loss, weights)) for loss in (found, expected)), atol=1e-3, rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_context_never_decides_the_end_and_moves_other_tokens_only_so_far(seed):
+    within, alone = 6 * torch.randn(2, 40, 25, generator=torch.Generator().manual_seed(seed))
+    within[::2, EOS] = 40  # As after the earlier output of an untrained model.
+    found, own = mixed(within.clone(), alone.clone()), alone.log_softmax(1)
+    torch.testing.assert_close(found.exp().sum(1), torch.ones(40))
+    torch.testing.assert_close(found[:, EOS], own[:, EOS])
+    assert 1 < (found - own).abs().max() <= 2 * CONTRAST * MOST_GAIN + 1e-4
+    torch.testing.assert_close(mixed(alone + 3, alone.clone()), own, atol=1e-4, rtol=0)
+
+
+EARLIER, OWN = list(range(10, 22)), list(range(30, 42))
+
+
+@pytest.mark.parametrize(
+    ("output", "falls_back"),
+    [
+        (OWN[:1], True),
+        (OWN[:5], True),
+        (EARLIER + OWN, True),
+        (EARLIER[:6] + OWN, True),
+        (OWN * 3, True),
+        ([50, *OWN[1:]], False),
+        (EARLIER[:6] + OWN[6:], False),
+    ],
+)
+def test_a_translation_that_loses_or_repeats_text_gives_way_to_the_sentences_own(output, falls_back):
+    def decode(examples):
+        tokens = [torch.tensor([*(output if example.source_before else OWN), EOS]) for example in examples]
+        return [[hypothesis(ids, ids * 0.0, torch.tensor(0.0))] for ids in tokens]
+
+    earlier, source = (np.array([*ids, EOS]) for ids in (EARLIER, OWN))
+    examples = [Example(source), Example(source, None, [earlier], None, [earlier])]
+    (first,), (second,) = decode_guarded(decode, lambda example: bool(example.source_before), examples)
+    assert "fell_back" not in first and second["fell_back"] == falls_back
+    assert second["tokens"].tolist() == [*(OWN if falls_back else output), EOS]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_window_holds_the_nearest_whole_pairs_that_leave_room_to_write(seed):
+    form = replace(lively("window", window=3).batch_format, room=Room(source=20, target=100, output=26))
+    counts = set()
+    for example in random_document(30, seed=seed):
+        sources, targets = (form.earlier_sentences(example, side) for side in ("source", "target"))
+        counts.add(len(sources))
+        assert len(sources) == len(targets) == len(form.earlier_sentences(replace(example, target=None), "target"))
+        assert all(ours is theirs for ours, theirs in zip(targets[::-1], example.target_before[::-1], strict=False))
+        assert len(form.source(example)) <= 20 and len(form.prefix(example)) + 1.5 * len(example.source) <= 26
+    assert len(counts) > 2
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("fconv", "fconv_chained_tiny is no Transformer"),
+        ("concat", "concatenates"),
+        ("explicit", "explicit_context_transformer_tiny reads its own context"),
+        ("attention", "reads its own context"),
+        ("beyond the fast path", "decoder.layers.0"),
+    ],
+)
+def test_what_a_window_cannot_serve_is_refused_by_name(name, reason):
+    model = lively(name)
+    with pytest.raises(UserError, match=reason):
+        with_window(model, 1)
+    assert with_window(model, 0) is model
+
+
+@pytest.mark.parametrize("name", ["joint", "context encoder"])
+def test_zhangs_models_take_a_window_and_the_original_keeps_none(name):
+    model, examples = lively(name), random_document(4)
+    found = [generator_of([each]).decode(examples) for each in (with_window(model, 1), model)]
+    assert [["fell_back" in best[0] for best in each] for each in found] == [[False, True, True, True], [False] * 4]
