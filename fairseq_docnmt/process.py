@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,13 @@ def tune_process() -> None:
     if mallopt:
         mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def keep_few_kernels() -> None:
+    """For training, before its first matrix product. Each batch has a new number of rows, and oneDNN would keep a
+    thousand kernels that are never used again: gigabytes, with the gaps that they leave in the heap."""
+    for cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "64")
 
 
 @contextmanager

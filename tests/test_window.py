@@ -29,6 +29,7 @@ from test_target_context import SYNONYMS, synonym_document
 from fairseq_docnmt import Translator, UserError, contrast, describe
 from fairseq_docnmt.corpus.generated import write_documents
 from fairseq_docnmt.corpus.suites import read_suite
+from fairseq_docnmt.modules.packed_layers import PackedLayers
 
 STORED = ROOT / "tests/stored/version1"
 
@@ -43,7 +44,7 @@ def task(store):
             write_documents(folder / split, [synonym_document(rng) for _ in range(size)])
         data, quick = prepare(folder, folder / "data", "--subword none"), "--no-epoch-checkpoints --max-tokens 300"
         parent = train(data, folder / "sentence", flags=f"--max-update 150 {quick}")
-        flags = f"--init-from {parent} --context-window 1 --gain-weight 2 --lora-rank 8 --max-update 200 {quick}"
+        flags = f"--init-from {parent} --context-window 1 --gain-weight 2 --lora-rank 8 --lr 1e-2 --max-update 220 --validate-interval 9 --save-interval 9 {quick}"
         train(data, folder / "window", flags=flags)
 
     return built_once(store / "windows", build)
@@ -86,10 +87,11 @@ def test_an_untrained_window_loses_no_sentence_and_every_route_agrees(
     assert f"{len(lines) - len(documents)} sentences had context" in whole.err
 
 
-def test_a_conversation_costs_the_same_however_long_it_is(windowed):
-    translator, sizes = Translator.load(windowed, beam=1), []
-    translator.ensemble.models[0].encoder.embed_tokens.register_forward_hook(lambda _, ids, out: sizes.append(len(out)))
-    conversation = translator.conversation()
+def test_a_conversation_costs_the_same_however_long_it_is(windowed, monkeypatch):
+    conversation, sizes, encode = Translator.load(windowed, beam=1).conversation(), [], PackedLayers.encode
+    monkeypatch.setattr(
+        PackedLayers, "encode", lambda *args, **kwargs: sizes.append(kwargs["src_tokens"].numel()) or encode(*args, **kwargs)
+    )
     for _ in range(30):
         conversation.translate("one two bike")
     assert len(sizes) == 30 and sizes[0] < sizes[1] == sizes[-1]
@@ -156,7 +158,7 @@ def test_context_shows_changed_translations_and_select_uses_the_window(task, win
     assert {(change["line"], change["alone"], change["in_context"]) for change in usage["changes"]} == expected
     assert usage["changed"] == len(expected) > 0
     command = f"docnmt select {windowed.parent} --data {task}/data --max-size 1 --last 1 --beam 1 --json"
-    within, alone = (run(f"{command} {flags}").json["losses"][str(windowed)] for flags in ("", "--context-window 0"))
+    within, alone = (min(run(f"{command} {flags}").json["losses"].values()) for flags in ("", "--context-window 0"))
     assert alone - within == pytest.approx(usage["cxmi"], abs=1e-4)
 
 

@@ -10,6 +10,7 @@ from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis, mean_probability
 from fairseq_docnmt.search.window_mixing import mixed
@@ -40,9 +41,10 @@ def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
     inputs, targets, is_context, sentences = batch_format.decoder_tokens(batch.examples)
     inputs, is_scored = inputs.to(device), (targets.ne(PAD) & ~is_context).to(device)
     if sentences is not None or (can_pack(model) and not batch_format.left_pad_target):
-        layers, sentences = PackedLayers(), None if sentences is None else sentences.to(device)
+        layers, sentences = PackedLayers(FrozenProjections()), None if sentences is None else sentences.to(device)
         rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
-        return model.decoder.output_projection(rows[packing.pack(is_scored)]).log_softmax(1, torch.float32)
+        logits = layers.project(rows[packing.pack(is_scored)], model.decoder.output_projection)
+        return logits.log_softmax(1, torch.float32)
     output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
     return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
 

@@ -33,7 +33,7 @@ from fairseq_docnmt.flags import DocumentConfig, add_repeatable_flags, paired, r
 from fairseq_docnmt.models.document_model import can_train_packed
 from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, specify
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.process import tune_process
+from fairseq_docnmt.process import keep_few_kernels, tune_process
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.training.fused_adam import step_fused
 from fairseq_docnmt.training.run import DIVERGED, TrainingRun
@@ -259,6 +259,7 @@ class DocumentTask(TranslationTask):
 
     def begin_epoch(self, epoch: int, model: Model) -> None:
         tune_process()
+        keep_few_kernels()
         if self.run:
             self.run.begin_epoch(epoch)
 
