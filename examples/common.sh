@@ -10,12 +10,42 @@ EXAMPLES=$(dirname "${BASH_SOURCE[0]}") USER_DIR=$(docnmt user-dir)
 
 run() { { printf '$'; printf ' %q' "$@"; echo; } >&2; "$@"; }
 
-# prepare DIR FLAGS...
-prepare() {
-  local folder=$1
-  shift
-  [ -e "$folder/docnmt.json" ] || run docnmt prepare -s "$SRC" --destdir "$folder" "$@" >&2
+# fingerprint WORDS...: of the words, and of the content of each file, prefix, data folder or run that they name.
+fingerprint() {
+  local word name names file
+  for word; do
+    IFS='=:,' read -ra names <<<"$word"
+    for name in "$word" "${names[@]}"; do
+      for file in "$name" "$name"{[.-]{"$SRC","$TGT",docids,docs,src,ref,xml,tmx,tsv,csv,jsonl,xlsx}*,/{checkpoint*.pt,dict.*,raw/*}}; do
+        if [ -f "$file" ]; then cksum <"$file"; fi
+      done
+    done
+    word=${word/=*\//=}
+    echo "${word##*/}" # Where a file lies does not matter.
+  done | cksum
 }
+
+# unless_made OUTPUT WORDS...: runs `docnmt WORDS`, unless OUTPUT was made by the same words from the same content.
+# With STDOUT=1 the command's output is what is kept.
+unless_made() {
+  local output=$1 word inputs=() stamp made
+  shift
+  for word; do [ "$word" = "$output" ] || inputs+=("$word"); done
+  stamp=$(dirname "$output")/.$(basename "$output").made-from made=$(fingerprint "${inputs[@]}")
+  if [ "$1" = prepare ]; then stamp=$output/.made-from; fi # A folder may be reached through links.
+  if [ -e "$output" ] && [ -e "$stamp" ] && [ "$(<"$stamp")" = "$made" ]; then return; fi
+  rm -f "$stamp"
+  if [ -n "${STDOUT:-}" ]; then
+    run docnmt "$@" >"$output.partial"
+    mv "$output.partial" "$output"
+  else
+    run docnmt "$@" >&2
+  fi
+  echo "$made" >"$stamp"
+}
+
+# prepare DIR FLAGS...
+prepare() { unless_made "$1" prepare -s "$SRC" --destdir "$@"; }
 
 # fairseq_train DATA SAVE_DIR FLAGS...: fairseq-train itself resumes, and stops at once if the run has ended.
 fairseq_train() {
@@ -31,10 +61,9 @@ fairseq_train() {
 translate() {
   local prefix=$1 output=$2 checkpoints=$3 docids=()
   shift 3
-  if [ "$output" -nt "${checkpoints%%:*}" ]; then return; fi
   if [ -e "$prefix.docids" ]; then docids=(--docids "$prefix.docids"); fi
   # shellcheck disable=SC2086
-  run docnmt translate "$checkpoints" -i "$prefix.$SRC" -o "$output" "${docids[@]}" "$@" $TRANSLATE_FLAGS
+  unless_made "$output" translate "$checkpoints" -i "$prefix.$SRC" -o "$output" "${docids[@]}" "$@" $TRANSLATE_FLAGS
 }
 
 # score PREFIX HYPOTHESES... FLAGS...: against PREFIX.TGT and any PREFIX.TGT.1, PREFIX.TGT.2, ...
@@ -46,14 +75,8 @@ score() {
   docnmt score "$@" "${flags[@]}"
 }
 
-# save_json FILE CHECKPOINT COMMAND...: keeps a docnmt command's JSON, unless FILE is newer than CHECKPOINT.
-save_json() {
-  local file=$1 checkpoint=$2
-  shift 2
-  if [ "$file" -nt "$checkpoint" ]; then return; fi
-  run docnmt "$@" --json >"$file.partial"
-  mv "$file.partial" "$file"
-}
+# save_json FILE COMMAND...: keeps a docnmt command's JSON.
+save_json() { STDOUT=1 unless_made "$@" --json; }
 
 # json_field FIELD <JSON: json_field.py lists the fields that it works out.
 json_field() { python3 "$EXAMPLES/json_field.py" "$@"; }
@@ -63,7 +86,7 @@ parent_pipeline() {
   if [ -e "$1/spm.model" ]; then
     PARENT_PIPELINE=(--spm-model "$1/spm.model")
   elif [ -e "$1/bpecodes" ]; then
-    PARENT_PIPELINE=(--moses --bpe-codes "$1/bpecodes")
+    PARENT_PIPELINE=(--moses --bpe-codes "$1/bpecodes") # Escaping follows the dictionaries.
   else
     fail "$1 has neither spm.model nor bpecodes. PARENT is a docnmt checkpoint, or a folder with model.pt, dict.*.txt and one of those."
   fi

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from fairseq_docnmt.decoding.translator import Translator
     from fairseq_docnmt.evaluation.comparison import Comparison, SystemRow, compare
     from fairseq_docnmt.evaluation.contrastive import Accuracy
-    from fairseq_docnmt.evaluation.scores import Scores, SystemScore, score, score_files
+    from fairseq_docnmt.evaluation.score_files import score_files
+    from fairseq_docnmt.evaluation.scores import Scores, SystemScore, score
     from fairseq_docnmt.exchange.export import export_model
     from fairseq_docnmt.exchange.importing import import_model
     from fairseq_docnmt.preparation.options import PrepareOptions
@@ -51,7 +52,8 @@ _LAZY = {
     "decoding.translator": ("Translator",),
     "evaluation.comparison": ("Comparison", "SystemRow", "compare"),
     "evaluation.contrastive": ("Accuracy",),
-    "evaluation.scores": ("Scores", "SystemScore", "score", "score_files"),
+    "evaluation.score_files": ("score_files",),
+    "evaluation.scores": ("Scores", "SystemScore", "score"),
     "exchange.export": ("export_model",),
     "exchange.importing": ("import_model",),
     "preparation.options": ("PrepareOptions",),

@@ -11,6 +11,7 @@ import typing
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -23,10 +24,14 @@ from fairseq.data.indexed_dataset import MMapIndexedDataset
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.distributed.utils import _TensorPlaceholder
 from fairseq.file_io import PathManager
+from fairseq.hub_utils import GeneratorHubInterface
 from fairseq.logging import meters
 
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, discard_output, explain
+
+_NO_BF16 = "In fairseq, --bf16 and --tpu mean a TPU, and need torch_xla. For bfloat16, train with --autocast-bf16, or decode with `docnmt translate --dtype bfloat16`."
+_NO_REPLACE_UNK = "--replace-unk does not work with this task. Drop it, and prepare the text with subwords, which leave no word unknown."
 
 
 @functools.cache
@@ -43,6 +48,28 @@ def install() -> None:
         )
     _allow_checkpoint_classes()
     PathManager.copy = staticmethod(functools.partial(_copy_whole, PathManager.copy))
+    GeneratorHubInterface.__init__ = functools.partialmethod(_with_pipeline, GeneratorHubInterface.__init__)
+
+
+def refuse_unworkable_flags(command: FairseqConfig) -> None:
+    if command.generation.replace_unk:
+        raise UserError(_NO_REPLACE_UNK)
+    if command.common.bf16 and not find_spec("torch_xla"):
+        raise UserError(_NO_BF16)
+
+
+def _explain_early_failure(error: BaseException) -> str | None:
+    """fairseq fails on the same flags in some commands before it sets up a task."""
+    if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("torch_xla"):
+        return _NO_BF16
+    return _NO_REPLACE_UNK if isinstance(error, AssertionError) and "--replace-unk" in str(error) else None
+
+
+def _with_pipeline(hub: GeneratorHubInterface, stock_init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    """`from_pretrained` never asks the task for its subwords, and so would take each word for one token."""
+    stock_init(hub, *args, **kwargs)
+    if hub.bpe is None and hub.tokenizer is None and hasattr(hub.task, "text_codec"):
+        hub.bpe = hub.task.text_codec()
 
 
 def _report_without_traceback(
@@ -50,7 +77,9 @@ def _report_without_traceback(
 ) -> None:
     # A spawned worker's error reaches its parent as the text of a traceback.
     _, _, from_worker = str(error).rpartition(f"\n{UserError.__module__}.{UserError.__name__}: ")
-    message = explain(error) or (from_worker.strip() if from_worker != str(error) else None)
+    message = (
+        explain(error) or _explain_early_failure(error) or (from_worker.strip() if from_worker != str(error) else None)
+    )
     if isinstance(error, KeyboardInterrupt | BrokenPipeError):
         discard_output()
     elif message:
@@ -111,7 +140,7 @@ def _copy_whole(stock_copy: Callable[..., Any], src_path: str, dst_path: str, ov
     """fairseq copies onto checkpoint_last.pt in place, so a kill can leave it truncated."""
     if "://" in f"{src_path}{dst_path}":
         return stock_copy(src_path, dst_path, overwrite)
-    with atomic_file(dst_path) as partial:
+    with atomic_file(dst_path, keeps_links=False) as partial:
         shutil.copyfile(src_path, partial)
     return True
 

@@ -8,6 +8,7 @@ from typing import Any, Optional
 
 from fairseq.tasks.translation import TranslationConfig
 
+from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.errors import UserError
 
 _REPEATABLE = ("init_from", "init_parts", "replay", "replay_share")
@@ -79,7 +80,7 @@ def add_repeatable_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def repeated(value: str | None) -> list[str]:
-    return value.split(os.pathsep) if value else []
+    return split_paths(value) if value else []
 
 
 def paired(config: DocumentConfig, flag: str, detail: str, default: str) -> list[tuple[str, str]]:

@@ -15,7 +15,18 @@ settings.load_profile("quick")
 
 # A worker takes a whole file, so that neither waits for a model that the other trains. These go first, so that
 # both finish together.
-SLOWEST_FILES = ("install", "context_models", "results", "zhang_recipes", "target_context", "docs", "khan_recipes")
+SLOWEST_FILES = (
+    "install",
+    "context_models",
+    "results",
+    "zhang_recipes",
+    "target_context",
+    "imported_models",
+    "import",
+    "window",
+    "docs",
+    "khan_recipes",
+)
 
 
 def pytest_collection_modifyitems(items):

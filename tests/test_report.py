@@ -1,4 +1,3 @@
-import os
 import re
 
 from harness import lines_of, prepare, refused, run, train, write_lines
@@ -43,8 +42,7 @@ def test_the_report_shows_a_chain_and_escapes_all_text(small_data, small_corpus,
     assert page.xpath("//img/@alt") == ["BLEU by epoch", "Target loss", "Previous sentence loss", "Next sentence loss"]
     assert all(path.read_bytes().startswith(b"%PDF") for path in (tmp_path / "plots").iterdir())
 
-    os.utime(second / "data-test.fr", (0, 0))
-    assert run(command).err.count("translating") == 1
+    assert "translating" not in run(command).err
     refused(f"docnmt report {tmp_path}/none -o {tmp_path}/other.html", "--save-dir")
 
 

@@ -90,7 +90,9 @@ def test_an_untrained_window_loses_no_sentence_and_every_route_agrees(
 def test_a_conversation_costs_the_same_however_long_it_is(windowed, monkeypatch):
     conversation, sizes, encode = Translator.load(windowed, beam=1).conversation(), [], PackedLayers.encode
     monkeypatch.setattr(
-        PackedLayers, "encode", lambda *args, **kwargs: sizes.append(kwargs["src_tokens"].numel()) or encode(*args, **kwargs)
+        PackedLayers,
+        "encode",
+        lambda *args, **kwargs: sizes.append(kwargs["src_tokens"].numel()) or encode(*args, **kwargs),
     )
     for _ in range(30):
         conversation.translate("one two bike")

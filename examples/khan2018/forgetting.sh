@@ -25,7 +25,7 @@ if [ "${#replay[@]}" -gt 0 ]; then
 fi
 
 adapted=$WORK/${stages[-1]}/checkpoint_best.pt interpolated=$WORK/interpolation/model.pt
-[ "$interpolated" -nt "$adapted" ] || run docnmt average "$adapted" "${before_last[1]}" -o "$interpolated" \
+unless_made "$interpolated" average "$adapted" "${before_last[1]}" -o "$interpolated" \
   --weights "$(awk -v weight="$PARENT_WEIGHT" 'BEGIN { print 1 - weight }')" "$PARENT_WEIGHT"
 on_every_domain interpolation "$interpolated"
 

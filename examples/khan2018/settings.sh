@@ -90,7 +90,7 @@ last_data=$WORK/data/$(basename "$last")
 # select_on NAME DATA SUBSET: writes WORK/NAME/select.SUBSET.json.
 select_on() {
   # shellcheck disable=SC2086
-  save_json "$WORK/$1/select.$3.json" "$WORK/$1/checkpoint_last.pt" \
+  save_json "$WORK/$1/select.$3.json" \
     select "$WORK/$1" --data "$2" --subset "$3" --beam "$BEAM" $TRANSLATE_FLAGS $SELECT_FLAGS
 }
 
@@ -115,7 +115,7 @@ evaluate() {
   translate "$2/raw/test" "$WORK/$1/test.$TGT" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
   select_on "$1" "$2" valid
   translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path <"$selection")" --beam "$BEAM"
-  [ "$average" -nt "$selection" ] || run docnmt average "$(json_field best_average <"$selection")" -o "$average" >&2
+  unless_made "$average" average "$(json_field best_average <"$selection")" -o "$average"
   translate "$2/raw/test" "$WORK/$1/test.average.$TGT" "$average" --beam "$BEAM"
 }
 

@@ -33,7 +33,7 @@ add_row() {
   ln -sfn "../$2" "$WORK/rows/$1"
   evaluate "rows/$1" >&2
   if [ "$SEED" = "${seeds[0]}" ]; then
-    save_json "$WORK/rows/$1/context.json" "$(best "rows/$1")" context "$(best "rows/$1")" --data "$DATA"
+    save_json "$WORK/rows/$1/context.json" context "$(best "rows/$1")" --data "$DATA" --no-decode
   fi
 }
 
@@ -102,7 +102,7 @@ combine() {
   local -A models=([baseline]=$(best "rows/baseline.$SEED"))
   mkdir -p "$folder"
   if [ -n "$PARENT" ]; then # Only runs with a common start can be averaged.
-    [ "$folder/average.pt" -nt "${sentence_models[-1]}" ] || run docnmt average "${sentence_models[@]}" -o "$folder/average.pt" >&2
+    unless_made "$folder/average.pt" average "${sentence_models[@]}" -o "$folder/average.pt"
     models[average]=$folder/average.pt
   fi
   models[ensemble]=${models[average]:-$(best "rows/joint.$SEED")}:$(best rows/finetune-both):$(best rows/explicit)

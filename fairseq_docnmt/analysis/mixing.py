@@ -1,10 +1,12 @@
 """The mix of a child and its parent that is best on the new domain, and forgets no more of the old than is allowed."""
 
+import glob
 import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from fairseq_docnmt.analysis.dev_set import dev_rows
+from fairseq_docnmt.atomic import refuse_overwriting
 from fairseq_docnmt.checkpoints.averaging import average_checkpoints
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_checkpoints
 from fairseq_docnmt.checkpoints.files import write_state
@@ -63,6 +65,16 @@ def tune_average(
         raise UserError(f"--max-drop is a number of BLEU points, 0 or more, not {max_drop}.")
     child, parent = _pair(child, parent)
     names = [side.language for side in child.languages_from(None, "--data").sides]
+    texts = [
+        Path(name)
+        for data in (tune, keep)
+        if data
+        for end in (".*", "/*", "/raw/*")
+        for name in glob.glob(glob.escape(str(data)) + end)
+    ]
+    refuse_overwriting(
+        [output], [child.path, parent.path, tune, keep, *(path for path in texts if path.suffix != ".pt")]
+    )
     sets = [dev_rows(data, names) for data in ([tune, keep] if keep else [tune])]
     meters = [DevBleu(references_of(rows), tokenize, straight_quotes) for rows in sets]
     tried: dict[float, Mix] = {}

@@ -21,7 +21,7 @@ from fairseq_docnmt.evaluation.dev_bleu import DevBleu
 
 logger = logging.getLogger(__name__)
 
-_NUMBERED = re.compile(r"checkpoint(\d+|_\d+_\d+)\.pt")
+_NUMBERED = re.compile(r"checkpoint(\d+|_\d+_\d+|\.best_.+)\.pt")
 
 
 @dataclass(frozen=True)
@@ -94,16 +94,17 @@ def select(
 
 
 def short_name(path: str) -> str:
-    return Path(path).stem.removeprefix("checkpoint").strip("_").replace("_", "-")
+    return Path(path).stem.removeprefix("checkpoint").strip("_.").replace("_", "-")
 
 
 class _Run:
     def __init__(self, save_dir: Path, data: str | Path, subset: str, cpu: bool, window: int | None) -> None:
         self.data, self.cpu, self.window = data, cpu, window
-        numbered = sorted(path for path in save_dir.glob("checkpoint*.pt") if _NUMBERED.fullmatch(path.name))
+        numbered = [path for path in save_dir.glob("checkpoint*.pt") if _NUMBERED.fullmatch(path.name)]
+        numbered.sort(key=lambda path: (".best_" in path.name, path))
         best, last = (list(map(Checkpoint, save_dir.glob(f"checkpoint_{name}.pt"))) for name in ("best", "last"))
-        checkpoints = list(map(Checkpoint, numbered))
-        for other in best + last:  # These two are usually copies.
+        checkpoints: list[Checkpoint] = []
+        for other in [*map(Checkpoint, numbered), *best, *last]:  # Many are copies.
             checkpoints += [] if other.updates in [checkpoint.updates for checkpoint in checkpoints] else [other]
         if not checkpoints:
             raise UserError(f"{save_dir} holds no checkpoint. Name the --save-dir of a fairseq-train run.")

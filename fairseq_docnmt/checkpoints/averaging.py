@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from fairseq_docnmt.atomic import refuse_overwriting
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_checkpoints
 from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.checkpoints.parents import Parent, parent_languages
@@ -29,7 +30,9 @@ def average(
     init_dicts: str | Path | None = None,
 ) -> None:
     """Save the weighted mean of the checkpoints' weights."""
-    write_state(average_checkpoints(read_checkpoints(checkpoints), weights, init_dicts).state, output)
+    members = read_checkpoints(checkpoints)
+    refuse_overwriting([output], [member.path for member in members])
+    write_state(average_checkpoints(members, weights, init_dicts).state, output)
 
 
 def average_checkpoints(

@@ -1,6 +1,7 @@
 """A checkpoint file, ours or stock fairseq's."""
 
 import copy
+import hashlib
 from argparse import Namespace
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,10 +14,11 @@ from fairseq.data import Dictionary
 from omegaconf import OmegaConf
 
 from fairseq_docnmt import compat
-from fairseq_docnmt.checkpoints.files import read_state
+from fairseq_docnmt.checkpoints.files import read_state, require_undamaged
 from fairseq_docnmt.checkpoints.record import Origin, Stage, record_of, specification_of
 from fairseq_docnmt.checkpoints.settings import make_safe
 from fairseq_docnmt.checkpoints.vocabulary import widen
+from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side
 from fairseq_docnmt.errors import UserError
@@ -31,7 +33,7 @@ SOURCE_EMBEDDING, TARGET_EMBEDDING = "encoder.embed_tokens.weight", "decoder.emb
 class Checkpoint:
     def __init__(self, path: str | Path, state: dict[str, Any] | None = None) -> None:
         self.path = Path(path)
-        self.state = state or read_state(path)
+        self.state, self._is_from_file = state or read_state(path), not state
         self.record = record_of(self.state.get("task_state"), path)
 
     def __str__(self) -> str:
@@ -39,6 +41,8 @@ class Checkpoint:
 
     @cached_property
     def weights(self) -> dict[str, torch.Tensor]:
+        if self._is_from_file:
+            require_undamaged(self.path)
         weights = dict(self.state["model"])
         compat.upgrade_weights(weights)
         return weights
@@ -67,6 +71,14 @@ class Checkpoint:
     @property
     def origin(self) -> Origin | None:
         return self.record.get("origin") if self.record else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of its weights, wherever and however they are stored."""
+        digest = hashlib.sha256()
+        for _, weight in sorted(self.weights.items()):
+            digest.update(weight.detach().contiguous().flatten().view(torch.uint8).numpy().data)
+        return digest.hexdigest()
 
     @property
     def updates(self) -> int:
@@ -120,7 +132,7 @@ class Checkpoint:
             raise UserError(
                 f"{self} is a stock fairseq checkpoint, without dictionaries. Name their folder with {flag}."
             )
-        languages = DataFolder(folder).languages()
+        languages = DataFolder(folder).languages().escaped_like_dictionaries()
         self.check_fits(languages, folder)
         return languages
 
@@ -147,8 +159,12 @@ class Checkpoint:
         return folder if folder and Path(folder).is_dir() else None
 
     def task_setting(self, key: str) -> Any:
-        task = self.state.get("args") or self.state["cfg"].get("task") or {}
-        return (vars(task) if isinstance(task, Namespace) else task).get(key)
+        return self.setting("task", key)
+
+    def setting(self, group: str, key: str) -> Any:
+        """Of the command that wrote it, or None."""
+        settings = self.state.get("args") or self.state["cfg"].get(group) or {}
+        return (vars(settings) if isinstance(settings, Namespace) else settings).get(key)
 
     def placeholder_languages(self) -> Languages:
         """Made-up dictionaries of the right sizes, for a stock checkpoint whose real ones do not matter."""
@@ -180,7 +196,7 @@ def read_checkpoints(paths: Source | Sequence[Source]) -> list[Checkpoint]:
         if isinstance(entry, Checkpoint):
             checkpoints.append(entry)
         else:
-            checkpoints += map(Checkpoint, [entry] if Path(entry).exists() else str(entry).split(":"))
+            checkpoints += map(Checkpoint, split_paths(str(entry)))
     if not checkpoints:
         raise UserError("Name at least one checkpoint.")
     return checkpoints

@@ -15,7 +15,7 @@ def describe(path: str | Path) -> dict[str, Any]:
 
 def _describe_folder(folder: DataFolder) -> dict[str, Any]:
     if folder.manifest:
-        return {key: value for key, value in folder.manifest.items() if key != "files"}
+        return {key: value for key, value in folder.manifest.items() if key not in ("files", "checksums")}
     languages = folder.languages()
     source, target = folder.language_pair()
     sizes = {name: len(folder.load_split(name, languages).source) for name in folder.split_names()}

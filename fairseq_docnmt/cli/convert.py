@@ -1,4 +1,4 @@
-"""Write SGML, XML, TMX, JSONL or tab-separated text as plain text with document ids."""
+"""Write test sets, translation memories, catalogues or spreadsheets as plain text with document ids."""
 
 from argparse import ArgumentParser, Namespace
 

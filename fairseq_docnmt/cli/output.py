@@ -11,7 +11,8 @@ def add_json_flag(parser: ArgumentParser) -> None:
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(result, indent=2, ensure_ascii=False, default=_plain))
+    text = json.dumps(result, indent=2, ensure_ascii=False, default=_plain)
+    print(text.encode(errors="backslashreplace").decode())  # The bytes of a path that is not UTF-8 become escapes.
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Print BLEU of systems by test sets, with the average and significance marks."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from fairseq_docnmt.cli.output import print_json
 from fairseq_docnmt.cli.shared_flags import add_bleu_flags, bleu_options
@@ -19,10 +20,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", dest="format", action="store_const", const="json", help="the same as --format json")
 
 
+def _named(system: str, first_set: str) -> tuple[str, str]:
+    """A path may hold `=` too, as in `lr=0.1/test.fr`."""
+    cuts = [(system[:place], system[place + 1 :]) for place, mark in enumerate(system) if mark == "="]
+    found = (cut for cut in [*cuts, (system, system)] if Path(cut[1].replace("{set}", first_set)).exists())
+    return next(found, cuts[0] if cuts else (system, system))
+
+
 def run(args: Namespace) -> None:
     from fairseq_docnmt.evaluation.comparison import compare
 
-    systems = [(name, path or name) for name, _, path in (system.partition("=") for system in args.systems)]
+    systems = [_named(system, args.sets[0]) for system in args.systems]
     comparison = compare(systems, args.ref, args.sets, args.dev_sets, **bleu_options(args))
     if args.format == "json":
         print_json(comparison)

@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from fairseq_docnmt.corpus.formats import jsonl
 from fairseq_docnmt.corpus.formats.ids import read_ids
 from fairseq_docnmt.corpus.lines import compose, display_name, normalize
 from fairseq_docnmt.corpus.segments import Document, Segment
@@ -71,7 +72,7 @@ class AlignedFiles:
 
     def _marked_document(self, segments: Sequence[Segment], number: int) -> Document | None:
         first = None
-        for text, (_, document) in zip(self.texts, segments, strict=True):
+        for text, (_, document, _) in zip(self.texts, segments, strict=True):
             if document and first is None:
                 first = text, document
             elif document and first and text.format is first[0].format and document != first[1]:
@@ -83,6 +84,9 @@ class AlignedFiles:
 
     def _zip(self) -> Iterator[Sequence[Segment]]:
         readers = [text.segments() for text in self.texts] + ([read_ids(self.docids)] if self.docids else [])
+        if self._have_the_same_records():
+            yield from jsonl.record_by_record(readers, self.texts[0].path)
+            return
         rows = zip_longest(*readers)
         for aligned, segments in enumerate(rows):
             if None not in segments:
@@ -93,6 +97,12 @@ class AlignedFiles:
             if has_surplus_text:
                 raise self._unequal([aligned + length for length in lengths])
             yield from ([Segment("")] * len(readers) for _ in range(lengths[0]))
+
+    def _have_the_same_records(self) -> bool:
+        if self.docids or len(self.texts) < 2 or any(text.format is not jsonl for text in self.texts):
+            return False
+        paths = {text.path for text in self.texts}
+        return len(paths) == 1 or len({sum(1 for _ in jsonl.records(path)) for path in paths}) == 1
 
     def _unequal(self, lengths: Sequence[int]) -> UserError:
         other = next(index for index, length in enumerate(lengths) if length != lengths[0])

@@ -1,18 +1,28 @@
 """Writing any texts as plain ones with document ids."""
 
+import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from fairseq_docnmt.atomic import atomic_file
+from fairseq_docnmt.atomic import atomic_file, refuse_overwriting
 from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
+from fairseq_docnmt.corpus.choosing import choose, choose_pair
+from fairseq_docnmt.corpus.formats import tmx
 from fairseq_docnmt.corpus.formats.ids import is_id_file
+from fairseq_docnmt.corpus.language_names import language_code, same_tag
+from fairseq_docnmt.corpus.lines import find_file, printable
+from fairseq_docnmt.corpus.prefix import ID_ENDINGS
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
-from fairseq_docnmt.corpus.texts import Text, choose_among, texts_in
+from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,10 @@ class Converted:
     files: list[str]
     documents: int
     segments: int
+
+
+class _NoIds(Exception):
+    """Leaves the id file unwritten."""
 
 
 def convert(
@@ -33,46 +47,68 @@ def convert(
     """The files must hold the same segments. Each language goes to PREFIX.LANG, and its further references to
     PREFIX.LANG.1 and so on."""
     id_files = [path for path in paths if is_id_file(path)]
+    text_files = [path for path in paths if path not in id_files]
+    needs_pairs = len(text_files) == 1 and bool(source_lang and target_lang)
     texts = [
-        text for path in paths if path not in id_files for text in _wanted(path, source_lang, target_lang, ref_names)
+        text
+        for path in text_files
+        for text in _wanted(texts_in(path, needs_pairs=needs_pairs), source_lang, target_lang, ref_names)
     ]
-    given = [source_lang, target_lang] if len(texts) > 1 else [source_lang or target_lang]
-    languages = [text.language or given[min(index, len(given) - 1)] for index, text in enumerate(texts)]
-    if None in languages:
-        raise UserError(
-            f"Neither its markup nor its name gives the language of {texts[languages.index(None)]}. Add -s and -t."
-        )
+    languages = _names(texts, source_lang, target_lang)
+    names = [f"{prefix}.{ending}" for ending in _endings(languages)]
+    refuse_overwriting(names, paths)
+    for language, count in Counter(languages).items():
+        _refuse_leftover(f"{prefix}.{language}.{count}", "a further reference")
     documents = segments = 0
-    for row in save_plain(
-        AlignedFiles(texts, next(iter(id_files), None)).sentences(), prefix, list(filter(None, languages))
-    ):
+    blank: Counter[str] = Counter()
+    for row in save_plain(AlignedFiles(texts, next(iter(id_files), None)).sentences(), prefix, languages):
         documents, segments = documents + row.opens_document, segments + 1
+        blank.update(name for name, text in zip(names, row.texts, strict=False) if not text)
     if segments == 0:
         raise UserError(f"{paths[0]} is empty, so nothing was written.")
-    names = [f"{prefix}.{ending}" for ending in _endings(list(filter(None, languages)))]
+    for name, count in blank.items():
+        logger.warning(
+            f"{count:,} of the {segments:,} segments have no text in {name}; `prepare` drops such training pairs"
+        )
     return Converted([name for name in names if Path(name).exists()], documents, segments)
 
 
 def save_plain(rows: Iterable[Row], prefix: str | Path, languages: Sequence[str]) -> Iterator[Row]:
     """Write the rows as they pass, one text for each of `languages`. Text without boundaries gets no id file."""
-    documents, document_id, has_ids = 0, None, False
-    with ExitStack() as stack:
-        files: list[IO[str]] = []
-        for row in rows:
-            for ending in [] if files else _endings(languages):
-                partial = stack.enter_context(atomic_file(f"{prefix}.{ending}"))
-                files.append(stack.enter_context(open(partial, "w", encoding="utf-8", newline="\n")))
+    rows, documents, document_id, has_ids = iter(rows), 0, None, False
+    first = next(rows, None)
+    if first is None:
+        return
+
+    def opened(stack: ExitStack, ending: str) -> IO[str]:
+        unfinished = stack.enter_context(atomic_file(f"{prefix}.{ending}"))
+        return stack.enter_context(open(unfinished, "w", encoding="utf-8", newline="\n"))
+
+    *text_endings, id_ending = _endings(languages)
+    with ExitStack() as texts, suppress(_NoIds), ExitStack() as ids:
+        files = [*(opened(texts, ending) for ending in text_endings), opened(ids, id_ending)]
+        for row in chain([first], rows):
             if row.opens_document:
                 documents, has_ids = documents + 1, row.document_id is not None
                 is_new = row.document_id not in (None, document_id)
-                document_id = row.document_id if is_new else f"{row.document_id or Path(prefix).name}-{documents}"
+                stem = row.document_id or " ".join(printable(Path(prefix).name).split())
+                document_id = row.document_id if is_new else f"{stem}-{documents}"
             for file, text in zip(files, (*row.texts, document_id), strict=True):
                 file.write(f"{text}\n")
             yield row
         for file in files:
             file.flush()  # A full disk must show before any file is replaced.
-    if documents == 1 and not has_ids:
-        Path(f"{prefix}.docids").unlink()
+        if documents == 1 and not has_ids:
+            for ending in ID_ENDINGS:
+                _refuse_leftover(f"{prefix}{ending}", "its document ids")
+            raise _NoIds
+
+
+def _refuse_leftover(name: str, role: str) -> None:
+    if leftover := find_file(name):
+        raise UserError(
+            f"{leftover} is there already, and would join the new text as {role}. Move it, or take another -o."
+        )
 
 
 def _endings(languages: Sequence[str]) -> list[str]:
@@ -84,12 +120,42 @@ def _endings(languages: Sequence[str]) -> list[str]:
     return [*endings, "docids"]
 
 
-def _wanted(path: str | Path, source: str | None, target: str | None, ref_names: Sequence[str]) -> list[Text]:
-    texts = texts_in(path)
-    if len(texts) > 1 and source and target and len({text.part.language for text in texts}) > 1:
-        return choose_among(texts, SOURCE, source) + choose_among(texts, REFERENCE, target, ref_names)
+def _wanted(texts: list[Text], source: str | None, target: str | None, ref_names: Sequence[str]) -> list[Text]:
+    is_marked = len({text.part.language for text in texts}) > 1
+    if len(texts) > 1 and source and target and (is_marked or texts[0].is_from_translators):
+        return choose_pair(texts, source, target, ref_names)
+    if texts[0].format is tmx and len(codes := dict.fromkeys(text.language for text in texts)) > 1:
+        return [choose(texts, SOURCE, code)[0] for code in codes]
     wanted = [text for text in texts if text.part.role == SOURCE][:1]
     others = [text for text in texts if text.part.role != SOURCE]
     for language in dict.fromkeys(text.part.language for text in others):
-        wanted += choose_among([text for text in others if text.part.language == language], REFERENCE, None, ref_names)
+        wanted += choose([text for text in others if text.part.language == language], REFERENCE, None, ref_names)
     return wanted
+
+
+def _names(texts: list[Text], source: str | None, target: str | None) -> list[str]:
+    """Each text's language, spelled as the user gave it. Otherwise a region stays only to tell two texts apart."""
+    given = list(filter(None, (source, target)))
+    unclaimed = [name for name in given if language_code(name) not in [text.language for text in texts]]
+
+    def name_of(text: Text, by_role: str | None) -> str | None:
+        if text.language is None:
+            return unclaimed[0] if len(given) == 2 and len(unclaimed) == 1 else by_role
+        alike = [name for name in given if language_code(name) == text.language]
+        if len(alike) == 2:
+            return next((name for name in alike if same_tag(name, text.tag)), by_role)
+        regions = {
+            re.sub("^[a-z]*[-_]?", "", (other.tag or "").lower()) for other in texts if other.language == text.language
+        }
+        return text.tag if len(regions - {""}) > 1 else next(iter(alike), text.language)
+
+    names = []
+    for place, text in enumerate(texts):
+        is_source = text.part.role == SOURCE or (place == 0 and text.part.role is None)
+        name = name_of(text, (source if is_source else target) if len(texts) > 1 else source or target)
+        if name is None:
+            raise UserError(f"Neither its markup nor its name gives the language of {text}. Add -s and -t.")
+        if not re.fullmatch(r"[\w-]+", name):
+            raise UserError(f"{name!r} cannot end a file's name. Give the languages with -s and -t, as codes.")
+        names.append(name)
+    return names

@@ -15,9 +15,14 @@ sq sr sv sw ta th tr uk ur vi zh
 """
 # Test sets name Arabic and Chinese by the codes of their standard varieties.
 _STANDARD_VARIETIES = {"arb": "ar", "cmn": "zh"}
-_FORMAT_ENDINGS = re.compile(r"(\.(sgml?|xml|tmx|tsv|jsonl|txt|tok|detok|raw))+$", re.IGNORECASE)
+_FORMAT_ENDINGS = re.compile(r"(\.(sgml?|xml|tmx|[ct]sv|xlsx|xlf|xliff|pot?|jsonl|txt|tok|detok|raw))+$", re.IGNORECASE)
 _NOT_LANGUAGES = {"src", "ref", "hyp", "tgt", "trg", "dst", "all", "any", "dev", "tst", "out", "sys", "ids"}
-_PAIR = re.compile(r"(?<![A-Za-z])([a-z]{2})[-_]([a-z]{2})(?![A-Za-z])")
+_PAIR = re.compile(r"(?<![A-Za-z])(?=([a-z]{2})([-_])([a-z]{2})(?![A-Za-z]))")
+_PAIR_WITH_REGIONS = re.compile(
+    r"(?<![A-Za-z])(?:([a-z]{2}[-_][A-Z]{2})[-_.]([a-z]{2}(?:[-_][A-Z]{2})?)|([a-z]{2})[-_.]([a-z]{2}[-_][A-Z]{2})"
+    r"|([a-z]{2}_[a-z]{2})-([a-z]{2}_[a-z]{2})|([a-z]{2}-[a-z]{2})_([a-z]{2}-[a-z]{2}))(?![A-Za-z])"
+)
+_SPEAKERS_OF_A_VARIETY = 3_000_000
 
 
 def language_code(name: str | None) -> str | None:
@@ -39,6 +44,30 @@ def spellings(language: str) -> list[str]:
 def is_known_language(name: str) -> bool:
     is_tag = re.fullmatch(r"[a-z]+([-_][a-z]{2,4})?", name.lower())
     return bool(is_tag) and language_code(name) in _COMMON_LANGUAGES.split()
+
+
+def named_language(name: str) -> str | None:
+    """A code as it is given, or the code of a name in any language. None for another word."""
+    from langcodes import Language, tag_is_valid
+    from language_data.names import TRIES, name_to_code, normalize_name
+
+    if is_known_language(name):
+        return name.lower()
+    if re.fullmatch(r"[a-z]{2}([-_][A-Za-z]{2,4})?|[A-Z]{2}", name):
+        is_current = tag_is_valid(name) and Language.get(name).language == name[:2].lower()
+        return name.lower() if is_current else None
+    if len(name) <= 3 and name.isascii():
+        return None
+    code = name_to_code("language", name, "und")
+    is_whole = normalize_name(name) in TRIES["und/name_to_language"]  # The lookup accepts any ending.
+    if is_whole and is_known_language(code):
+        return code
+    return code if len(code := _code_of_english_name(name.lower())) == 2 else None
+
+
+def same_tag(first: str | None, second: str | None) -> bool:
+    """Whether both name the same variety, however they spell it: `pt-BR` and `pt_br`."""
+    return (first or "").lower().replace("_", "-") == (second or "").lower().replace("_", "-")
 
 
 def closest_codes(language: str, codes: Sequence[str]) -> list[str]:
@@ -68,18 +97,36 @@ def is_one_language(code: str) -> bool:
 
 
 def pair_in(name: str) -> tuple[str | None, str | None]:
-    """The source and target of a name such as `news.de-en.tsv`."""
-    pairs = _PAIR.findall(name)
+    """The source and target of a name such as `news.de-en.tsv` or `en_US-fr_FR`, but not `my_qa` or `pt-br`."""
+    pairs = [(source, target) for source, mark, target in _PAIR.findall(name) if _is_pair(source, mark, target)]
+    for groups in _PAIR_WITH_REGIONS.findall(name):
+        source, target = filter(None, groups)
+        pairs += [(source, target)] if named_language(source) and named_language(target) else []
     return pairs[-1] if pairs else (None, None)
+
+
+def _is_pair(first: str, mark: str, second: str) -> bool:
+    known = sum(map(is_known_language, (first, second)))
+    if known != 1 or mark != "-":
+        return known == 2 and first != second
+    from langcodes import Language
+
+    is_variety = Language.get(f"{first}-{second.upper()}").speaking_population() >= _SPEAKERS_OF_A_VARIETY
+    return bool(named_language(first) and named_language(second)) and not is_variety
 
 
 def language_of_file(path: str | Path) -> str | None:
     """From `train.fr`, `test-src.eng.txt` or `en-de.refA.txt`."""
+    return language_code(tag_of_file(path))
+
+
+def tag_of_file(path: str | Path) -> str | None:
+    """The same with any region: `zh_TW`."""
     stem, dot, ending = _FORMAT_ENDINGS.sub("", plain_name(path)).rpartition(".")
     if re.match("src|source|ref|hyp", ending):
         return pair_in(stem)[ending.startswith(("ref", "hyp"))]
     is_code = dot and re.fullmatch("[a-z]{2,3}([-_][A-Z][A-Za-z]{1,3})?", ending)
-    return language_code(ending) if is_code else None
+    return ending if is_code and language_code(ending) else None
 
 
 @functools.cache

@@ -3,12 +3,15 @@
 import bz2
 import gzip
 import lzma
+import os
+import select
 import sys
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +20,9 @@ from fairseq_docnmt.errors import UserError
 STANDARD_STREAM = "-"
 MAX_LINE_BYTES = 1_000_000
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".numbers")
+_PAUSE_SECONDS = 0.3
+_peeked_pipes: dict[str, BufferedReader] = {}
 
 
 def normalize(text: str) -> str:
@@ -34,6 +40,11 @@ def display_name(path: str | Path) -> str:
     return "standard input" if str(path) == STANDARD_STREAM else str(path)
 
 
+def printable(name: str) -> str:
+    """A file's name need not be UTF-8. Its other bytes become escapes, so that it can stand in text."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def plain_name(path: str | Path) -> str:
     """A file's name without the ending of its compression."""
     return Path(path).stem if Path(path).suffix in OPENERS else Path(path).name
@@ -45,16 +56,46 @@ def find_file(path: str | Path) -> Path | None:
     return next((candidate for candidate in candidates if candidate.exists() and not candidate.is_dir()), None)
 
 
+def is_stream(path: str | Path) -> bool:
+    """Whether it can be read only once."""
+    return str(path) == STANDARD_STREAM or (Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()))
+
+
+def stream_of(path: str | Path) -> BufferedReader:
+    """Standard input or a pipe, which stays open for `open_binary`, so that peeking loses nothing."""
+    if str(path) == STANDARD_STREAM:
+        return sys.stdin.buffer  # type: ignore[return-value]
+    if str(path) not in _peeked_pipes:
+        _peeked_pipes[str(path)] = open(path, "rb")  # noqa: SIM115
+    return _peeked_pipes[str(path)]
+
+
+def has_paused(stream: BufferedReader) -> bool:
+    """Whether the writer of a pipe has sent nothing more for a moment."""
+    if stream.closed or stream.seekable():
+        return False
+    was_blocking = os.get_blocking(stream.fileno())
+    os.set_blocking(stream.fileno(), False)
+    try:
+        has_more = bool(stream.peek(1))
+    finally:
+        os.set_blocking(stream.fileno(), was_blocking)
+    return not (has_more or select.select([stream], [], [], _PAUSE_SECONDS)[0])
+
+
 @contextmanager
 def open_binary(path: str | Path) -> Iterator[IO[bytes]]:
     if str(path) == STANDARD_STREAM:
         yield sys.stdin.buffer
         return
     try:
-        with OPENERS.get(Path(path).suffix, open)(path, "rb") as file:
+        unpack = OPENERS.get(Path(path).suffix, nullcontext)
+        with _peeked_pipes.pop(str(path), None) or open(path, "rb") as raw, unpack(raw) as file:
             yield file
     except FileNotFoundError:
         raise UserError(f"{path} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise UserError(f"{path} is a folder. Name a file in it.") from None
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise UserError(f"{path} cannot be read: {reason}. Give a whole, readable file.") from None
@@ -72,9 +113,9 @@ def read_raw_lines(path: str | Path) -> Iterator[str]:
             try:
                 text = line.decode("utf-8")
             except UnicodeDecodeError:
-                raise not_utf8(path, number) from None
+                raise not_utf8(path, number, line) from None
             if "\0" in text:  # UTF-16 without a byte-order mark is valid UTF-8, full of NULs.
-                raise not_utf8(path, number)
+                raise not_utf8(path, number, line)
             if number == 1 and not text.endswith("\n") and text.rstrip().count("\r") > 1:
                 raise UserError(f"{display_name(path)} ends its lines with CR alone. Convert it with `tr '\\r' '\\n'`.")
             yield text.lstrip("\ufeff").rstrip("\r\n")
@@ -84,7 +125,16 @@ def read_lines(path: str | Path) -> Iterator[str]:
     return map(normalize, read_raw_lines(path))
 
 
-def not_utf8(path: str | Path, number: int) -> UserError:
+def not_utf8(path: str | Path, number: int, line: bytes) -> UserError:
+    is_workbook = number == 1 and line.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    if is_workbook:
+        return UserError(
+            f"{display_name(path)} is not text. If it is a spreadsheet, save it as CSV UTF-8, or as XLSX with that ending."
+        )
+    if plain_name(path).lower().endswith(_TABLE_ENDINGS) or b"\t" in line:
+        return UserError(
+            f"{display_name(path)}, line {number}: not UTF-8 text. In your spreadsheet, save it as CSV UTF-8 or XLSX."
+        )
     return UserError(
         f"{display_name(path)}, line {number}: not UTF-8 text. "
         "Convert the file, for example with `iconv -f ITS_ENCODING -t UTF-8`."

@@ -6,16 +6,17 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.choosing import choose, choose_pair
 from fairseq_docnmt.corpus.language_names import language_code, language_of_file, spellings
 from fairseq_docnmt.corpus.lines import OPENERS, find_file
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
-from fairseq_docnmt.corpus.texts import Text, choose
+from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
 
 _MONOLINGUAL = ("{p}.{l}", "{p}.{l}.xml", "{p}.{l}.sgm", "{p}.{l}.txt")
 _TEST_SET = ("{p}-{r}.{l}.sgm", "{p}-{r}.{l}.xml", "{p}-{r}.{l}.txt", "{p}.{r}.{l}", "{p}.{r}.A.{l}")
-_BILINGUAL = ("", ".xml", ".all.xml", ".tmx", ".tsv", ".jsonl")
-_IDS = (".docids", ".docs", ".meta.jsonl")
+_BILINGUAL = ("", ".xml", ".all.xml", ".tmx", ".tsv", ".jsonl", ".csv", ".xlsx", ".xlf", ".xliff", ".po")
+ID_ENDINGS = (".docids", ".docs", ".meta.jsonl")
 
 
 def files_of(prefix: str | Path, languages: Sequence[str], *, with_references: bool = False) -> AlignedFiles:
@@ -23,12 +24,11 @@ def files_of(prefix: str | Path, languages: Sequence[str], *, with_references: b
     languages; or SOURCE,TARGET[,IDS]."""
     paths = _find(str(prefix), languages)
     docids = paths.pop() if len(paths) > len(languages) else _find_ids(str(prefix), paths[0])
-    texts = [
-        choose(path, role, language)[0]
-        for path, role, language in zip(paths, (SOURCE, REFERENCE), languages, strict=False)
-    ]
-    if len(texts) > 1 and texts[0] == texts[1]:
-        raise UserError(f"{paths[0]} holds one language. Give a prefix, a file with both, or SOURCE_FILE,TARGET_FILE.")
+    if len(paths) > 1 and paths[0] == paths[1]:
+        texts = choose_pair(texts_in(paths[0], needs_pairs=True), languages[0], languages[1])
+    else:
+        sides = zip(paths, (SOURCE, REFERENCE), languages, strict=False)
+        texts = [choose(texts_in(path), role, language)[0] for path, role, language in sides]
     if with_references and len(languages) > 1:
         texts += map(Text, with_further_references(f"{prefix}.{languages[-1]}")[1:])
     return AlignedFiles(texts, docids)
@@ -48,6 +48,10 @@ def _find(prefix: str, languages: Sequence[str]) -> list[Path]:
     listed = list(map(Path, prefix.split(",")))
     if len(listed) > 1 and len(listed) in (len(languages), len(languages) + 1):
         return listed
+    if Path(prefix).is_dir():
+        raise UserError(
+            f"{prefix} is a folder. A prefix names the files in it without their language, as {Path(prefix, 'train')} does."
+        )
     raise UserError(
         f"{prefix}.{languages[found.index(None)]} does not exist, plain or as {', '.join(OPENERS)}. "
         "A prefix is a file's path without the language ending."
@@ -69,7 +73,7 @@ def _of_language(prefix: str, language: str, role: str) -> Path | None:
 def _find_ids(prefix: str, source: Path) -> Path | None:
     is_ntrex = re.search(r"-(src|ref)\.[\w-]+\.txt", source.name)
     of_ntrex = [folder / "DOCUMENT_IDS.tsv" for folder in source.absolute().parents[:2]] if is_ntrex else []
-    return _first([*(prefix + ending for ending in _IDS), *of_ntrex])
+    return _first([*(prefix + ending for ending in ID_ENDINGS), *of_ntrex])
 
 
 def _first(names: Iterable[str | Path]) -> Path | None:

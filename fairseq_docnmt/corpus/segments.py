@@ -18,6 +18,8 @@ class Segment(NamedTuple):
     text: str
     document: Document | None = None
     """None where the format has no documents."""
+    record: int = 0
+    """In JSONL, the line of the file that holds it."""
 
 
 class Part(NamedTuple):
@@ -30,7 +32,7 @@ class Part(NamedTuple):
 
 
 class Format(Protocol):
-    """A module of `formats`."""
+    """A module of `formats`, or a `Table`."""
 
     def parts(self, path: Path) -> list[Part]: ...
 

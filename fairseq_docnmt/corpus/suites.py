@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from glob import escape
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,7 @@ def _read(path: Path, source_lang: str) -> list[Item]:
     if not name.endswith((".json", ".jsonl")):
         # The text files of Voita et al. do not say which translation is right; the JSON beside them does.
         beside = path.with_name(re.sub(r"(\.(src|dst))?$", ".json", name, count=1))
-        has_text = any(path.parent.glob(f"{_prefix(path).name}.current.*"))
+        has_text = any(path.parent.glob(f"{escape(_prefix(path).name)}.current.*"))
         return (
             _read(beside, source_lang) if beside.exists() and not has_text else _read_text(_prefix(path), source_lang)
         )
@@ -127,7 +128,7 @@ def _sentences(text: str | list[str], may_be_empty: bool = False) -> Sentences:
 
 def _read_text(prefix: Path, source_lang: str) -> list[Item]:
     """A line for each translation, the correct one first, with the same number of context lines for each."""
-    current = {path.name.split(".current.")[1]: path for path in prefix.parent.glob(f"{prefix.name}.current.*")}
+    current = {path.name.split(".current.")[1]: path for path in prefix.parent.glob(f"{escape(prefix.name)}.current.*")}
     source = next((side for side in current if side.partition(".")[0] in (source_lang, "src")), None)
     if source is None or len(current) != 2:
         raise UserError(
@@ -138,8 +139,8 @@ def _read_text(prefix: Path, source_lang: str) -> list[Item]:
     for side in sorted(current, key=lambda side: side != source):
         lines = list(read_lines(current[side]))
         contexts = [
-            *prefix.parent.glob(f"{prefix.name}.prev.{side}"),
-            *sorted(prefix.parent.glob(f"{prefix.name}.*context.{side}")),
+            *prefix.parent.glob(f"{escape(prefix.name)}.prev.{side}"),
+            *sorted(prefix.parent.glob(f"{escape(prefix.name)}.*context.{side}")),
         ]
         # The file with most context is blank where a document has fewer earlier lines; another may still have some.
         by_file = [[()] * len(lines), *(_contexts(path, len(lines)) for path in contexts)]

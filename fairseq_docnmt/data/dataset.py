@@ -45,6 +45,8 @@ class DocumentDataset(FairseqDataset):
         """The chance that a token of the current source is hidden, so that context must make up for it."""
         self.keeps_documents_whole = False
         """Batches of whole documents: quicker for a model that reads its own output, and the same in result."""
+        self.least_batches = 1
+        """One for each shard of fairseq-generate, which fails on a shard with none."""
         self._hides_context = np.zeros(len(self), dtype=bool)
         self._word_seed = 0
 
@@ -126,7 +128,9 @@ class DocumentDataset(FairseqDataset):
             return []
         if self.keeps_documents_whole:
             starts = np.flatnonzero(self.before[indices] == 0)
-            return np.split(indices, starts[:: max_sentences or _DOCUMENTS_AT_ONCE][1:])
+            starts = starts if len(starts) >= self.least_batches else np.arange(len(indices))
+            documents = max(1, min(max_sentences or _DOCUMENTS_AT_ONCE, len(starts) // self.least_batches))
+            return np.split(indices, starts[::documents][1:])
         # An example over the limit gets a batch of its own, where fairseq aborts (#2998).
         sizes = self.num_tokens_vec(indices).astype(np.int64).clip(max=max_tokens or np.iinfo(np.int64).max)
         return data_utils.batch_by_size(indices, self.num_tokens, sizes, max_tokens, max_sentences)

@@ -1,6 +1,10 @@
 """A data folder: what `fairseq-preprocess` writes and, if `docnmt prepare` made it, the rest."""
 
+import hashlib
 import json
+import struct
+import zipfile
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, takewhile
@@ -24,6 +28,7 @@ from fairseq_docnmt.text.pipeline import SUBWORD_KINDS, Pipeline
 FORMAT_VERSION = 1
 MANIFEST = "docnmt.json"
 RAW = "raw"
+_FINGERPRINTED_SENTENCES = 2000
 
 
 class Sentences(Protocol):
@@ -49,6 +54,15 @@ class Split:
         target = None if parts[0].target is None else ConcatDataset([part.target for part in parts])
         documents = DocumentIndex.concatenate([part.documents for part in parts])
         return cls(ConcatDataset([part.source for part in parts]), target, documents)
+
+    def fingerprint(self) -> str:
+        """Of every sentence's length, every boundary, and the tokens of an even sample. It reads little of a large corpus."""
+        digest, size = hashlib.sha256(self.documents.offsets.astype(np.int64).tobytes()), len(self.source)
+        for side in (side for side in (self.source, self.target) if side is not None):
+            digest.update(np.asarray(side.sizes, dtype=np.int64).tobytes())
+            for index in range(0, size, max(1, size // _FINGERPRINTED_SENTENCES)):
+                digest.update(side[index].long().numpy().tobytes())
+        return digest.hexdigest()
 
 
 class _Renumbered:
@@ -82,9 +96,23 @@ def write_side(folder: Path, pipeline: Pipeline, dictionary: Dictionary) -> None
         (folder / f"truecase.{pipeline.language}").write_bytes(pipeline.truecase_model)
 
 
+def pipeline_files(folder: Path) -> list[Path]:
+    return sorted(path for pattern in ("spm.*.model", "bpecodes.*", "truecase.*") for path in folder.glob(pattern))
+
+
+def checksum(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
+
+
+def _damaged(path: str | Path) -> UserError:
+    return UserError(f"{path} is truncated or damaged. Copy the folder again, or run `docnmt prepare` again.")
+
+
 class DataFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        if self.path.is_file():
+            raise UserError(f"{path} is a file, not a data folder. Make one with `docnmt prepare`.")
         if not self.path.is_dir():
             raise UserError(f"The data folder {path} does not exist. Make it with `docnmt prepare`.")
 
@@ -128,7 +156,10 @@ class DataFolder:
         if not path.exists():
             present = ", ".join(sorted(entry.name for entry in self.path.glob("dict.*.txt"))) or "no dictionary"
             raise UserError(f"{self.path} has no dict.{language}.txt; it has {present}. Check the languages.")
-        return Side(language, read_dictionary(path), self._pipeline(language))
+        dictionary = read_dictionary(path)
+        if self.manifest and len(dictionary) < self.manifest["dictionary_sizes"].get(language, 0):
+            raise _damaged(path)
+        return Side(language, dictionary, self._pipeline(language))
 
     def split_name(self, name: str) -> str:
         """`valid` and `test` also stand for the first named set of their kind."""
@@ -168,14 +199,20 @@ class DataFolder:
         pairs = [(source, target), (target or source, source)] + ([] if target else [self.language_pair()])
         for pair in pairs:
             prefixes = [binary_prefix(self.path, name, *pair, side.language) for side in languages.sides]
-            if indexed_dataset.infer_dataset_impl(prefixes[0]) is None:
+            self._require_present(prefixes)
+            if indexed_dataset.infer_dataset_impl(prefixes[0]) is None and not Path(f"{prefixes[0]}.idx").exists():
                 continue
             sides = [
-                self._in_ids_of(side, data_utils.load_indexed_dataset(prefix, side.dictionary, impl))
+                self._in_ids_of(side, _load_sentences(prefix, side.dictionary, impl))
                 for prefix, side in zip(prefixes, languages.sides, strict=True)
             ]
             return self._checked(name, sides[0], sides[1] if target else None)
         return None
+
+    def _require_present(self, prefixes: list[str]) -> None:
+        for path in (Path(prefix + ending) for prefix in prefixes for ending in (".bin", ".idx")):
+            if self.manifest and path.name in self.manifest["files"] and not path.exists():
+                raise UserError(f"{path} is missing. Copy the folder again, or run `docnmt prepare` again.")
 
     def _in_ids_of(self, side: Side, sentences: Sentences) -> Sentences:
         if not (side.can_grow and self.manifest):
@@ -191,7 +228,10 @@ class DataFolder:
                 "from files with one line per pair."
             )
         path = documents_path(self.path, name)
-        documents = DocumentIndex.load(path) if path.exists() else DocumentIndex.without_boundaries(len(source))
+        try:
+            documents = DocumentIndex.load(path) if path.exists() else DocumentIndex.without_boundaries(len(source))
+        except (zipfile.BadZipFile, ValueError, EOFError, KeyError):
+            raise _damaged(path) from None
         if documents.offsets[-1] != len(np.asarray(source.sizes)):
             raise UserError(f"{path} does not belong to the sentences beside it. Run `docnmt prepare` again.")
         return Split(source, target, documents)
@@ -201,13 +241,41 @@ class DataFolder:
         if settings is None:
             return None
         subword_file = SUBWORD_KINDS[settings["subword"]].file_name
-        return Pipeline(
+        pipeline = Pipeline(
             language,
             settings["subword"],
             settings["moses"],
             settings["moses_escape"],
-            (self.path / subword_file.format(language=language)).read_bytes() if subword_file else None,
-            (self.path / f"truecase.{language}").read_bytes() if settings["truecase"] else None,
+            self._read_model(subword_file.format(language=language)) if subword_file else None,
+            self._read_model(f"truecase.{language}") if settings["truecase"] else None,
             settings.get("added_characters"),
             settings.get("moses_hyphens", False),
         )
+        if subword_file and "checksums" not in (self.manifest or {}):  # Earlier releases stored none.
+            try:
+                pipeline.subwords.split(["check"])
+            except UserError:
+                raise _damaged(self.path / subword_file.format(language=language)) from None
+        return pipeline
+
+    def _read_model(self, name: str) -> bytes:
+        content = (self.path / name).read_bytes()
+        if (self.manifest or {}).get("checksums", {}).get(name) not in (None, checksum(content)):
+            raise _damaged(self.path / name)
+        return content
+
+
+def _load_sentences(prefix: str, dictionary: Dictionary, impl: str | None) -> Sentences:
+    """fairseq would notice a short file only on reaching its end."""
+    try:
+        sentences = data_utils.load_indexed_dataset(prefix, dictionary, impl)
+    except (ValueError, AssertionError, KeyError, struct.error):
+        is_empty = not Path(f"{prefix}.bin").stat().st_size
+        raise _damaged(f"{prefix}.{'bin' if is_empty else 'idx'}") from None
+    if sentences is None and Path(f"{prefix}.idx").exists():
+        raise _damaged(f"{prefix}.idx")
+    if isinstance(sentences, indexed_dataset.MMapIndexedDataset):
+        size = int(sentences.sizes.sum(dtype=np.int64)) * np.dtype(sentences._index.dtype).itemsize
+        if Path(f"{prefix}.bin").stat().st_size != size:
+            raise _damaged(f"{prefix}.bin")
+    return sentences

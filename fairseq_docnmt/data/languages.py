@@ -2,6 +2,7 @@
 
 import copy
 import io
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -12,12 +13,16 @@ from fairseq.data import Dictionary
 
 from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.escapes import shows_escapes
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import WORD_START
+
+logger = logging.getLogger(__name__)
 
 BOS, PAD, EOS, UNK = range(4)
 """The same in every fairseq dictionary."""
 _MOST_NAMED = 10
+_COMMONEST = 1000
 
 
 class _QuickDictionary(Dictionary):
@@ -149,6 +154,28 @@ class Languages:
 
     def with_symbols(self, symbols: Sequence[str]) -> "Languages":
         return Languages(*(side.with_symbols(symbols) for side in self.sides))
+
+    def escaped_like_dictionaries(self) -> "Languages":
+        """For given dictionaries: Moses' escapes are on if they hold `&apos;`, and off if they hold `'`."""
+        shown = {shows_escapes(side.dictionary.symbols) for side in self.sides} - {None}
+        sides = []
+        for side in self.sides:
+            pipeline, escapes = side.pipeline, shows_escapes(side.dictionary.symbols)
+            escapes = next(iter(shown), None) if escapes is None else escapes
+            if pipeline and pipeline.moses and escapes not in (None, pipeline.moses_escape):
+                held = "holds escapes such as &apos;" if escapes else "holds quotes without escapes"
+                logger.warning(
+                    f"the {side.language} dictionary {held}, so --moses-escape is turned {'on' if escapes else 'off'}"
+                )
+                side = replace(side, pipeline=replace(pipeline, moses_escape=bool(escapes)))
+            elif (
+                pipeline
+                and not pipeline.moses
+                and any("&apos;" in token for token in side.dictionary.symbols[:_COMMONEST])
+            ):
+                logger.warning(f"the {side.language} dictionary holds Moses' escapes; raw text needs --moses")
+            sides.append(side)
+        return Languages(*sides)
 
     def joined(self, other: "Languages") -> "Languages":
         """With the tokens that `other` has added to the same imported vocabulary. No id of ours changes."""

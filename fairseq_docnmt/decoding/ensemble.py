@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -28,6 +28,8 @@ _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch
 class Ensemble:
     models: list[Model]
     languages: Languages
+    files: tuple[Path, ...] = ()
+    """All that it was loaded from."""
 
     @classmethod
     def load(
@@ -43,6 +45,8 @@ class Ensemble:
             raise UserError(f"--dtype is one of {', '.join(_DTYPES)}, not {dtype}.")
         checkpoints = read_checkpoints(paths)
         languages = shared_languages(checkpoints, data, "--data")
+        if languages.target is None and not any(checkpoint.record for checkpoint in checkpoints):
+            raise UserError(f"{data} holds one language, as --only-source leaves it. Give --data a folder with both.")
         if languages.target is None:
             raise UserError(f"{checkpoints[0]} predicts neighbours and cannot translate. Give it to --init-from.")
         if languages.source.pipeline is None:
@@ -52,11 +56,11 @@ class Ensemble:
         for model in models:
             model.make_generation_fast_()
             model.to(_DTYPES[dtype])
-        return cls(models, languages)
+        return cls(models, languages, (*(c.path for c in checkpoints), *(Path(data).glob("*") if data else ())))
 
     def with_window(self, sentences: int | None) -> "Ensemble":
         """The same weights, each member with this context window. None keeps each one's own."""
-        return self if sentences is None else Ensemble([with_window(m, sentences) for m in self.models], self.languages)
+        return self if sentences is None else replace(self, models=[with_window(m, sentences) for m in self.models])
 
     @property
     def context(self) -> ContextUse:

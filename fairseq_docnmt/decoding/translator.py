@@ -1,7 +1,7 @@
 """Raw documents in, raw translations out."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,14 @@ from typing_extensions import Unpack
 
 from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.corpus.chunks import chunked
+from fairseq_docnmt.corpus.chunks import chunked_as_they_come
 from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.decoding.conversation import Conversation
 from fairseq_docnmt.decoding.ensemble import Ensemble
 from fairseq_docnmt.decoding.line_stream import Line, LineStream
 from fairseq_docnmt.decoding.options import DecodingKeywords, DecodingOptions
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.search.generator import USUAL_LIMITS, DocumentGenerator
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +31,7 @@ class Translator:
         self.options = options or DecodingOptions()
         self.ensemble = ensemble = ensemble.with_window(self.options.context_window)
         max_len = self.options.max_len
-        limits: dict[str, Any] = (
-            {"max_len_b": max_len} if max_len else {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
-        )
+        limits: dict[str, Any] = {"max_len_b": max_len} if max_len else USUAL_LIMITS
         self.generator = DocumentGenerator(
             ensemble.models,
             ensemble.languages.output.dictionary,
@@ -69,11 +67,13 @@ class Translator:
         lines = self.translate_rows(rows)
         return [[next(lines) for _ in document] for document in documents]
 
-    def translate_rows(self, rows: Iterable[Row], window: int = WINDOW_LINES) -> Iterator[str]:
-        """One line for each row, in order, as a stream."""
+    def translate_rows(
+        self, rows: Iterable[Row], window: int = WINDOW_LINES, *, has_paused: Callable[[], bool] | None = None
+    ) -> Iterator[str]:
+        """One line for each row, in order, as a stream. It reads `window` rows at a time, or until `has_paused()`."""
         stream = self._stream()
         waiting: list[Line] = []
-        for chunk in chunked(enumerate(rows, 1), window):
+        for chunk in chunked_as_they_come(enumerate(rows, 1), window, has_paused or (lambda: False)):
             waiting += stream.read(chunk)
             # The last sentence may yet gain a next one.
             must_wait = self.ensemble.context.reads_next and stream.earlier

@@ -12,6 +12,9 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _NON_ASCII_SPACE = re.compile(r"[^\S \t\n\r\f\v]")
 _PRIVATE_USE = 0xF0000
 _IDEOGRAPH, _KANA = re.compile("[\u3400-\u9fff]"), re.compile("[\u3040-\u30ff]")
+_OTHER_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff]")
+"""Thai, Lao, Tibetan, Burmese and Khmer, whose spaces lie between phrases."""
+_UNSEGMENTED_LETTERS = 8
 _CJK_SHARE, _KANA_SHARE, _UNSEGMENTED_WORD_LENGTH = 0.2, 0.1, 3
 
 
@@ -54,19 +57,23 @@ def make_bleu(variant: str, lowercase: bool, tokenize: str | None, reference: Se
     text = " ".join(reference)
     ideographs, kana = len(_IDEOGRAPH.findall(text)), len(_KANA.findall(text))
     is_cjk = ideographs + kana > _CJK_SHARE * len(text)
+    letters = len(_OTHER_UNSPACED.findall(text))
+    is_unspaced = letters > _CJK_SHARE * len(text) and letters > _UNSEGMENTED_LETTERS * len(text.split())
     if variant not in VARIANTS:
         raise UserError(f"There is no BLEU variant {variant!r}. Choose from {', '.join(VARIANTS)}.")
     if variant in _SCRIPTS:
         if tokenize:
             raise UserError(f"{variant} has its own tokeniser. Use --tokenize only with --bleu sacrebleu.")
-        if is_cjk and ideographs + kana > _UNSEGMENTED_WORD_LENGTH * len(text.split()):
+        if is_unspaced or (is_cjk and ideographs + kana > _UNSEGMENTED_WORD_LENGTH * len(text.split())):
             raise UserError(
-                f"{variant} splits at spaces, which this Chinese or Japanese reference lacks. Segment the text, or use "
+                f"{variant} splits at spaces, which this reference lacks. Segment the text, or use "
                 "--bleu sacrebleu with --tokenize zh, ja-mecab or char."
             )
         return _SCRIPTS[variant](lowercase)
     if is_cjk and not tokenize:
         tokenize = "ja-mecab" if kana > _KANA_SHARE * (ideographs + kana) else "zh"
+    if is_unspaced and not tokenize:
+        tokenize = "char"
     if tokenize and tokenize not in BLEU.TOKENIZERS:
         raise UserError(f"--tokenize {tokenize} is unknown. Choose from {', '.join(BLEU.TOKENIZERS)}.")
     try:

@@ -9,8 +9,9 @@ from typing_extensions import Unpack
 from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.scores import BleuKeywords, SystemScore, score_files
-from fairseq_docnmt.evaluation.tables import Table
+from fairseq_docnmt.evaluation.score_files import outputs_in, score_outputs
+from fairseq_docnmt.evaluation.scores import BleuKeywords, SystemScore
+from fairseq_docnmt.evaluation.tables import Table, escaped
 
 SET = "{set}"
 _MARKS = ((0.01, "‡"), (0.05, "†"))
@@ -38,7 +39,7 @@ class Comparison:
         ]
         table = Table(["system", *baseline, "average"], rows).render(style)
         notes = [
-            f"‡: better than {self.systems[0].name} at p < 0.01; †: at p < 0.05 (paired bootstrap).",
+            f"‡: better than {escaped(self.systems[0].name, style)} at p < 0.01; †: at p < 0.05 (paired bootstrap).",
             *(f"BLEU: {signature}" for signature in dict.fromkeys(self.signatures.values())),
         ]
         if style == "latex":
@@ -61,14 +62,23 @@ def compare(
         if SET not in pattern and len(names) > 1:
             raise UserError(f"{pattern} names the same file for every set. Put {SET} where the set's name goes.")
     by_set = {}
+    labels: dict[tuple[int, str | None], str] = {}
     for name in names:
         references = with_further_references(reference.replace(SET, name))
         docids = find_file(f"{reference.replace(SET, name).rpartition('.')[0]}.docids")
-        by_set[name] = score_files(
-            [path.replace(SET, name) for _, path in systems], references, docids=docids, **options
-        )
+        # A file may hold several systems, in another order for each set.
+        outputs = {
+            (place, output.system): output
+            for place, (_, path) in enumerate(systems)
+            for output in outputs_in(path.replace(SET, name))
+        }
+        labels = labels or {key: ":".join(filter(None, (systems[key[0]][0], key[1]))) for key in outputs}
+        if different := labels.keys() ^ outputs.keys():
+            pattern = systems[next(iter(different))[0]][1]
+            raise UserError(f"{pattern} holds other systems for {name} than for {names[0]}. Each set needs the same.")
+        by_set[name] = score_outputs([outputs[key] for key in labels], references, docids=docids, **options)
     rows = []
-    for index, (label, _) in enumerate(systems):
+    for index, label in enumerate(labels.values()):
         scores = {name: by_set[name].systems[index] for name in names}
         rows.append(SystemRow(label, scores, mean(scores[name].bleu for name in sets)))
     return Comparison(rows, {name: scores.signatures["bleu"] for name, scores in by_set.items()})

@@ -6,7 +6,7 @@ Of all pairs of occurrences of one source term in one document, the share that a
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from itertools import count, pairwise
+from itertools import count, islice, pairwise
 from math import comb
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 MIN_TERM_LETTERS = 5
 """Shorter words are mostly function words, which need not be consistent."""
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+|[^\W\d_]+")
+_MOST_WORDS = 150
 _ITERATIONS, _DIAGONAL_PULL, _UNALIGNED_SHARE = 6, 4.0, 0.08
 
 
@@ -33,7 +34,7 @@ class TermConsistency:
 
     def ratio(self, lines: Sequence[str]) -> float | None:
         """From 0 to 100; None if no term repeats. An untranslated occurrence agrees with no other."""
-        aligned = _align(self.source * 2, _words(lines) + self.reference)
+        aligned = _align_in_stretches(self.source * 2, _words(lines) + self.reference)
         alike = pairs = 0
         for start, end in self.documents:
             translations: dict[str, Counter[str | None]] = defaultdict(Counter)
@@ -53,6 +54,21 @@ class TermConsistency:
 
 def _words(lines: Sequence[str]) -> list[list[str]]:
     return [_WORD.findall(line.lower()) for line in lines]
+
+
+def _align_in_stretches(sources: list[list[str]], targets: list[list[str]]) -> list[list[str | None]]:
+    """Aligning takes the square of a line's length, so both sides of a long one are cut at the same shares."""
+    counts = [max(1, -(-max(map(len, pair)) // _MOST_WORDS)) for pair in zip(sources, targets, strict=True)]
+
+    def stretches(lines: list[list[str]]) -> list[list[str]]:
+        return [
+            words[len(words) * part // parts : len(words) * (part + 1) // parts]
+            for words, parts in zip(lines, counts, strict=True)
+            for part in range(parts)
+        ]
+
+    aligned = iter(_align(stretches(sources), stretches(targets)))
+    return [[word for stretch in islice(aligned, parts) for word in stretch] for parts in counts]
 
 
 def _align(sources: list[list[str]], targets: list[list[str]]) -> list[list[str | None]]:

@@ -3,18 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 from sacrebleu.metrics import CHRF
-from typing_extensions import Unpack
 
-from fairseq_docnmt.corpus.aligned import AlignedFiles
-from fairseq_docnmt.corpus.formats import wmt_xml
 from fairseq_docnmt.corpus.lines import compose
-from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
-from fairseq_docnmt.corpus.texts import ALL, choose
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation import quotes
 from fairseq_docnmt.evaluation.bleu import make_bleu
@@ -128,39 +122,6 @@ def corpus_bleu(
     references = [list(map(compose, reference)) for reference in references]
     metric = make_bleu(bleu, False, tokenize, references[0])
     return metric.corpus_score(list(map(compose, lines)), references).score
-
-
-def score_files(
-    hypotheses: Sequence[str | Path],
-    references: Sequence[str | Path],
-    *,
-    docids: str | Path | None = None,
-    source: str | Path | None = None,
-    target_lang: str | None = None,
-    ref_names: Sequence[str] = (),
-    **options: Unpack[ScoreKeywords],
-) -> Scores:
-    """Files in any format. Of one with several systems, each is scored. `options` are those of `score`."""
-    wanted = [text for path in references for text in choose(path, REFERENCE, target_lang, ref_names)]
-    systems = []
-    for path in hypotheses:
-        texts = choose(path, HYPOTHESIS, target_lang, [ALL])
-        systems += [(f"{text}:{text.part.name}" if len(texts) > 1 else str(text), text) for text in texts]
-    texts = [*wanted, *(text for _, text in systems), *(choose(source, SOURCE) if source else [])]
-    rows = list(AlignedFiles(texts, docids, keeps_spaces=True).sentences())
-    # WMT's files hold test suites that have no reference.
-    rows = [row for row in rows if wanted[0].format is not wmt_xml or any(row.texts[: len(wanted)])]
-    if not rows:
-        raise UserError(f"{references[0]} is empty. Scoring needs at least one sentence.")
-    columns = list(zip(*(row.texts for row in rows), strict=True))
-    starts = [index for index, row in enumerate(rows) if row.opens_document or index == 0]
-    return score(
-        list(zip((name for name, _ in systems), columns[len(wanted) :], strict=False)),
-        columns[: len(wanted)],
-        document_starts=starts if len(starts) > 1 or rows[0].document_id else None,
-        source=columns[-1] if source else None,
-        **options,
-    )
 
 
 def _check_lengths(named: Sequence[tuple[str, Sequence[str]]], references: Sequence[Sequence[str]]) -> None:

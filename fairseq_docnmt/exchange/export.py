@@ -4,7 +4,7 @@ import json
 import logging
 from pathlib import Path
 
-from fairseq_docnmt.atomic import atomic_directory, keep_other_files
+from fairseq_docnmt.atomic import atomic_directory, keep_other_files, refuse_changing
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
 from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.data.folder import write_side
@@ -45,6 +45,7 @@ def export_model(checkpoint: str | Path, to: str, output: str | Path, *, data: s
         }
         (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
         keep_other_files(output, folder, earlier_files)
+        refuse_changing(output, folder, [source.path, *(Path(data).glob("*") if data else [])])
     if source.spec.context.window:
         logger.warning(f"{to} has no context window, so {output} translates each sentence alone")
 

@@ -40,6 +40,11 @@ def holds_fairseq_model(path: Path) -> bool:
     return path.is_file() or (not (path / "config.json").exists() and any(path.glob("*.pt")))
 
 
+def files_read(path: Path) -> list[Path]:
+    checkpoint = path if path.is_file() else _checkpoint_in(path)
+    return [checkpoint, *(file for file in checkpoint.parent.iterdir() if file.suffix != ".pt")]
+
+
 def from_fairseq(path: Path, direction: Direction) -> dict[str, Any]:
     """`path` is the folder, or one of several checkpoints in it."""
     if direction.prefix is not None:

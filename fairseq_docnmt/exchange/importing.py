@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from fairseq_docnmt.atomic import refuse_overwriting
 from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.exchange.families.family import Direction
-from fairseq_docnmt.exchange.from_fairseq import from_fairseq, holds_fairseq_model
+from fairseq_docnmt.exchange.from_fairseq import files_read, from_fairseq, holds_fairseq_model
 from fairseq_docnmt.exchange.from_huggingface import from_huggingface
 from fairseq_docnmt.tasks import registration  # noqa: F401
 
@@ -29,6 +30,7 @@ def import_model(
     if Path(output).is_dir():
         raise UserError(f"{output} is a folder. Name the checkpoint to write, such as -o model.pt.")
     is_fairseq = path.exists() and holds_fairseq_model(path)
+    refuse_overwriting([output], files_read(path) if is_fairseq else [p for p in path.glob("*") if p.suffix != ".pt"])
     write_state(
         from_fairseq(path, direction) if is_fairseq else from_huggingface(str(name_or_folder), direction), output
     )

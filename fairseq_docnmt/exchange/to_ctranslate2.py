@@ -2,11 +2,14 @@
 
 import tempfile
 from argparse import Namespace
+from dataclasses import fields, is_dataclass
+from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
+from fairseq.models.transformer import TransformerConfig
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.checkpoints.files import write_state
@@ -42,15 +45,36 @@ def _convert_stock(checkpoint: Checkpoint, languages: Languages, scratch: Path, 
     from ctranslate2.converters import FairseqConverter
 
     state = plain_state(checkpoint, languages)
-    if part := unlisted_part_of_transformer(checkpoint.build_model(), STOCK_TRANSFORMER):
+    model = checkpoint.build_model()
+    if part := unlisted_part_of_transformer(model, STOCK_TRANSFORMER):
         raise UserError(
             f"CTranslate2 runs only plain Transformers, and would leave out {part} of {checkpoint}. Use --to fairseq."
         )
     # Its converter wants the settings as fairseq-train's command line leaves them.
-    write_state({**state, "args": Namespace(**state["cfg"]["model"])}, scratch / "model.pt")
+    flags = state["cfg"]["model"]
+    if not isinstance(checkpoint.model_config, Namespace):
+        flags = {
+            **_flat(model.cfg),
+            **state["cfg"]["task"],
+            "_name": "transformer",
+            "arch": "transformer",
+            "task": "translation",
+        }
+    write_state({**state, "args": Namespace(**flags)}, scratch / "model.pt")
     FairseqConverter(str(scratch / "model.pt"), str(folder)).convert(str(scratch / "converted"))
     for path in (scratch / "converted").iterdir():
         path.rename(folder / path.name)
+
+
+def _flat(config: Any) -> dict[str, Any]:
+    """fairseq-hydra-train nests the settings of encoder and decoder."""
+    settings = TransformerConfig.from_namespace(config)
+    nested = {key: getattr(settings, key) for key in (field.name for field in fields(TransformerConfig))}
+    for group in ("encoder", "decoder", "quant_noise"):
+        inner = nested.pop(group)
+        names = [field.name for field in fields(inner)] if is_dataclass(inner) else list(inner)
+        nested |= {f"{group}_{key}": getattr(inner, key) for key in names}
+    return {key: str(value) if isinstance(value, Enum) else value for key, value in nested.items()}
 
 
 def _convert_imported(checkpoint: Checkpoint, scratch: Path, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -10,11 +10,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_docnmt import compat
+from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.modules.adapters import AdaptedLinear, whole_weight
 
 Projection = Callable[[Tensor], Tensor]
 _WIDE, _LARGE = 1000, 512 * 512
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"
 
 
 def _joined(layers: Sequence[nn.Linear], weight_of: Callable[[nn.Linear], Tensor]) -> tuple[Tensor, Tensor | None]:
@@ -76,11 +76,24 @@ class FrozenProjections(Projections):
         return self._prepared[key]
 
 
+@cache
+def _has_onednn() -> bool:
+    """These operators are private, so a later torch may lack them or take other arguments."""
+    if not (torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"):
+        return False
+    try:
+        unit = torch.ones(1, 1, dtype=torch.float32, device="cpu")
+        blocked = torch.ops.mkldnn._reorder_linear_weight(unit, None)
+        return bool(torch.ops.mkldnn._linear_pointwise(unit, blocked, None, "none", [], "") == 1)
+    except (AttributeError, RuntimeError):
+        return False
+
+
 def _suits_onednn(weight: Tensor) -> bool:
     """On a large layer, oneDNN takes about half of MKL's time."""
     is_large = len(weight) >= _WIDE or weight.numel() >= _LARGE
     is_float32 = weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _HAS_ONEDNN and weight.is_cpu and is_float32 and is_large
+    return weight.is_cpu and is_float32 and is_large and _has_onednn()
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -101,10 +114,15 @@ def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
 
 def _quantised(weight: Tensor, bias: Tensor | None) -> Projection:
     scales = (weight.detach().abs().amax(1) / 127).clamp(min=1e-12).double()
-    with compat.hiding_deprecations():
-        integers = torch.quantize_per_channel(
-            weight.detach(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
-        )
-    packed = torch.ops.quantized.linear_prepack(integers, bias)
+    try:
+        with compat.hiding_deprecations():
+            integers = torch.quantize_per_channel(
+                weight.detach(), scales, torch.zeros(len(weight), dtype=torch.long), 0, torch.qint8
+            )
+        packed, linear = torch.ops.quantized.linear_prepack(integers, bias), torch.ops.quantized.linear_dynamic
+    except (AttributeError, RuntimeError) as error:
+        raise UserError(
+            f"--int8 does not work with this torch or --dtype ({str(error).splitlines()[0]}). Drop it, or export --to ctranslate2."
+        ) from None
     # Without VNNI, x86 overflows on 8-bit inputs, so they are cut to 7 bits.
-    return lambda rows: torch.ops.quantized.linear_dynamic(rows, packed, reduce_range=True)
+    return lambda rows: linear(rows, packed, reduce_range=True)

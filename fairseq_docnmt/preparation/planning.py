@@ -12,7 +12,7 @@ from fairseq.data import Dictionary
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.corpus.chunks import chunked
 from fairseq_docnmt.data.folder import DataFolder
-from fairseq_docnmt.data.languages import Side, read_dictionary
+from fairseq_docnmt.data.languages import Languages, Side, read_dictionary
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.options import DEFAULT_VOCAB_SIZE, PrepareOptions
 from fairseq_docnmt.preparation.workers import CHUNK_LINES
@@ -43,6 +43,10 @@ def make_plans(options: PrepareOptions) -> list[Plan]:
     plans = [_plan(options, language, like, path) for language, path in zip(options.languages, given, strict=False)]
     if options.joined_dictionary:
         _join(plans)
+    if given_plans := [plan for plan, path in zip(plans, given, strict=False) if path and not like]:
+        sides = (Side(plan.pipeline.language, plan.dictionary, plan.pipeline) for plan in given_plans)
+        for plan, side in zip(given_plans, Languages(*sides).escaped_like_dictionaries().sides, strict=True):
+            plan.pipeline = side.text_pipeline
     for plan in plans:
         language = plan.pipeline.language
         if plan.dictionary and plan.learns_subwords:

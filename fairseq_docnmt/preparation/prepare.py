@@ -3,13 +3,14 @@
 import json
 import logging
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from fairseq_docnmt.atomic import atomic_directory, keep_other_files
+from fairseq_docnmt.atomic import atomic_directory, keep_other_files, refuse_changing
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.conversion import save_plain
 from fairseq_docnmt.corpus.prefix import files_of
@@ -19,7 +20,9 @@ from fairseq_docnmt.data.folder import (
     RAW,
     DataFolder,
     binary_prefix,
+    checksum,
     documents_path,
+    pipeline_files,
     write_side,
 )
 from fairseq_docnmt.data.languages import Side, named_characters
@@ -41,12 +44,18 @@ def prepare(options: PrepareOptions) -> dict[str, Any]:
         (split, [files_of(p, options.languages, with_references=split.role != "train") for p in split.prefixes])
         for split in options.splits
     ]
+    _refuse_leftovers(destination, earlier_files, [split.name for split in options.splits])
     plans = make_plans(options)
     with atomic_directory(destination) as folder:
         manifest = _Preparation(options, plans, folder).run(inputs)
         manifest["files"] = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+        manifest["checksums"] = {path.name: checksum(path.read_bytes()) for path in pipeline_files(folder)}
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
         keep_other_files(destination, folder, earlier_files)
+        read = [path for _, each in inputs for files in each for path in (*(t.path for t in files.texts), files.docids)]
+        refuse_changing(
+            destination, folder, [*read, options.spm_model, options.bpe_codes, options.srcdict, options.tgtdict]
+        )
     return manifest
 
 
@@ -138,3 +147,15 @@ def _files_to_replace(destination: Path) -> set[str]:
     if manifest is None:
         raise UserError(f"{destination} exists and `docnmt prepare` did not make it. Name a new or empty --destdir.")
     return {MANIFEST, *manifest["files"]}
+
+
+def _refuse_leftovers(destination: Path, replaced: set[str], splits: list[str]) -> None:
+    """Files that the user added stay, so none may be taken for a part of the new corpus."""
+    names = "|".join(map(re.escape, splits))
+    joins = re.compile(rf"({names})\d*\.[\w-]+\.[\w-]+\.(bin|idx)|{RAW}/({names})\.([\w-]+\.\d+|docids)")
+    for path in sorted(destination.rglob("*")):
+        name = str(path.relative_to(destination))
+        if name not in replaced and joins.fullmatch(name):
+            raise UserError(
+                f"{path} is left from earlier, and would join the new corpus. Move it, or take another --destdir."
+            )

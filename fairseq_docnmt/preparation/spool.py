@@ -85,10 +85,14 @@ class Spool:
         return starts, size
 
     def _nothing_in(self, files: AlignedFiles, had_text: bool) -> UserError:
+        if had_text and self.dropped[TOO_LONG] > self.dropped[BLANK]:
+            return UserError(
+                f"The lines of {files.texts[0]} are too long: each has more than --max-words {self.max_words}. One "
+                "sentence a line is expected, with a blank line between documents. Split them, or raise the limit."
+            )
         if had_text:
             return UserError(
-                f"Every line of {files.texts[0]} was dropped, as blank on one side or longer than --max-words "
-                f"{self.max_words}. Check that the files align, or raise the limit."
+                f"Every line of {files.texts[0]} was dropped, as blank on one side. Check that the files align."
             )
         purpose = "Training" if self.max_words else "A dev or test set"
         unit = "sentence pair" if len(self.paths) > 1 else "sentence"

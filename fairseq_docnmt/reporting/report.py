@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from fairseq_docnmt.atomic import atomic_file, write_text
+from fairseq_docnmt.atomic import atomic_file, refuse_overwriting, write_text
+from fairseq_docnmt.data.folder import RAW
 from fairseq_docnmt.decoding.options import DecodingOptions
 from fairseq_docnmt.evaluation.scores import corpus_bleu, score
 from fairseq_docnmt.evaluation.tables import Table
 from fairseq_docnmt.reporting.page import Page
 from fairseq_docnmt.reporting.plots import Curve, line_plot
 from fairseq_docnmt.reporting.runs import EvaluationSet, Run, evaluation_sets
+from fairseq_docnmt.reporting.translations import Translations
 
 _TERMS = {
     "target_loss": "Target",
@@ -42,7 +44,12 @@ def report(
     common = os.path.commonpath([path.parent for path in paths])
     runs = [Run(folder, str(path.relative_to(common))) for folder, path in zip(run_dirs, paths, strict=True)]
     tests = evaluation_sets(list(map(Path, data)) or [run.data for run in reversed(runs) if run.data])
-    writer = _Report(runs, (options or DecodingOptions()) if decode else None, tokenize, cpu, plots, plot_format)
+    read = [*(run.folder for run in runs), *(folder for test in tests for folder in (test.folder, test.folder / RAW))]
+    refuse_overwriting(
+        [output], [path for folder in read for path in folder.iterdir() if path.suffix not in (".html", ".htm")]
+    )
+    translations = Translations(options or DecodingOptions(), decode, cpu, list(map(Path, data)))
+    writer = _Report(runs, translations, tokenize, plots, plot_format)
     systems = writer.systems(tests[0]) if tests else {}
     if systems:
         writer.scores(tests[0], systems)
@@ -59,21 +66,20 @@ class _Report:
     def __init__(
         self,
         runs: list[Run],
-        options: DecodingOptions | None,
+        translations: Translations,
         tokenize: str | None,
-        cpu: bool,
         plots: str | Path | None,
         plot_format: str,
     ) -> None:
-        self.runs, self.options, self.tokenize, self.cpu = runs, options, tokenize, cpu
+        self.runs, self.translations, self.tokenize = runs, translations, tokenize
         self.plots, self.plot_format = plots, plot_format
         self.page = Page("Translation report")
 
     def systems(self, test: EvaluationSet) -> dict[str, list[str]]:
         found = {}
         for run in self.runs:
-            found[run.name] = self._translation(run, test, run.best)
-            found[f"{run.name}, ensemble"] = run.translation(test, None, "ensemble")
+            found[run.name] = self.translations.of(run, test, run.best)
+            found[f"{run.name}, ensemble"] = self.translations.of(run, test, None, "ensemble")
         return {name: lines for name, lines in found.items() if lines is not None}
 
     def scores(self, test: EvaluationSet, systems: dict[str, list[str]]) -> None:
@@ -145,11 +151,8 @@ class _Report:
                 curves[run.name] = found
         return curves
 
-    def _translation(self, run: Run, test: EvaluationSet, checkpoint: Path | None, label: str = "") -> list[str] | None:
-        return run.translation(test, checkpoint, label, self.options, self.cpu)
-
     def _bleu(self, run: Run, test: EvaluationSet, checkpoint: Path | None, label: str = "") -> float | None:
-        lines = self._translation(run, test, checkpoint, label)
+        lines = self.translations.of(run, test, checkpoint, label)
         return None if lines is None else corpus_bleu(lines, test.references, self.tokenize)
 
     def _plot(self, curves: dict[str, Curve], title: str, x_label: str, y_label: str) -> bytes:

@@ -1,24 +1,18 @@
-"""A `--save-dir`, with the translations that are kept beside its checkpoints."""
+"""A `--save-dir`, and the test sets on which it is reported."""
 
 import json
-import logging
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.corpus.aligned import Row, references_of
-from fairseq_docnmt.corpus.lines import read_lines
+from fairseq_docnmt.corpus.lines import printable, read_lines
+from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.folder import DataFolder
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.training.run import VALIDATIONS_FILE
-
-logger = logging.getLogger(__name__)
+from fairseq_docnmt.training.save_folder import VALIDATIONS_FILE
 
 
 @dataclass(frozen=True)
@@ -27,6 +21,7 @@ class EvaluationSet:
     """Several data folders may hold the same text."""
     language: str
     rows: list[Row]
+    folder: Path
 
     @property
     def references(self) -> list[tuple[str, ...]]:
@@ -39,7 +34,7 @@ class EvaluationSet:
 
 class Run:
     def __init__(self, folder: str | Path, name: str) -> None:
-        self.folder, self.name = Path(folder), name
+        self.folder, self.name = Path(folder), printable(name)
         if not self.folder.is_dir() or not any(self.folder.iterdir()):
             raise UserError(f"{folder} holds no run. Name the --save-dir of a fairseq-train call.")
         self.best = next(
@@ -61,34 +56,13 @@ class Run:
 
     @property
     def data(self) -> Path | None:
-        folder = Path((self.lineage[-1]["data"] or "").split(":")[0]) if self.lineage else None
+        folder = Path(split_paths(name)[0]) if self.lineage and (name := self.lineage[-1]["data"]) else None
         return folder if folder and folder.is_dir() else None
 
     @property
     def epochs(self) -> dict[int, Path]:
         names = (re.fullmatch(r"checkpoint(\d+)\.pt", path.name) for path in self.folder.iterdir())
         return dict(sorted((int(name[1]), self.folder / name[0]) for name in names if name))
-
-    def translation(
-        self,
-        test: EvaluationSet,
-        checkpoint: Path | None,
-        label: str = "",
-        options: DecodingOptions | None = None,
-        cpu: bool = False,
-    ) -> list[str] | None:
-        """The translation kept as SET.LANG or SET.LABEL.LANG. If it is missing or older than `checkpoint`, and
-        `options` are given, it is made first."""
-        paths = [self.folder / ".".join(filter(None, (name, label, test.language))) for name in test.names]
-        for path in filter(Path.exists, paths):
-            if checkpoint is None or options is None or path.stat().st_mtime >= checkpoint.stat().st_mtime:
-                return list(read_lines(path))
-        if checkpoint is None or options is None or not self.translates:
-            return None
-        logger.info(f"translating {test.names[0]} with {checkpoint}")
-        lines = list(Translator(Ensemble.load(checkpoint, data=self.data, cpu=cpu), options).translate_rows(test.rows))
-        write_text(paths[0], "".join(f"{line}\n" for line in lines))
-        return lines
 
 
 def evaluation_sets(folders: list[Path]) -> list[EvaluationSet]:
@@ -101,7 +75,7 @@ def evaluation_sets(folders: list[Path]) -> list[EvaluationSet]:
         for name, split in folder.manifest["splits"].items() if folder.manifest and target else ():
             if split["role"] == "test":
                 rows = list(folder.raw_text(name).sentences())
-                test = found.setdefault(tuple(row.texts for row in rows), EvaluationSet([], target or "", rows))
+                test = found.setdefault(tuple(row.texts for row in rows), EvaluationSet([], target or "", rows, path))
                 owners.setdefault(name, []).append((path, test))
     for name, holders in owners.items():
         is_unique = all(test is holders[0][1] for _, test in holders)

@@ -1,6 +1,7 @@
 """Examples that are decoded or scored together."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any, TypeVar
 
 import torch
@@ -39,7 +40,10 @@ class Batch:
             raise UserError(CONTEXT_MISSING)
         sources, targets = sample["net_input"]["src_tokens"], sample.get("target")
         sides = [[row[row != PAD] for row in side.cpu().numpy()] for side in (sources, targets) if side is not None]
-        return cls(list(map(Example, *sides)))
+        examples = list(map(Example, *sides))
+        for example, index in zip(examples, sample["id"].tolist() if "id" in sample else count(), strict=False):
+            example.index = index
+        return cls(examples)
 
     def __len__(self) -> int:
         return len(self.examples)

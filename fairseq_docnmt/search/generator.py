@@ -2,7 +2,9 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -42,6 +44,9 @@ from fairseq_docnmt.search.window_mixing import WindowStepper
 
 logger = logging.getLogger(__name__)
 
+USUAL_LIMITS = {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
+"""An output may have twice its source's tokens and 10 more, and at least 200."""
+MAX_BEAM = 1000
 _TOKENS_A_SENTENCE = 64
 """A batch of longer sentences holds fewer of them."""
 
@@ -69,6 +74,10 @@ class DocumentGenerator(SequenceGenerator):
         reference_context: bool = False,
         **options: Any,
     ) -> None:
+        if options.get("beam_size", 1) > MAX_BEAM:
+            raise UserError(
+                f"--beam is at most {MAX_BEAM:,}, since memory grows with its square. More than 12 seldom helps."
+            )
         super().__init__(MixedEnsemble(models, len(dictionary)), dictionary, **options)
         self.members, self.least_limit, self.stock, self.int8 = list(models), least_limit, stock, int8
         self.batch_size = batch_size or max(1, (512 if device_of(models[0]).type == "cpu" else 2048) // self.beam_size)
@@ -81,6 +90,8 @@ class DocumentGenerator(SequenceGenerator):
         self._projections = FrozenProjections(int8)
         self._transformer_stepper = GraphedStepper if cuda_graphs else TransformerStepper
         self._too_many = sys.maxsize
+        self._one_at_a_time = threading.RLock()
+        """For threads. fairseq's search and decoders, and recorded graphs, keep their state on shared objects."""
         self._stepper_kinds: dict[Model, type] = {}
         if int8 and (device_of(models[0]).type != "cpu" or not self._has_own_steppers):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
@@ -146,8 +157,10 @@ class DocumentGenerator(SequenceGenerator):
         batch = examples if isinstance(examples, Batch) else Batch(examples)
         examples = batch.examples
         if len(examples) < self._too_many:
+            is_shared = self.stock or not (self._is_plain_beam_search and self._has_own_steppers)
             try:
-                return self._mark_cut(examples, batch.longest_first(self._search))
+                with self._one_at_a_time if is_shared or self._transformer_stepper is GraphedStepper else nullcontext():
+                    return self._mark_cut(examples, batch.longest_first(self._search))
             except torch.OutOfMemoryError:
                 if len(examples) == 1:
                     raise UserError(
@@ -166,6 +179,13 @@ class DocumentGenerator(SequenceGenerator):
         examples = batch.examples
         sentences = BatchFormat().encoder_input(examples)
         net_input = {name: tensor.to(device_of(self.members[0])) for name, tensor in sentences.items()}
+        with self._one_at_a_time:
+            return self._search_like_fairseq(batch, net_input, **constraints)
+
+    def _search_like_fairseq(
+        self, batch: Batch, net_input: dict[str, Any], **constraints: object
+    ) -> list[list[Hypothesis]]:
+        examples = batch.examples
         saved = self.max_len_a, self.max_len_b, self.max_len
         self.max_len_a, self.max_len_b, self.max_len = (
             0,
@@ -180,9 +200,9 @@ class DocumentGenerator(SequenceGenerator):
                 else StockStepper(model, batch, self.beam_size)
                 for model in self.members
             ]
-            return self._generate(
-                {"net_input": {**net_input, "steppers": steppers, "beam": self.beam_size}}, **constraints
-            )
+            ids = torch.tensor([example.index for example in examples]).to(net_input["src_tokens"])
+            sample = {"id": ids, "net_input": {**net_input, "steppers": steppers, "beam": self.beam_size}}
+            return self._generate(sample, **constraints)
         finally:
             self.max_len_a, self.max_len_b, self.max_len = saved
 

@@ -3,6 +3,7 @@
 A decoding step is a chain of small operations. Sharing each one leaves threads waiting for each other and for Python.
 """
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -13,6 +14,8 @@ Part = TypeVar("Part")
 Result = TypeVar("Result")
 _LEAST_ROWS = 128
 """With fewer, the time goes into reading weights, which each lane would do again."""
+_splitting = threading.Lock()
+"""The number of threads is the process's, so only one caller may change it at a time."""
 
 
 def lanes_for(sentences: int, beam: int, device: torch.device) -> int:
@@ -21,8 +24,8 @@ def lanes_for(sentences: int, beam: int, device: torch.device) -> int:
 
 
 def side_by_side(function: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
-    if len(parts) == 1:
-        return [function(parts[0])]
+    if len(parts) == 1 or not _splitting.acquire(blocking=False):
+        return list(map(function, parts))
     threads = torch.get_num_threads()
 
     def run(part: Part) -> Result:
@@ -35,3 +38,4 @@ def side_by_side(function: Callable[[Part], Result], parts: Sequence[Part]) -> l
             return list(pool.map(run, parts))
     finally:
         torch.set_num_threads(threads)
+        _splitting.release()

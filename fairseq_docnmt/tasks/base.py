@@ -23,6 +23,7 @@ from fairseq_docnmt import compat
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, widen_on_loading
 from fairseq_docnmt.checkpoints.record import Record, record_of, specification_of, task_state
 from fairseq_docnmt.checkpoints.settings import make_safe
+from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy, StepResult
 from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.dataset import DocumentDataset, with_examples
@@ -36,7 +37,8 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.process import keep_few_kernels, tune_process
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.training.fused_adam import step_fused
-from fairseq_docnmt.training.run import DIVERGED, TrainingRun
+from fairseq_docnmt.training.recomputing import recompute_activations
+from fairseq_docnmt.training.run import TrainingRun, diverged
 from fairseq_docnmt.training.updates import UpdatePath
 
 logger = logging.getLogger(__name__)
@@ -71,8 +73,16 @@ class DocumentTask(TranslationTask):
     def setup_task(cls, cfg: DocumentConfig, from_checkpoint: bool = False, **kwargs: Any) -> "DocumentTask":
         command = compat.command_config(cfg)
         paths = command.common_eval.path if command and not from_checkpoint else None
-        checkpoints = [Checkpoint(path) for path in utils.split_paths(paths)] if paths else []
-        folder = utils.split_paths(cfg.data)[0]
+        if paths and split_paths(paths) != utils.split_paths(paths):
+            raise UserError(
+                f"fairseq splits --path {paths} at each colon. Link to it under another name, or use `docnmt translate`."
+            )
+        if command and not from_checkpoint:
+            compat.refuse_unworkable_flags(command)
+            # fairseq's search for unused dev sets would split the name too.
+            command.dataset.ignore_unused_valid_subsets |= split_paths(cfg.data) != utils.split_paths(cfg.data)
+        checkpoints = [Checkpoint(path) for path in split_paths(paths)] if paths else []
+        folder = split_paths(cfg.data)[0]
         # A checkpoint stands alone, so decoding needs the folder only for the sentences in it.
         languages = next((checkpoint.languages for checkpoint in checkpoints if checkpoint.languages), None)
         if any(Path(folder).glob("dict.*.txt")) or not (languages or from_checkpoint):
@@ -84,7 +94,7 @@ class DocumentTask(TranslationTask):
             checkpoint.check_fits(languages, checkpoints[0])  # type: ignore[arg-type]
         if languages and languages.source.can_grow:
             # Each checkpoint and folder may have added its own tokens to the imported vocabulary.
-            folders = [] if from_checkpoint else [*utils.split_paths(cfg.data)[1:], *repeated(cfg.replay)]
+            folders = [] if from_checkpoint else [*split_paths(cfg.data)[1:], *repeated(cfg.replay)]
             others = [*(c.languages for c in checkpoints), *(cls.read_languages(DataFolder(f), cfg) for f in folders)]
             languages = reduce(Languages.joined, filter(None, others), languages)
         return cls(cfg, languages, has_own_model=from_checkpoint)
@@ -152,6 +162,7 @@ class DocumentTask(TranslationTask):
         if self.run and not from_checkpoint:
             self.has_own_model = True
             self.run.start(model)
+            recompute_activations(model)
             self.updates = UpdatePath(self.cfg, self.command)
             model.trains_packed = self.updates.is_packed and can_train_packed(model)
         return model
@@ -187,7 +198,7 @@ class DocumentTask(TranslationTask):
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
         is_training = self.run is not None and split == self.cfg.train_subset
-        paths = utils.split_paths(self.cfg.data)
+        paths = split_paths(self.cfg.data)
         folder = DataFolder(paths[(epoch - 1) % len(paths)] if split == self.cfg.train_subset else paths[0])
         if len(paths) > 1:
             self.languages.require_same(self.read_languages(folder, self.cfg), paths[0], folder.path)
@@ -199,6 +210,9 @@ class DocumentTask(TranslationTask):
         self.datasets[split] = dataset
         if self.run and is_training:
             self.run.stage["sentences"] = len(sentences.source)
+
+    def has_sharded_data(self, split: str) -> bool:
+        return len(split_paths(self.cfg.data)) > 1
 
     def _replayed(self, split: str) -> list[tuple[Split, float]]:
         parts = []
@@ -236,7 +250,13 @@ class DocumentTask(TranslationTask):
         kwargs["required_batch_size_multiple"] = 1
         # Batches made anew for each epoch are the same whether or not the run was resumed.
         kwargs["update_epoch_batch_itr"] = self.run is not None and dataset is self.datasets.get(self.cfg.train_subset)
-        return super().get_batch_iterator(dataset, *args, **kwargs)
+        if isinstance(dataset, DocumentDataset):
+            dataset.least_batches = kwargs.get("num_shards", 1)
+        batches = super().get_batch_iterator(dataset, *args, **kwargs)
+        if kwargs["update_epoch_batch_itr"]:
+            # A worker that outlives its epoch is only ended by the garbage collector, after waiting five seconds.
+            batches.persistent_workers = batches.reuse_dataloader = False
+        return batches
 
     def filter_indices_by_size(
         self,
@@ -274,7 +294,12 @@ class DocumentTask(TranslationTask):
     ) -> StepResult:
         # After gradients overflow, fairseq runs the step again from its handler, and ends in a bare StopIteration.
         if isinstance(error := sys.exc_info()[1], FloatingPointError):
-            raise UserError(DIVERGED.format(str(error).rstrip("."))) from None
+            if "inconsistent between workers" in str(error) and not re.search(r"= +-?(nan|inf)", str(error)):
+                raise UserError(
+                    f"The workers' gradients differ at update {update_num + 1}, although they are finite. Each worker "
+                    "needs the same code, data and flags; if they have them, try --ddp-backend legacy_ddp."
+                ) from None
+            raise diverged(update_num + 1, str(error).rstrip(".")) from None
         if self.updates and self.cfg.cuda_graphs:
             return self.updates.graphed(model, criterion)(sample, ignore_grad)
         criterion = self.updates.with_precision(criterion, model) if self.updates else criterion
@@ -294,6 +319,10 @@ class DocumentTask(TranslationTask):
             super().optimizer_step(optimizer, model, update_num)
         if self.run:
             self.run.count_update(update_num + 1)
+
+    def post_save(self, path: str, updates: int) -> None:
+        if self.run:
+            self.run.after_saving(path, updates)
 
     def post_validate(self, model: Model, stats: dict[str, float], aggregator: object) -> None:
         if self.run and self.command:

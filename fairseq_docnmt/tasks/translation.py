@@ -1,6 +1,7 @@
 """The task `document_translation`."""
 
 import json
+import logging
 from argparse import Namespace
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +14,7 @@ from fairseq.tasks.translation import TranslationTask
 from omegaconf import DictConfig
 from sacrebleu.metrics import BLEUScore
 
+from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder, Split
@@ -23,11 +25,14 @@ from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import require_window_fits, set_window
 from fairseq_docnmt.process import tune_process
-from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.search.generator import USUAL_LIMITS, DocumentGenerator
 from fairseq_docnmt.search.members import format_of
 from fairseq_docnmt.search.scorer import ReferenceScorer
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.tasks.base import DocumentTask
+from fairseq_docnmt.training.validation_bleu import ValidationBleu
+
+logger = logging.getLogger(__name__)
 
 _TARGET_CONTEXT_DROPOUT = 0.1
 
@@ -51,6 +56,12 @@ class DocumentTranslation(DocumentTask):
 
     cfg: DocumentTranslationConfig
     translates = True
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._bleu_sources: dict[str, str] = {}
+        """The name of each dataset's split, by its key."""
+        self._bleus: dict[str, ValidationBleu] = {}
 
     def specify_new_model(self, settings: Settings) -> ModelSpec:
         counts = {"concat_source": self.cfg.concat_source, "concat_target": self.cfg.concat_target}
@@ -76,9 +87,11 @@ class DocumentTranslation(DocumentTask):
         model = super().build_model(cfg, from_checkpoint)
         if self.cfg.eval_bleu:
             self.tokenizer = self._bleu_detokenizer()
-            # Validation batches are the loss's, so earlier output is the reference's there.
-            search = Namespace(**json.loads(self.cfg.eval_bleu_args))
-            self.sequence_generator = self._generator([model], search, reference_context=True)
+            search = json.loads(self.cfg.eval_bleu_args)
+            self.sequence_generator = self._generator([model], Namespace(**search), self.cfg.reference_context)
+            if isinstance(self.sequence_generator, DocumentGenerator) and not {"max_len_a", "max_len_b"} & set(search):
+                for name, limit in USUAL_LIMITS.items():
+                    setattr(self.sequence_generator, name, limit)
         return model
 
     def _bleu_detokenizer(self) -> object:
@@ -92,6 +105,7 @@ class DocumentTranslation(DocumentTask):
         cfg = self.cfg
         if not (cfg.load_alignments or cfg.truncate_source or cfg.num_batch_buckets or cfg.upsample_primary > 1):
             super().load_dataset(split, epoch, combine)
+            self._bleu_sources[self.datasets[split].key] = split
         elif any(batch_format.context.needed_to_train for batch_format in self.formats):
             raise UserError(
                 "--load-alignments, --truncate-source, --num-batch-buckets and --upsample-primary work only for "
@@ -118,9 +132,26 @@ class DocumentTranslation(DocumentTask):
         return dataset
 
     def _inference_with_bleu(self, generator: SequenceGenerator, sample: Sample, model: Model) -> BLEUScore:
+        if "dataset" in sample and isinstance(self.tokenizer, _TextCodec) and not self.cfg.eval_tokenized_bleu:
+            found = self.inference_step(generator, [model], sample)
+            lines = [self.languages.output.decode(best["tokens"].tolist()) for best, *_ in found]
+            bleu, indices = self._validation_bleu(sample["dataset"]), sample["id"].tolist()
+            if self.cfg.eval_bleu_print_samples:
+                logger.info(f"example hypothesis: {lines[0]}\nexample reference: {bleu.references[0][indices[0]]}")
+            return bleu.of_batch(indices, lines)
         if "context_mask" in sample:
             sample = {**sample, "target": sample["target"].masked_fill(sample["context_mask"], PAD)}
         return super()._inference_with_bleu(generator, sample, model)
+
+    def _validation_bleu(self, key: str) -> ValidationBleu:
+        if key not in self._bleus:
+            folder, dataset = DataFolder(split_paths(self.cfg.data)[0]), DocumentDataset.by_key[key]
+            self._bleus[key] = ValidationBleu(folder, self._bleu_sources[key], dataset, self.languages)
+        return self._bleus[key]
+
+    def text_codec(self) -> _TextCodec | None:
+        """For fairseq's `from_pretrained`; see `compat`."""
+        return _TextCodec(self.languages) if self.languages.output.pipeline else None
 
     def build_bpe(self, args: DictConfig | None) -> object:
         """The checkpoint's pipeline, unless the user names their own way to undo subwords."""

@@ -15,6 +15,7 @@ from fairseq.dataclass.configs import FairseqConfig
 from fairseq_docnmt import compat
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.checkpoints.compatibility import require_same_layout
 from fairseq_docnmt.checkpoints.parents import Parent, modules_of, parent_languages
 from fairseq_docnmt.checkpoints.record import Origin, Record, Stage
 from fairseq_docnmt.data.languages import Languages
@@ -25,14 +26,20 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import add_adapters, stored_new_rows
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.training.inheritance import take_layout, take_specification
+from fairseq_docnmt.training.resuming import Resumption, Start
+from fairseq_docnmt.training.save_folder import VALIDATIONS_FILE
 
 logger = logging.getLogger(__name__)
 
-VALIDATIONS_FILE = "validations.jsonl"
-DIVERGED = "Training diverged: {}. Lower --lr, lengthen --warmup-updates or set --clip-norm, and use a new --save-dir."
-_DEFAULT_RESTORE_FILE = "checkpoint_last.pt"
 _DIVERGED_AT = 3
 """Times the loss of guessing uniformly."""
+
+
+def diverged(update: int, sign: str) -> UserError:
+    return UserError(
+        f"Training diverged at update {update}: {sign}. Lower --lr, lengthen --warmup-updates or set --clip-norm, and "
+        "use a new --save-dir."
+    )
 
 
 class TrainingRun:
@@ -55,11 +62,18 @@ class TrainingRun:
         self.frozen: list[str] = []
         self.validations: list[dict[str, Any]] = []
         self.origin: Origin | None = None
-        self.inherited_window = 0
+        self.inherited_window, self._has_begun = 0, False
         self._clock, self._validated_sets = time.monotonic(), 0
-        self._loaded_by_fairseq: Checkpoint | None = None
-        self._earlier = self._checkpoint_to_resume()
+        self._resumption = Resumption(config, command, languages) if command else None
+        if self._resumption and command.distributed_training.distributed_rank == 0 and not command.checkpoint.no_save:
+            self._resumption.folder.lock()
+        self._earlier, self._loaded_by_fairseq = self._resumption.start() if self._resumption else Start()
         self._parents = [] if self._earlier else self._read_parents()
+        if self._loaded_by_fairseq:
+            self._check_loaded_by_fairseq(self._loaded_by_fairseq)
+            self.ancestors = self._loaded_by_fairseq.lineage
+        parents = [*(checkpoint for checkpoint, _ in self._parents), *filter(None, [self._loaded_by_fairseq])]
+        self.stage["parent_fingerprints"] = [checkpoint.fingerprint for checkpoint in parents]
 
     def specify(self, settings: Settings, from_flags: Callable[[Settings], ModelSpec]) -> ModelSpec:
         """The new model's specification. `settings` gain what it takes from its parents."""
@@ -91,9 +105,14 @@ class TrainingRun:
             )
         if self._earlier:
             self._resume(self._earlier, model)
+        if self._loaded_by_fairseq:
+            self._require_same_weights(self._loaded_by_fairseq, model)
         self._earlier, self._loaded_by_fairseq, self._parents = None, None, []  # Their weights are no longer needed.
 
     def begin_epoch(self, epoch: int) -> None:
+        if self._resumption and not self._has_begun:
+            self.stage["fingerprints"] = self._resumption.data_fingerprints()
+        self._has_begun = True
         self.stage["epochs"] = epoch
         self.stage["epoch_seconds"] += [0.0] * (epoch - len(self.stage["epoch_seconds"]))
         self._clock = time.monotonic()
@@ -105,12 +124,18 @@ class TrainingRun:
             self.stage["epoch_seconds"][-1] += now - self._clock
         self._clock = now
 
+    def after_saving(self, path: str, updates: int) -> None:
+        if self._resumption:
+            self._resumption.folder.keep_numbered(path, self.stage["epochs"], updates)
+
     def record_validation(self, stats: dict[str, float]) -> None:
         subsets = self.command.dataset.valid_subset.split(",")
         losses = {key: float(stats[key]) for key in stats if key.endswith(("loss", "bleu")) and "best" not in key}
         per_token = losses.get("nll_loss", 0.0 if self.command.optimization.sentence_avg else losses["loss"])
         if not per_token <= _DIVERGED_AT * math.log2(len(self.languages.output.dictionary)):
-            raise UserError(DIVERGED.format(f"the dev loss is {per_token:.1f} bits a token, far worse than guessing"))
+            raise diverged(
+                self.stage["updates"], f"the dev loss is {per_token:.1f} bits a token, far worse than guessing"
+            )
         self.validations.append(
             {
                 "subset": subsets[self._validated_sets % len(subsets)],
@@ -137,41 +162,39 @@ class TrainingRun:
             "origin": self.origin,
         }
 
-    def _checkpoint_to_resume(self) -> Checkpoint | None:
-        if self.command is None:
-            return None
-        settings = self.command.checkpoint
-        if settings.restore_file == _DEFAULT_RESTORE_FILE:
-            path = Path(settings.save_dir, f"checkpoint_last{settings.checkpoint_suffix}.pt")
-            if path.exists():
-                return Checkpoint(path)
-            if other := settings.finetune_from_model or settings.continue_once:
-                self._start_like_fairseq(Checkpoint(other))
-        elif Path(settings.restore_file).exists():
-            self._start_like_fairseq(Checkpoint(settings.restore_file))
-        else:
-            logger.warning(f"--restore-file {settings.restore_file} does not exist, so it is ignored")
-        return None
-
-    def _start_like_fairseq(self, checkpoint: Checkpoint) -> None:
+    def _check_loaded_by_fairseq(self, checkpoint: Checkpoint) -> None:
         """fairseq itself loads this file, without moving any row."""
         if self.config.init_from:
             raise UserError(f"fairseq would load {checkpoint} over the weights of --init-from. Keep only --init-from.")
         checkpoint.check_fits(
             self.languages, f"{self.config.data} (to change vocabulary, use --init-from)", exactly=True
         )
-        self.ancestors, self._loaded_by_fairseq = checkpoint.lineage, checkpoint
+
+    def _require_same_weights(self, checkpoint: Checkpoint, model: Model) -> None:
+        """Other heads or tying would load without a word, and other modules with a traceback."""
+        if any(getattr(self.command.model, f"{stack}_layers_to_keep", None) for stack in ("encoder", "decoder")):
+            return  # fairseq prunes the checkpoint to fit.
+        stored = checkpoint.build_model(self.languages)
+        require_same_layout(stored, model, checkpoint)
+        theirs, ours = ({name: w.shape for name, w in each.state_dict().items()} for each in (stored, model))
+        if different := [name for name in {**theirs, **ours} if theirs.get(name) != ours.get(name)]:
+            raise UserError(
+                f"{checkpoint} differs from this model in {modules_of(different)}, and fairseq can only load the same "
+                "weights. Give it to --init-from instead."
+            )
 
     def _resume(self, earlier: Checkpoint, model: Model) -> None:
         earlier.check_fits(self.languages, f"{self.config.data} (for a new run, use a new --save-dir)", exactly=True)
         shapes = [{name: w.shape for name, w in weights.items()} for weights in (earlier.weights, model.state_dict())]
         if earlier.record is None:
+            self._require_same_weights(earlier, model)
             return
         if shapes[0] != shapes[1] or earlier.spec.context != model.spec.context:
             raise UserError(
                 f"{earlier} belongs to another model ({earlier.arch}), so this run cannot resume from it. Use a new "
                 "--save-dir, with --init-from to start from its weights."
             )
+        require_same_layout(earlier.build_model(), model, earlier)
         *self.ancestors, self.stage = earlier.lineage
         self.validations = earlier.record["validations"]
         settings = self.command.checkpoint
@@ -182,6 +205,8 @@ class TrainingRun:
         # fairseq looks at these only after an update, so each further call would train on.
         out_of_patience = 0 < settings.patience <= stopping.get("num_runs", 0)
         if out_of_patience or 0 < self.command.optimization.max_update <= earlier.updates:
+            if self._resumption:
+                self._resumption.require_same_settings(earlier)
             reason = "--patience" if out_of_patience else "--max-update"
             logger.info(f"done training: {reason} ended this run at update {earlier.updates}")
             raise SystemExit(0)

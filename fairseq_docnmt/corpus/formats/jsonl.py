@@ -1,8 +1,10 @@
 """WMT's JSON lines. A record is a document or a piece of one, and each non-blank line of its text is a segment."""
 
 import json
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,12 +13,15 @@ from fairseq_docnmt.corpus.lines import plain_name, read_raw_lines
 from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE, Document, Part, Segment
 from fairseq_docnmt.errors import UserError
 
+logger = logging.getLogger(__name__)
+
 _FIELDS = {
     SOURCE: ("src_text", "source", "src", "text"),
     REFERENCE: ("reference", "ref", "target", "tgt_text", "tgt"),
-    HYPOTHESIS: ("hypothesis", "hyp"),
+    HYPOTHESIS: ("hypothesis", "hyp", "prediction", "mt"),
 }
 _ID_FIELDS = ("doc_id", "docid", "document_id")
+_RECORDS_THAT_NAME_THE_PARTS = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -43,7 +48,9 @@ def document_id(record: dict[str, Any]) -> str | None:
 
 
 def parts(path: Path) -> list[Part]:
-    return next((list(_texts(record, path)) for _, record in records(path)), [])
+    """Those of the first record. One that is null there counts if a later record has it."""
+    found = [_texts(record, path) for _, record in islice(records(path), _RECORDS_THAT_NAME_THE_PARTS)]
+    return [part for first in found[:1] for part in first if any(texts.get(part) is not None for texts in found)]
 
 
 def read(path: Path, part: Part) -> Iterator[Segment]:
@@ -51,7 +58,21 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
         name, segments = document_id(record), [line for line in lines if line.strip()]
         # Without an id, a record of several lines is a document, and one of a single line is only a sentence.
         document = Document(name) if name else Document(None, number) if len(segments) > 1 else None
-        yield from (Segment(segment, document) for segment in segments or [""])
+        yield from (Segment(segment, document, number) for segment in segments or [""])
+
+
+def record_by_record(readers: Sequence[Iterator[Segment]], path: Path) -> Iterator[Sequence[Segment]]:
+    """Texts of the same records, side by side. A record whose texts differ in their lines is one segment."""
+    joined = 0
+    by_record = [(list(segments) for _, segments in groupby(reader, lambda s: s.record)) for reader in readers]
+    for texts in zip(*by_record, strict=True):
+        if len(set(map(len, texts))) > 1:
+            joined += 1
+            document = texts[0][0].document
+            texts = tuple([Segment(" ".join(segment.text for segment in text), document)] for text in texts)
+        yield from zip(*texts, strict=True)
+    if joined:
+        logger.warning(f"{path}: in {joined:,} records the texts differ in their lines, so each is one segment")
 
 
 def write(path: Path, part: Part, translations: Iterator[str], language: str, output: IO[str]) -> None:
@@ -63,6 +84,7 @@ def write(path: Path, part: Part, translations: Iterator[str], language: str, ou
 
 
 def _lines(path: Path, part: Part) -> Iterator[tuple[int, dict[str, Any], list[str]]]:
+    nulls = 0
     for number, record in records(path):
         texts = _texts(record, path)
         if part not in texts:
@@ -70,10 +92,13 @@ def _lines(path: Path, part: Part) -> Iterator[tuple[int, dict[str, Any], list[s
                 f"{path}, line {number}: no {part.name} in {part.language or 'the same language'}, as the first record "
                 "has. Keep the records of one language pair, for example with jq."
             )
-        yield number, record, texts[part].split("\n")
+        nulls += texts[part] is None
+        yield number, record, (texts[part] or "").split("\n")
+    if nulls:
+        logger.warning(f"{path}: {part.name} is null in {nulls:,} records, which count as blank")
 
 
-def _texts(record: dict[str, Any], path: Path) -> dict[Part, str]:
+def _texts(record: dict[str, Any], path: Path) -> dict[Part, str | None]:
     in_id, is_wmt_id, _ = (document_id(record) or "").partition("_#_")
     named = pair_in(str(record.get("lp") or (in_id if is_wmt_id else "")))
     source, target = (
@@ -86,9 +111,10 @@ def _texts(record: dict[str, Any], path: Path) -> dict[Part, str]:
         Part(role, source if role == SOURCE else target, field): record.get(field)
         for role in _FIELDS
         for field in _FIELDS[role]
+        if field in record
     }
     for name, reference in record["refs"].items() if isinstance(record.get("refs"), dict) else ():
         texts[Part(REFERENCE, target, name)] = reference.get("ref") if isinstance(reference, dict) else reference
     by_language = record["translation"] if isinstance(record.get("translation"), dict) else record
     texts |= {Part(None, key, key): text for key, text in by_language.items() if key != "id" and is_known_language(key)}
-    return {part: text for part, text in texts.items() if isinstance(text, str)}
+    return {part: text for part, text in texts.items() if isinstance(text, str | None)}

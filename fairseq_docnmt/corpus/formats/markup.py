@@ -19,6 +19,12 @@ MAX_EXPANSION = 200
 
 _ENTITY = re.compile(r"&(?:\w{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_BREAK = re.compile(
+    r"^(x-|xlf:)?(lb|pb|cb|br|tab|cr|newline|linebreak|nbsp)$|</?(\w+:)?(br|cr|hr|p|li|td|tab|line-break)\b"
+    r"""|\\(n|t|tab|line|par)\b|\\[nt]$|&(nbsp|#0*(9|10|13|160)|#x0*(9|a|d|a0));|^\s+$|["'][\t\n\r\xa0]+["']""",
+    re.IGNORECASE,
+)
+"""In a code's type or in the markup that it stands for."""
 _SAFE = {"resolve_entities": False, "no_network": True, "load_dtd": False, "remove_comments": True, "remove_pis": True}
 
 
@@ -68,10 +74,10 @@ def root_name(path: Path) -> str:
     return local_name(next(_parse(path, Budget(path), events=("start",))))
 
 
-def units(path: Path, name: str) -> Iterator[Any]:
-    """Each whole element of this name, which is then forgotten. Its ancestors keep their attributes."""
+def units(path: Path, *names: str) -> Iterator[Any]:
+    """Each whole element of these names, which is then forgotten. Its ancestors keep their attributes."""
     budget = Budget(path)
-    for element in _parse(path, budget, events=("end",), tag=f"{{*}}{name}"):
+    for element in _parse(path, budget, events=("end",), tag=[f"{{*}}{name}" for name in names]):
         yield element
         budget.in_unit = 0
         element.clear()
@@ -91,15 +97,24 @@ def write_tree(root: Any, output: IO[str]) -> None:
 
 
 def text_of(segment: Any, path: Path, skipped: tuple[str, ...] = ()) -> str:
-    """Inline elements keep their text, but for the `skipped` ones."""
+    """Inline elements keep their text, but for the `skipped` ones. Of those, a line break or a tab leaves a space."""
     pieces = [segment.text or ""]
     for child in segment:
         if child.tag is etree.Entity:
             raise UserError(
                 f"{path}, line {segment.sourceline}: the entity {child.text} is not expanded. Write its text in its place."
             )
-        pieces += ["" if local_name(child) in skipped else text_of(child, path, skipped), child.tail or ""]
+        inside = " " * _is_a_break(child) if local_name(child) in skipped else text_of(child, path, skipped)
+        pieces += [inside, child.tail or ""]
     return "".join(pieces)
+
+
+def _is_a_break(code: Any) -> bool:
+    described = [code.get(key, "") for key in ("type", "ctype", "subType", "equiv-text", "equiv", "disp")]
+    return any(map(_BREAK.search, [*described, "".join(code.itertext())])) or code.get("hex", "").upper() in (
+        "000B",
+        "000C",
+    )
 
 
 def set_text(segment: Any, text: str) -> None:

@@ -1,59 +1,60 @@
-"""Tab-separated pairs, as in News Commentary. A blank line ends a document."""
+"""Tab-separated text: as in News Commentary, where quotes are text, or as a spreadsheet saves it."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from fairseq_docnmt.corpus.language_names import is_known_language, pair_in
-from fairseq_docnmt.corpus.lines import plain_name, read_raw_lines
-from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE, Part, Segment
+from fairseq_docnmt.corpus.formats.comma_separated import quoted_rows
+from fairseq_docnmt.corpus.formats.table import FIRST_ROWS, Cells, Sheets, Table, header_among
+from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
 
-_ROLE_HEADERS = [("source", "target"), ("src", "tgt"), ("src", "trg"), ("source", "translation")]
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_FIELDS_THAT_SHOW_QUOTING = 40
+_FIELD = re.compile(r'(?:^|(?<=[\t\n]))("(?:[^"]|"")*"(?=[\t\n])|[^\t\n]*)')
 
 
-def parts(path: Path) -> list[Part]:
-    header = _header(next((pair for pair in _pairs(path) if any(pair)), ("", "")))
-    source, target = header if header and header not in _ROLE_HEADERS else pair_in(plain_name(path))
-    return [Part(SOURCE, source), Part(REFERENCE, target)]
+def sheets(path: Path) -> Sheets:
+    lines = list(islice(read_raw_lines(path), FIRST_ROWS))
+    if any(map(str.strip, lines)) and not any("\t" in line for line in lines):
+        raise UserError(
+            f"{path}, line 1: no tab. Each line must be a source, a tab and a target; for commas, end its name in .csv."
+        )
+    yield str(path), quoted_rows(path, "\t") if _is_from_a_spreadsheet(lines) else _typed_rows(path)
 
 
-def read(path: Path, part: Part) -> Iterator[Segment]:
-    has_started = False
-    for pair in _pairs(path):
-        if has_started or not _header(pair):
-            yield Segment(pair[part.role != SOURCE])
-        has_started = has_started or any(pair)
+def has_header(path: Path) -> bool:
+    """Spreadsheets end the names of such files in .txt."""
+    return header_among(list(islice(_typed_rows(path), FIRST_ROWS))) is not None
 
 
-def _pairs(path: Path) -> Iterator[tuple[str, str]]:
-    """Quotes are text, unless a spreadsheet added them: around every field, or around one with doubled quotes."""
-    first_fields = list(islice((field for pair in _fields(path) for field in pair if field), _FIELDS_THAT_SHOW_QUOTING))
-    quotes_all = len(first_fields) > 2 and all(map(_QUOTED.fullmatch, first_fields))
+def has_pairs(path: Path) -> bool:
+    lines = [line for line in islice(read_raw_lines(path), FIRST_ROWS) if line.strip()]
+    return 2 * sum("\t" in line.strip() for line in lines) > len(lines)
+
+
+def _is_from_a_spreadsheet(lines: list[str]) -> bool:
+    """A spreadsheet quotes every field, or each that holds a quote, a line break or, in Excel, a comma."""
+    fields = [field for field in _FIELD.findall("".join(f"{line}\n" for line in lines)) if field]
+    quoted = [found[1] for found in map(_QUOTED.fullmatch, fields) if found]
+    bare = [field for field in fields if not _QUOTED.fullmatch(field)]
+    if not quoted or any('"' in field for field in bare) or any("\t" in text and "\n" in text for text in quoted):
+        return False
+    if all(re.fullmatch(r"[\d.,/:-]+", field) for field in bare):
+        return len(quoted) > 2
+    quotes_commas = not any("," in field for field in bare)
+    return all('""' in text or "\n" in text or (quotes_commas and "," in text) for text in quoted)
+
+
+def _typed_rows(path: Path) -> Iterator[Cells]:
+    """Quotes are text, but for those around a field in which they are doubled."""
 
     def unquoted(field: str) -> str:
-        quoted = _QUOTED.fullmatch(field)
-        return quoted[1].replace('""', '"') if quoted and (quotes_all or '""' in quoted[1]) else field
+        quoted = _QUOTED.fullmatch(field) if '""' in field else None
+        return quoted[1].replace('""', '"') if quoted and '""' in quoted[1] else field
 
-    return ((unquoted(first), unquoted(second)) for first, second in _fields(path))
-
-
-def _fields(path: Path) -> Iterator[tuple[str, str]]:
-    has_tab = False
     for number, line in enumerate(read_raw_lines(path), 1):
-        first, second, *rest = (field.strip(" ") for field in f"{line}\t".split("\t"))
-        has_tab = has_tab or "\t" in line
-        if any(rest) or (first and not has_tab):
-            raise UserError(
-                f"{path}, line {number}: {'more than two columns' if any(rest) else 'no tab'}. Each line must be a "
-                "source, a tab and a target; `cut -f` picks columns."
-            )
-        yield first, second
+        yield Cells(number, [unquoted(field.strip()) for field in line.split("\t")])
 
 
-def _header(pair: tuple[str, str]) -> tuple[str, str] | None:
-    names = (pair[0].lower(), pair[1].lower())
-    return names if names in _ROLE_HEADERS or (names[0] != names[1] and all(map(is_known_language, names))) else None
+FORMAT = Table(sheets)

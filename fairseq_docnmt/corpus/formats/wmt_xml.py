@@ -21,7 +21,9 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
         texts, document = _texts(element), Document(element.get("id"), number)
         own = _segments(texts.get(part))
         source = next((_segments(text) for other, text in texts.items() if other.role == SOURCE), own)
-        if len(own) == len(source):
+        ids, source_ids = ([segment.get("id", "") for segment in side] for side in (own, source))
+        is_shuffled = ids != source_ids and sorted(ids) == sorted(set(source_ids))
+        if len(own) == len(source) and not is_shuffled:
             yield from (Segment(text_of(segment, path), document) for segment in own)
         else:
             by_id = {segment.get("id"): text_of(segment, path) for segment in own}
