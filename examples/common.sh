@@ -12,17 +12,19 @@ run() { { printf '$'; printf ' %q' "$@"; echo; } >&2; "$@"; }
 
 # fingerprint WORDS...: of the words, and of the content of each file, prefix, data folder or run that they name.
 fingerprint() {
-  local word name names file
+  local word name names file words=() files=(/dev/null)
   for word; do
-    IFS='=:,' read -ra names <<<"$word"
+    names=()
+    if [[ $word == *[=:,]* ]]; then IFS='=:,' read -ra names <<<"$word"; fi
     for name in "$word" "${names[@]}"; do
       for file in "$name" "$name"{[.-]{"$SRC","$TGT",docids,docs,src,ref,xml,tmx,tsv,csv,jsonl,xlsx}*,/{checkpoint*.pt,dict.*,raw/*}}; do
-        if [ -f "$file" ]; then cksum <"$file"; fi
+        if [ -f "$file" ]; then files+=("$file"); fi
       done
     done
     word=${word/=*\//=}
-    echo "${word##*/}" # Where a file lies does not matter.
-  done | cksum
+    words+=("${word##*/}") # Where a file lies does not matter.
+  done
+  { printf '%s\n' "${words[@]}"; cat -- "${files[@]}"; } | cksum
 }
 
 # unless_made OUTPUT WORDS...: runs `docnmt WORDS`, unless OUTPUT was made by the same words from the same content.

@@ -78,7 +78,8 @@ def test_adapters_learn_new_letters_and_leave_the_parent_frozen(parent, child, g
     assert losses[-1] < losses[0]
     ensemble = Translator.load(child).ensemble
     example = Example(ensemble.languages.source.encode(["The"])[0], ensemble.languages.target.encode(["Ǯœ"])[0])
-    assert ensemble.log_probs([example])[0][1:3].exp().min() > 0.03  # Of 250 tokens, with random frozen embeddings.
+    assert ensemble.log_probs([example])[0][1].exp() > 0.2  # Of 250 tokens, with random frozen embeddings.
+    assert after["decoder.output_projection.row_change"].any(1).all()
     assert not has_adapters(Translator.load(child).ensemble.models[0])
     assert generate(grown, child, SHORT) == translated(grown, child)
 

@@ -44,7 +44,7 @@ def task(store):
             write_documents(folder / split, [synonym_document(rng) for _ in range(size)])
         data, quick = prepare(folder, folder / "data", "--subword none"), "--no-epoch-checkpoints --max-tokens 300"
         parent = train(data, folder / "sentence", flags=f"--max-update 150 {quick}")
-        flags = f"--init-from {parent} --context-window 1 --gain-weight 2 --lora-rank 8 --lr 1e-2 --max-update 220 --validate-interval 9 --save-interval 9 {quick}"
+        flags = f"--init-from {parent} --context-window 1 --lora-rank 8 --lr 1e-2 --max-update 220 --validate-interval 9 --save-interval 9 {quick}"
         train(data, folder / "window", flags=flags)
 
     return built_once(store / "windows", build)
@@ -143,7 +143,6 @@ def test_refusals(task, windowed, tmp_path):
     for arch, flags, words in [
         ("joint_skip_thought_transformer_tiny", "--context-window 1", "sentence_transformer"),
         ("sentence_transformer_tiny", "--context-window 1 --concat-source 1", "concatenates"),
-        ("sentence_transformer_tiny", "--gain-weight 1", "needs --context-window"),
         ("sentence_transformer_tiny", "--context-window 1 --word-dropout 1", "--word-dropout"),
         ("sentence_transformer_tiny", "--word-dropout 0.1", "earlier sentences"),
     ]:

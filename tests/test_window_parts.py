@@ -17,7 +17,7 @@ from fairseq_docnmt.models.window import with_window
 from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.search.scorer import target_log_probs
 from fairseq_docnmt.search.window_guard import decode_guarded
-from fairseq_docnmt.search.window_mixing import CONTRAST, MOST_GAIN, mixed
+from fairseq_docnmt.search.window_mixing import MOST_GAIN, mixed
 from fairseq_docnmt.specification.context import Room
 
 
@@ -57,21 +57,6 @@ def test_scores_and_the_loss_are_those_of_fairseqs_layers_under_a_mask(settings)
     assert found.item() == pytest.approx(loss.item(), rel=1e-5) and tokens == sum(len(e.target) for e in examples)
 
 
-def test_gain_weight_weights_each_token_by_what_context_changes():
-    model, examples = lively("t5, window").train(), random_document(5)
-    expected = 0
-    for example in examples:
-        within, alone = (
-            by_fairseqs_layers(model, example, n)[range(len(example.target)), example.target] for n in (1, 0)
-        )
-        expected -= ((1 + 3 * (within - alone).detach().abs().clamp(max=2)) * within).sum()
-    criterion = MultiDecoderCrossEntropy(task_of(languages_of()), gain_weight=3)
-    found, weights = criterion(model, model.batch_format.collate(examples))[0], [model.decoder.embed_tokens.weight]
-    torch.testing.assert_close(
-        *((loss, torch.autograd.grad(loss, weights)) for loss in (found, expected)), atol=1e-3, rtol=1e-3
-    )
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_context_never_decides_the_end_and_moves_other_tokens_only_so_far(seed):
     within, alone = 6 * torch.randn(2, 40, 25, generator=torch.Generator().manual_seed(seed))
@@ -79,7 +64,7 @@ def test_context_never_decides_the_end_and_moves_other_tokens_only_so_far(seed):
     found, own = mixed(within.clone(), alone.clone()), alone.log_softmax(1)
     torch.testing.assert_close(found.exp().sum(1), torch.ones(40))
     torch.testing.assert_close(found[:, EOS], own[:, EOS])
-    assert 1 < (found - own).abs().max() <= 2 * CONTRAST * MOST_GAIN + 1e-4
+    assert 1 < (found - own).abs().max() <= 2 * MOST_GAIN + 1e-4
     torch.testing.assert_close(mixed(alone + 3, alone.clone()), own, atol=1e-4, rtol=0)
 
 

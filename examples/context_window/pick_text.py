@@ -20,8 +20,8 @@ PASSAGE = 6
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--pronouns-from", nargs="+", required=True, metavar="PREFIX")
 parser.add_argument("--running-text-from", nargs="+", default=[], metavar="PREFIX")
-parser.add_argument("--each-form", type=int, default=1200, metavar="N", help="pairs of sentences for each pronoun")
-parser.add_argument("--passages", type=int, default=400, metavar="N", help=f"of {PASSAGE} sentences, from each corpus")
+parser.add_argument("--each-form", type=int, default=800, metavar="N", help="pairs of sentences for each pronoun")
+parser.add_argument("--passages", type=int, default=250, metavar="N", help=f"of {PASSAGE} sentences, from each corpus")
 parser.add_argument("-o", "--output", type=Path, required=True, metavar="PREFIX")
 args = parser.parse_args()
 

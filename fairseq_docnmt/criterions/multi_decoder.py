@@ -13,18 +13,15 @@ from fairseq.tasks import FairseqTask
 from omegaconf import II
 from torch import Tensor, nn
 
-from fairseq_docnmt.criterions.output_loss import output_loss, token_log_probs
+from fairseq_docnmt.criterions.output_loss import output_loss
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import States
 
 TERMS = ("target", "context", "prev", "next", "prev_target", "next_target")
 DEFAULT_CONTEXT_WEIGHT = 0.1
-_MOST_CHANGE = 2.0
-"""In nats. Beyond it, --gain-weight adds no more."""
 Terms = dict[str, tuple[Tensor, Tensor]]
 """Each term's smoothed and plain loss."""
 StepResult = tuple[Tensor, int, dict[str, Any]]
@@ -45,10 +42,6 @@ class MultiDecoderConfig(FairseqDataclass):
         default=DEFAULT_CONTEXT_WEIGHT,
         metadata={"help": "the weight of the earlier output's tokens in --concat-target"},
     )
-    gain_weight: float = field(
-        default=0.0,
-        metadata={"help": "with --context-window, a token's further weight for each nat by which context changes it"},
-    )
     sentence_avg: bool = II("optimization.sentence_avg")
 
 
@@ -65,12 +58,11 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         next_weight: float | None = None,
         context_weight: float = DEFAULT_CONTEXT_WEIGHT,
         sentence_avg: bool = False,
-        gain_weight: float = 0.0,
     ) -> None:
         super().__init__(task)
-        self.label_smoothing, self.sentence_avg, self.gain_weight = label_smoothing, sentence_avg, gain_weight
+        self.label_smoothing, self.sentence_avg = label_smoothing, sentence_avg
         self.given_weights = {"target": 1.0, "prev": prev_weight, "next": next_weight, "context": context_weight}
-        if any(weight is not None and weight < 0 for weight in (*self.given_weights.values(), gain_weight)):
+        if any(weight is not None and weight < 0 for weight in self.given_weights.values()):
             raise UserError("A loss term's weight cannot be negative. Use 0 to turn the term off.")
 
     def forward(self, model: Model, sample: Sample, reduce: bool = True) -> StepResult:
@@ -115,8 +107,6 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         }
 
     def _packed_terms(self, model: Model, sample: Sample) -> Terms:
-        alone = self._log_probs_alone(model, sample) if self.gain_weight and model.training else None
-
         def losses(decoder: str, features: States, output_layer: nn.Linear) -> Terms:
             terms = {}
             for name, padded in _targets(sample, decoder).items():
@@ -125,25 +115,11 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
                 if has_earlier_output and not features.packing.keeps_padding:  # Only some rows are this term's.
                     own = targets.ne(PAD).nonzero()[:, 0]
                     rows, targets = rows.index_select(0, own), targets[own]
-                emphasis = None
-                if alone is not None:
-                    change = (token_log_probs(rows, output_layer, targets) - alone).abs()
-                    emphasis = 1 + self.gain_weight * change.clamp(max=_MOST_CHANGE)
-                terms[name] = output_loss(rows, output_layer, targets, self.label_smoothing, emphasis)
+                terms[name] = output_loss(rows, output_layer, targets, self.label_smoothing)
             return terms
 
         # The model calls back from its `forward`, where distributed training watches for the use of each weight.
         return model(**sample["net_input"], losses=losses)
-
-    @torch.no_grad()
-    def _log_probs_alone(self, model: Model, sample: Sample) -> Tensor:
-        """Of each target token, without its window."""
-        if "alone" not in sample or sample["net_input"].get("keeps_padding"):
-            raise UserError("--gain-weight needs --context-window, and does not work with --cuda-graphs. Drop it.")
-        layers, alone = PackedLayers(), sample["alone"]
-        rows, packing = layers.decode(model.decoder, alone["inputs"], layers.encode(model.encoder, alone["source"]))
-        targets = packing.pack(alone["targets"])
-        return token_log_probs(rows, model.decoder.output_projection, targets)[targets.ne(PAD)]
 
     @classmethod
     def reduce_metrics(cls, logging_outputs: list[dict[str, Any]]) -> None:

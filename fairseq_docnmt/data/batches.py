@@ -85,7 +85,7 @@ class BatchFormat:
             net_input["prev_output_tokens"], batch["target"], is_context, sentences = self.decoder_tokens(examples)
             batch["ntokens"] = int(batch["target"].ne(PAD).sum())
             if sentences is not None:
-                net_input["target_sentences"], batch["alone"] = sentences, self._alone(examples)
+                net_input["target_sentences"] = sentences
             if self.context.concat_target:
                 batch["context_mask"], batch["context_ntokens"] = is_context, int(is_context.sum())
         for name, span in self.context.predicted_spans.items():
@@ -151,12 +151,6 @@ class BatchFormat:
         targets = [example.target_length, *map(len, reversed(example.target_before))]
         kept = self.context.fit(sources, targets, self.room)[side == TARGET]
         return example.sentences(Span(side, int(kept.sentences)))
-
-    def _alone(self, examples: Sequence[Example]) -> dict[str, Tensor]:
-        """The same sentences without their windows."""
-        alone = [example.alone() for example in examples]
-        inputs, targets, *_ = self.decoder_tokens(alone)
-        return {"source": self.encoder_input(alone)["src_tokens"], "inputs": inputs, "targets": targets}
 
     def _earlier(self, example: Example, side: str, separator: int) -> np.ndarray:
         ending = [] if self.context.window else [separator]

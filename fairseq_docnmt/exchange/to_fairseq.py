@@ -20,7 +20,7 @@ from fairseq_docnmt.specification.framing import Framing
 _OUR_FLAGS = {field.name for field in fields(DocumentTranslationConfig)} - {
     field.name for field in fields(TranslationConfig)
 }
-_OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight", "gain_weight", GIVEN}
+_OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight", GIVEN}
 _CRITERION = "label_smoothed_cross_entropy"
 
 

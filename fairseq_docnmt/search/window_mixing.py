@@ -15,8 +15,6 @@ from fairseq_docnmt.search.steppers import Stepper
 
 MOST_GAIN = 2.0
 """In nats, either way."""
-CONTRAST = 1.0
-"""What multiplies the gain. At 1 a token within the bound has the window's own probability."""
 _NEVER = -1e4
 
 
@@ -28,7 +26,7 @@ def mixed(in_window: Tensor, alone: Tensor) -> Tensor:
     going_on = alone.logsumexp(-1)
     total = torch.logaddexp(going_on, ending)
     gain = in_window.log_softmax(-1).sub_(alone).add_(going_on[..., None]).clamp_(-MOST_GAIN, MOST_GAIN)
-    log_probs = gain.mul_(CONTRAST).add_(alone).log_softmax(-1).add_((going_on - total)[..., None])
+    log_probs = gain.add_(alone).log_softmax(-1).add_((going_on - total)[..., None])
     log_probs[..., EOS] = ending - total
     return log_probs
 
