@@ -122,6 +122,8 @@ def test_sheets_with_the_same_columns_are_documents_and_others_are_named(tmp_pat
         ("t.csv", b"1,one,un\n2,two,deux\n", "header"),
         ("t.csv", b"de,en\neins,one\n", "marked as de, en, not fr"),
         ("t.csv", b"en,fr-FR,fr-CA\na,b,c\n", "fr-fr, fr-ca"),
+        ("t.csv", b"fr\nOui\n", "one language"),
+        ("t.jsonl", b'{"target": "a"}\n{"source": "b", "target": "c"}\n', "line 1: no source"),
         ("t.po", b'msgid "a"\nnonsense\n', "gettext"),
     ],
 )

@@ -52,7 +52,7 @@ def convert(
     texts = [
         text
         for path in text_files
-        for text in _wanted(texts_in(path, needs_pairs=needs_pairs), source_lang, target_lang, ref_names)
+        for text in _wanted(texts_in(path, needs_pairs=needs_pairs), source_lang, target_lang, ref_names, needs_pairs)
     ]
     languages = _names(texts, source_lang, target_lang)
     names = [f"{prefix}.{ending}" for ending in _endings(languages)]
@@ -120,9 +120,11 @@ def _endings(languages: Sequence[str]) -> list[str]:
     return [*endings, "docids"]
 
 
-def _wanted(texts: list[Text], source: str | None, target: str | None, ref_names: Sequence[str]) -> list[Text]:
+def _wanted(
+    texts: list[Text], source: str | None, target: str | None, ref_names: Sequence[str], is_only_file: bool
+) -> list[Text]:
     is_marked = len({text.part.language for text in texts}) > 1
-    if len(texts) > 1 and source and target and (is_marked or texts[0].is_from_translators):
+    if source and target and (is_marked or (texts[0].is_from_translators and (len(texts) > 1 or is_only_file))):
         return choose_pair(texts, source, target, ref_names)
     if texts[0].format is tmx and len(codes := dict.fromkeys(text.language for text in texts)) > 1:
         return [choose(texts, SOURCE, code)[0] for code in codes]

@@ -48,9 +48,11 @@ def document_id(record: dict[str, Any]) -> str | None:
 
 
 def parts(path: Path) -> list[Part]:
-    """Those of the first record. One that is null there counts if a later record has it."""
+    """Those that any of the first records has, in the languages of the first."""
     found = [_texts(record, path) for _, record in islice(records(path), _RECORDS_THAT_NAME_THE_PARTS)]
-    return [part for first in found[:1] for part in first if any(texts.get(part) is not None for texts in found)]
+    languages = {part.language for first in found[:1] for part in first}
+    present = (part for texts in found for part, text in texts.items() if text is not None)
+    return [part for part in dict.fromkeys(present) if part.language in languages]
 
 
 def read(path: Path, part: Part) -> Iterator[Segment]:
@@ -89,8 +91,8 @@ def _lines(path: Path, part: Part) -> Iterator[tuple[int, dict[str, Any], list[s
         texts = _texts(record, path)
         if part not in texts:
             raise UserError(
-                f"{path}, line {number}: no {part.name} in {part.language or 'the same language'}, as the first record "
-                "has. Keep the records of one language pair, for example with jq."
+                f"{path}, line {number}: no {part.name} in {part.language or 'the same language'}, as other records "
+                "have. Keep the records of one language pair, for example with jq."
             )
         nulls += texts[part] is None
         yield number, record, (texts[part] or "").split("\n")

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from lxml import etree
 
-from fairseq_docnmt.corpus.lines import open_binary, read_raw_lines
+from fairseq_docnmt.corpus.lines import normalize, open_binary, read_raw_lines
 from fairseq_docnmt.errors import UserError
 
 MAX_UNIT_BYTES = 50_000_000
@@ -132,6 +132,6 @@ def _parse(path: Path, budget: Budget, **options: Any) -> Iterator[Any]:
             yield from (element for _, element in etree.iterparse(_Metered(file, budget.spend), **options, **_SAFE))
         except (etree.LxmlError, UnicodeError) as error:
             raise UserError(
-                f"{path} is not well-formed XML: {getattr(error, 'msg', error)}. Mend it or, if it is SGML with bare "
+                f"{path} is not well-formed XML: {normalize(str(getattr(error, 'msg', error)))}. Mend it or, if it is SGML with bare "
                 "ampersands, end its name in .sgm."
             ) from None
