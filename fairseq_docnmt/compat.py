@@ -6,6 +6,7 @@ import functools
 import gc
 import re
 import shutil
+import struct
 import sys
 import typing
 import warnings
@@ -30,6 +31,7 @@ from fairseq.logging import meters
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, discard_output, explain
 
+_INDEX_HEADER, _INDEX_BYTES_A_SENTENCE = struct.Struct("<9sQBQ"), 12
 _NO_BF16 = "In fairseq, --bf16 and --tpu mean a TPU, and need torch_xla. For bfloat16, train with --autocast-bf16, or decode with `docnmt translate --dtype bfloat16`."
 _NO_REPLACE_UNK = "--replace-unk does not work with this task. Drop it, and prepare the text with subwords, which leave no word unknown."
 
@@ -165,6 +167,25 @@ def write_index(path: Path, sizes: np.ndarray, dtype: type) -> None:
     with MMapIndexedDataset.Index.writer(str(path), dtype) as writer:
         writer._get_pointers = lambda _: (np.cumsum(sizes, dtype=np.int64) - sizes) * np.dtype(dtype).itemsize
         writer.write(sizes)
+
+
+def short_file_of(prefix: str) -> Path | None:
+    """The file of a binarised text that is not whole, if any. fairseq would notice only on reaching its end."""
+    index, tokens, magic = Path(f"{prefix}.idx"), Path(f"{prefix}.bin"), MMapIndexedDataset.Index._HDR_MAGIC
+    if not (index.exists() and tokens.exists()):
+        return None
+    with open(index, "rb") as file:
+        header = file.read(_INDEX_HEADER.size)
+    if len(header) < _INDEX_HEADER.size:
+        return index
+    found, _, _, sentences = _INDEX_HEADER.unpack(header)
+    if found != magic:  # One of fairseq's other formats.
+        return None
+    if index.stat().st_size < _INDEX_HEADER.size + _INDEX_BYTES_A_SENTENCE * sentences:
+        return index
+    whole = MMapIndexedDataset.Index(str(index))
+    size = int(whole.sizes.sum(dtype=np.int64)) * np.dtype(whole.dtype).itemsize
+    return tokens if tokens.stat().st_size < size else None
 
 
 def upgrade_weights(weights: dict[str, torch.Tensor]) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import struct
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ import torch
 from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
 from torch import Tensor
 
+from fairseq_docnmt import compat
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
@@ -266,16 +266,6 @@ class DataFolder:
 
 
 def _load_sentences(prefix: str, dictionary: Dictionary, impl: str | None) -> Sentences:
-    """fairseq would notice a short file only on reaching its end."""
-    try:
-        sentences = data_utils.load_indexed_dataset(prefix, dictionary, impl)
-    except (ValueError, AssertionError, KeyError, struct.error):
-        is_empty = not Path(f"{prefix}.bin").stat().st_size
-        raise _damaged(f"{prefix}.{'bin' if is_empty else 'idx'}") from None
-    if sentences is None and Path(f"{prefix}.idx").exists():
-        raise _damaged(f"{prefix}.idx")
-    if isinstance(sentences, indexed_dataset.MMapIndexedDataset):
-        size = int(sentences.sizes.sum(dtype=np.int64)) * np.dtype(sentences._index.dtype).itemsize
-        if Path(f"{prefix}.bin").stat().st_size != size:
-            raise _damaged(f"{prefix}.bin")
-    return sentences
+    if short := compat.short_file_of(prefix):
+        raise _damaged(short)
+    return data_utils.load_indexed_dataset(prefix, dictionary, impl)
