@@ -1,5 +1,6 @@
 """What each format version wrote. These files are never made again: later releases must open them as they are."""
 
+import lzma
 import shutil
 
 import pytest
@@ -22,10 +23,15 @@ def test_a_checkpoint_decodes_to_the_same_text(name):
     assert generate(data, STORED / f"{name}.pt", "--max-len-b 30") == expected
 
 
-@pytest.mark.parametrize("path", sorted(STORED.parent.glob("version2/*.pt")), ids=lambda path: path.stem)
-def test_a_version_2_checkpoint_decodes_to_the_same_text(path):
+@pytest.mark.parametrize("path", sorted(STORED.parent.glob("version2/*.pt*")), ids=lambda path: path.name)
+def test_a_version_2_checkpoint_decodes_to_the_same_text(path, tmp_path):
+    """`imported` is a child of a small T5, with adapters and a window."""
+    expected = lines_of(path.with_name(f"{path.name.partition('.')[0]}.fr"))
+    if path.suffix == ".xz":
+        (tmp_path / path.stem).write_bytes(lzma.decompress(path.read_bytes()))
+        path = tmp_path / path.stem
     flags = f"-i {STORED}/data/raw/test.en --docids {STORED}/data/raw/test.docids --max-len 30"
-    assert run(f"docnmt translate {path} {flags}").out.split("\n")[:-1] == lines_of(path.with_suffix(".fr"))
+    assert run(f"docnmt translate {path} {flags}").out.split("\n")[:-1] == expected
     assert run(f"docnmt inspect {path} --json").json["format_version"] == 2
 
 

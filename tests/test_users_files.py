@@ -7,7 +7,7 @@ import sys
 import threading
 
 import pytest
-from harness import ROOT, Process, lines_of, prepare, refused, run, train, train_command, write_lines
+from harness import ROOT, Process, generate_command, lines_of, prepare, refused, run, train, train_command, write_lines
 from lxml import html
 from recipes import run_shell
 from test_formats import EN, FR, sgml
@@ -152,6 +152,7 @@ def test_a_changed_byte_of_a_checkpoints_weights_is_found(here):
     content[content.index(b"/data/0") + 500] ^= 1
     (here / "run/checkpoint_best.pt").write_bytes(content)
     refused("docnmt translate run/checkpoint_best.pt -i t.en", "damaged")
+    refused(generate_command("data", "run/checkpoint_best.pt"), "damaged")
     refused("docnmt translate run -i t.en", "is a folder", "run/checkpoint_best.pt")
 
 

@@ -96,6 +96,7 @@ def is_one_language(code: str) -> bool:
     return scopes.get(language_code(code) if code.islower() else None, "special") in (None, "macrolanguage")
 
 
+@functools.lru_cache(maxsize=1024)
 def pair_in(name: str) -> tuple[str | None, str | None]:
     """The source and target of a name such as `news.de-en.tsv` or `en_US-fr_FR`, but not `my_qa` or `pt-br`."""
     pairs = [(source, target) for source, mark, target in _PAIR.findall(name) if _is_pair(source, mark, target)]

@@ -71,9 +71,9 @@ def stream_of(path: str | Path) -> BufferedReader:
 
 
 def has_paused(stream: BufferedReader) -> bool:
-    """Whether the writer of a pipe has sent nothing more for a moment."""
-    if stream.closed or stream.seekable():
-        return False
+    """Whether the writer of a pipe has sent nothing more for a moment. A terminal pauses after each line."""
+    if stream.closed or stream.isatty() or stream.seekable():
+        return not stream.closed and stream.isatty()
     was_blocking = os.get_blocking(stream.fileno())
     os.set_blocking(stream.fileno(), False)
     try:

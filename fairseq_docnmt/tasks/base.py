@@ -21,6 +21,7 @@ from omegaconf import DictConfig
 
 from fairseq_docnmt import compat
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, widen_on_loading
+from fairseq_docnmt.checkpoints.files import require_undamaged
 from fairseq_docnmt.checkpoints.record import Record, record_of, specification_of, task_state
 from fairseq_docnmt.checkpoints.settings import make_safe
 from fairseq_docnmt.corpus.path_lists import split_paths
@@ -91,6 +92,7 @@ class DocumentTask(TranslationTask):
             for checkpoint in checkpoints:
                 checkpoint.check_fits(in_folder, folder)
         for checkpoint in checkpoints:
+            require_undamaged(checkpoint.path)
             checkpoint.check_fits(languages, checkpoints[0])  # type: ignore[arg-type]
         if languages and languages.source.can_grow:
             # Each checkpoint and folder may have added its own tokens to the imported vocabulary.
