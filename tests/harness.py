@@ -23,6 +23,7 @@ import fairseq_docnmt
 
 fairseq_docnmt.register()
 torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+os.environ["OMP_NUM_THREADS"] = "1"  # A new process would otherwise compete with the other worker.
 warm_start.import_everything()
 gc.freeze()  # Or each full collection walks through all that was imported.
 

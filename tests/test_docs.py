@@ -29,6 +29,9 @@ def test_the_commands_of_the_manual_run(tmp_path, monkeypatch):
     script = (
         blocks("bash").replace("_small", "_tiny").replace("--max-update 12000", "--max-update 2 --num-workers 0 --cpu")
     )
+    # Untrained models never stop writing.
+    script = re.sub(r"docnmt (translate|context|select|report|average) ", r"\g<0>--max-len 6 ", script)
+    script = script.replace("fairseq-generate data", "fairseq-generate data --max-len-b 6 --num-workers 0")
     assert "McNemar" in run_shell(["bash", "-euc", script], cwd=tmp_path)
     assert "nrefs:1" in run_shell([sys.executable, "-c", blocks("python")], cwd=tmp_path)
 

@@ -4,31 +4,26 @@ import sys
 import ctranslate2
 import pytest
 import sentencepiece
-from harness import generate, lines_of, refused, run, train
+from harness import generate, generate_command, lines_of, refused, run, train
 
 
 def test_stock_fairseq_decodes_an_export_without_the_plugin(small_data, joint_model, tmp_path):
     fconv = train(small_data, tmp_path / "run", "fconv_chained_tiny", "--max-update 3")
-    for model in (joint_model, fconv):
-        run(f"docnmt export {model} --to fairseq -o {tmp_path}/export")
-        flags = "--max-len-b 15 --required-batch-size-multiple 1 --post-process sentencepiece --num-workers 0 --cpu"
-        command = [
-            sys.executable,
-            "-m",
-            "fairseq_cli.generate",
-            small_data,
-            "--path",
-            tmp_path / "export/model.pt",
-            *flags.split(),
-        ]
-        result = subprocess.run(command, capture_output=True, text=True)
-        assert result.returncode == 0, result.stderr
-        rows = sorted(
-            (int(line.split("\t")[0][2:]), line.split("\t")[2])
-            for line in result.stdout.split("\n")
-            if line.startswith("D-")
-        )
-        assert [text for _, text in rows] == generate(small_data, model, flags)
+    for name, model in (("joint", joint_model), ("fconv", fconv)):
+        run(f"docnmt export {model} --to fairseq -o {tmp_path}/{name}")
+    flags = "--max-len-b 15 --required-batch-size-multiple 1 --post-process sentencepiece --num-workers 0 --cpu"
+    exported = f"{tmp_path}/joint/model.pt:{tmp_path}/fconv/model.pt"
+    command = [sys.executable, "-m", "fairseq_cli.generate", small_data, "--path", exported, *flags.split()]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+    def scored(log):
+        rows = sorted(line.split("\t") for line in log.split("\n") if line.startswith("D-"))
+        return [text for *_, text in rows], [float(score) for _, score, _ in rows]
+
+    ours = run(generate_command(small_data, f"{joint_model}:{fconv}", flags)).out
+    assert scored(result.stdout)[0] == scored(ours)[0] != []
+    assert scored(result.stdout)[1] == pytest.approx(scored(ours)[1], abs=1e-4)
 
 
 def test_ctranslate2_translates_with_the_exported_files_alone(small_data, small_corpus, joint_model, tmp_path):

@@ -8,6 +8,8 @@ from models import random_document
 from test_search import MODELS, assert_same, generator_of, lively
 
 STORED = ROOT / "tests/stored/version1"
+# These differ from another row only in settings that place no tensor.
+ALIKE = ("post-norm", "attention, post-norm", "joint", "concat", "window", "skip-thought, one encoder", "t5")
 SMALL = "--encoder-layers 1 --decoder-layers 1"
 
 
@@ -15,7 +17,7 @@ def on_the_gpu(check):
     return in_a_fork(lambda: (pretend_gpu.install(), check()))
 
 
-@pytest.mark.parametrize("name", test_fast_paths.TRANSFORMERS)
+@pytest.mark.parametrize("name", [name for name in test_fast_paths.TRANSFORMERS if name not in ALIKE])
 def test_stock_packed_and_graphed_gradients_agree(name):
     def check():
         test_fast_paths.test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, "cuda")
@@ -24,7 +26,7 @@ def test_stock_packed_and_graphed_gradients_agree(name):
     on_the_gpu(check)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in ALIKE])
 def test_decoding_agrees_with_the_cpu_with_and_without_graphs(name):
     examples, model = random_document(3, 12), lively(name, 12)
     expected = generator_of([model], 12, max_len_b=4).decode(examples)

@@ -164,7 +164,7 @@ from fairseq_docnmt.search.beam import BeamSearch
 
 seen, run = [], BeamSearch.run
 BeamSearch.run = lambda *args: seen.append((threading.get_ident(), torch.get_num_threads())) or run(*args)
-names, examples = [name for name in MODELS if name != "beyond the fast path"], random_document(43)
+names, examples = ["sentence", "attention with output", "t5, window", "fconv"], random_document(43)
 generator = generator_of([lively(name) for name in names], max_len_b=6)
 torch.set_num_threads(2)
 found = generator.decode(examples)

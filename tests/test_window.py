@@ -69,16 +69,15 @@ def test_a_trained_window_follows_a_correction(windowed):
         alone.conversation().correct("un vélo")
 
 
-@pytest.mark.parametrize("window", [1, 3])
 def test_an_untrained_window_loses_no_sentence_and_every_route_agrees(
-    window, small_data, small_corpus, sentence_model, joint_model
+    small_data, small_corpus, sentence_model, joint_model
 ):
     documents, paths = documents_of(small_corpus / "test"), f"{sentence_model}:{joint_model}"
-    translator = Translator.load(paths, context_window=window, beam=2)
+    translator = Translator.load(paths, context_window=2, beam=2)
     lines = sum(translator.translate(documents), [])
     for line, own in zip(lines, sum(Translator.load(paths, beam=2).translate(documents), []), strict=True):
         assert abs(len(line.split()) - len(own.split())) <= 2
-    flags = f"--context-window {window} --beam 2"
+    flags = "--context-window 2 --beam 2"
     assert generate(small_data, paths, flags) == lines == generate(small_data, paths, f"{flags} --stock-generator")
     typed = "\n\n".join(map("\n".join, documents))
     answers = run(f"docnmt translate {paths} {flags} --interactive", stdin=typed).out

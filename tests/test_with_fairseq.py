@@ -2,10 +2,9 @@
 
 import json
 import multiprocessing
+import os
 import random
 import shutil
-import subprocess
-import sys
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
@@ -186,8 +185,7 @@ def test_a_checkpoint_of_fairseq_hydra_train_is_exported(tmp_path):
         "common": {"cpu": True},
     }
     write_lines(tmp_path / "mine.yaml", ["# @package _global_", json.dumps(config)])
-    command = [sys.executable, "-m", "fairseq_cli.hydra_train", "--config-dir", tmp_path, "--config-name", "mine"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    run(f"fairseq-hydra_train --config-dir {tmp_path} --config-name mine", before=lambda: os.chdir(tmp_path))
     run(f"docnmt export {tmp_path}/checkpoint_last.pt --to ctranslate2 --data {data} -o {tmp_path}/served")
 
     def check():
