@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+from unittest import mock
 
 import ctranslate2
 import huggingface_hub
@@ -16,8 +17,10 @@ from safetensors.torch import load_file, save_file
 from fairseq_docnmt import Translator, export_model
 from fairseq_docnmt.corpus.language_names import closest_codes
 from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.exchange import hub
 from fairseq_docnmt.exchange.token_map import TokenMap
+from fairseq_docnmt.search import scorer
 
 NEW_CHARACTERS = ("Ÿves has a cœur {of} ǂǁ gold.", "Ÿves a un cœur ǂǁ en or, ñon ?")
 
@@ -105,8 +108,18 @@ def test_a_child_with_new_characters_is_exported_whole(name, public, small_corpu
     assert_agree(tmp_path / "again.pt", tmp_path / "exported", USAGE[name], pairs[:1])
 
 
+def loss_in_int8(checkpoint, pairs):
+    """Of known translations, as a multiple of that in float32."""
+    translator = Translator.load(checkpoint, cpu=True, int8=True)
+    ensemble = translator.ensemble
+    examples = list(map(Example, *map(Side.encode, ensemble.languages.sides, zip(*pairs, strict=True))))
+    exact = torch.cat(ensemble.log_probs(examples)).sum()
+    with mock.patch.object(scorer, "FrozenProjections", lambda: translator.generator._projections):
+        return (torch.cat(ensemble.log_probs(examples)).sum() / exact).item()
+
+
 @pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
-def test_real_weights_agree_with_transformers(name, tmp_path):
+def test_real_weights_agree_with_transformers(name, small_corpus, tmp_path):
     import_from_hub(name, tmp_path / "model.pt")
     folder = hub.fetch_settings(name)
     pairs = [
@@ -114,6 +127,7 @@ def test_real_weights_agree_with_transformers(name, tmp_path):
         ("Yes!", "Oui !"),
     ]
     assert_agree(tmp_path / "model.pt", folder, Usage("translate English to French: "), pairs)
+    assert loss_in_int8(tmp_path / "model.pt", pairs_of(small_corpus, 12)) < 1.2
     if "flan" in name:
         return
     clauses = [

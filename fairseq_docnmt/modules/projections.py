@@ -1,7 +1,7 @@
 """Linear layers that read the same input, applied as one matrix product."""
 
 import platform
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -62,8 +62,9 @@ class _AdaptedProduct(torch.autograd.Function):
 class FrozenProjections(Projections):
     """For decoding: weights are joined once and, with `int8`, quantised for the CPU."""
 
-    def __init__(self, int8: bool = False) -> None:
-        self.int8 = int8
+    def __init__(self, int8: bool = False, exact: Collection[nn.Module] = ()) -> None:
+        """The `exact` layers are never quantised."""
+        self.int8, self._exact = int8, {(layer,) for layer in exact}
         self._prepared: dict[Hashable, Projection] = {}
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
@@ -72,7 +73,7 @@ class FrozenProjections(Projections):
     def prepared(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         if key not in self._prepared:
             weight, bias = weights()
-            self._prepared[key] = _quantised(weight, bias) if self.int8 else fixed_linear(weight, bias)
+            self._prepared[key] = (_quantised if self.int8 and key not in self._exact else fixed_linear)(weight, bias)
         return self._prepared[key]
 
 

@@ -32,6 +32,7 @@ from fairseq_docnmt.search.members import (
     device_of,
     forbidden_tokens,
     format_of,
+    layers_with_outliers,
     longest_output_of,
 )
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
@@ -87,7 +88,8 @@ class DocumentGenerator(SequenceGenerator):
         self.max_source = min(format_of(model).max_source for model in models)
         self.longest_output = min(filter(None, map(longest_output_of, models)), default=None)
         self._whole_documents = WholeDocuments(self)
-        self._projections = FrozenProjections(int8)
+        self._exact = [layer for model in models for layer in layers_with_outliers(model)]
+        self._projections = FrozenProjections(int8, self._exact)
         self._transformer_stepper = GraphedStepper if cuda_graphs else TransformerStepper
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
@@ -258,7 +260,7 @@ class DocumentGenerator(SequenceGenerator):
         if kind is FConvStepper:
             return FConvStepper(model, batch, self.beam_size, self._projections)
         # A model that is still training has new weights at each validation.
-        project = self._projections if model._is_generation_fast else FrozenProjections(self.int8)
+        project = self._projections if model._is_generation_fast else FrozenProjections(self.int8, self._exact)
         make = partial(self._transformer_stepper, model, beam=self.beam_size, steps=steps, project=project)
         return WindowStepper(batch, self.beam_size, make) if batch.has_window(model) else make(batch)
 

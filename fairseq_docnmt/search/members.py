@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from typing_extensions import NotRequired, TypedDict
 
 from fairseq_docnmt.data.batches import BatchFormat
@@ -40,6 +40,14 @@ def hypothesis(tokens: Tensor, positional_scores: Tensor, score: Tensor) -> Hypo
 def format_of(model: Model) -> BatchFormat:
     """How the model takes a sentence to translate. One that another task built takes it as fairseq does."""
     return getattr(model, "batch_format", _STOCK_FORMAT).when_translating
+
+
+def layers_with_outliers(model: Model) -> list[nn.Module]:
+    """Those of a public model whose inputs do not fit 8 bits. Each kind raised a T5's loss by a fifth or more."""
+    if not (hasattr(model, "spec") and model.spec.family and model.spec.parts):
+        return []
+    gated = [layer for name, layer in model.named_modules() if name.endswith(".fc2") and model.spec.parts.gated]
+    return [model.decoder.output_projection, *gated]
 
 
 def longest_output_of(model: Model) -> int | None:
