@@ -43,7 +43,7 @@ def ours(side):
     from fairseq_docnmt.data.examples import Example
 
     settings = {key: side[key] for key in ("data", "beam", "dtype", "int8", "cuda_graphs") if key in side}
-    translator = Translator.load(side["models"], cpu=side["device"] == "cpu", max_len=200, **settings)
+    translator = Translator.load(side["models"], cpu=side["device"] == "cpu", max_len=200, bare=True, **settings)
     source, target = (language.dictionary for language in translator.ensemble.languages.sides)
 
     def translate(batch):

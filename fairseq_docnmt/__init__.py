@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fairseq_docnmt.decoding.ensemble import Ensemble
     from fairseq_docnmt.decoding.files import translate_file
     from fairseq_docnmt.decoding.options import DecodingOptions
+    from fairseq_docnmt.decoding.results import Alternative, Translation
     from fairseq_docnmt.decoding.translator import Translator
     from fairseq_docnmt.evaluation.comparison import Comparison, SystemRow, compare
     from fairseq_docnmt.evaluation.contrastive import Accuracy
@@ -49,6 +50,7 @@ _LAZY = {
     "decoding.ensemble": ("Ensemble",),
     "decoding.files": ("translate_file",),
     "decoding.options": ("DecodingOptions",),
+    "decoding.results": ("Alternative", "Translation"),
     "decoding.translator": ("Translator",),
     "evaluation.comparison": ("Comparison", "SystemRow", "compare"),
     "evaluation.contrastive": ("Accuracy",),
@@ -62,9 +64,9 @@ _LAZY = {
 }
 
 __all__ = [
-    "Accuracy", "ChangedTranslation", "Comparison", "ContextUsage", "Contrast", "Conversation", "Converted",
-    "DecodingOptions", "Ensemble", "Mix",
-    "PrepareOptions", "Row", "Scores", "Selection", "SentenceGain", "SystemRow", "SystemScore", "Translator", "Trial",
+    "Accuracy", "Alternative", "ChangedTranslation", "Comparison", "ContextUsage", "Contrast", "Conversation", "Converted",
+    "DecodingOptions", "Ensemble", "Mix", "PrepareOptions", "Row", "Scores", "Selection", "SentenceGain", "SystemRow",
+    "SystemScore", "Translation", "Translator", "Trial",
     "TunedAverage", "UserError", "WordGain", "average", "compare", "context_usage", "contrast", "convert", "describe",
     "export_model", "import_model", "prepare", "register", "report", "score", "score_files", "select",
     "translate_file", "tune_average", "tune_process", "user_dir",

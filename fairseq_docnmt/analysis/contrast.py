@@ -82,7 +82,9 @@ def _with_own_context(ensemble: Ensemble, items: list[Item]) -> list[Item]:
     ]
     if not (lacking and ensemble.context.output_depth):
         return items
-    contexts = Translator(ensemble, DecodingOptions(beam=4)).translate([item.source[:-1] for item in lacking])
+    contexts = Translator(ensemble, DecodingOptions(beam=4).for_measuring()).translate(
+        [item.source[:-1] for item in lacking]
+    )
     completed = {
         item: replace(item, translations=tuple((*context, *translation) for translation in item.translations))
         for item, context in zip(lacking, contexts, strict=True)

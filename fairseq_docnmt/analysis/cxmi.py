@@ -68,7 +68,7 @@ def context_usage(
     decode: bool = True,
 ) -> ContextUsage:
     """`options` give any context window, and the search with which `decode` finds the translations that change."""
-    translator = Translator(Ensemble.load(model, data=data, cpu=cpu), options)
+    translator = Translator(Ensemble.load(model, data=data, cpu=cpu), (options or DecodingOptions()).for_measuring())
     ensemble = translator.ensemble
     dev = DevSet.load(data, subset, ensemble.languages, max(ensemble.depth, 1))
     if ensemble.depth and not dev.has_boundaries:

@@ -86,7 +86,7 @@ def tune_average(
 
     def measure(weight: float, checkpoint: Checkpoint) -> None:
         logger.info(f"decoding with {weight:g} of the child")
-        translator = Translator(Ensemble.load(checkpoint, cpu=cpu), options)
+        translator = Translator(Ensemble.load(checkpoint, cpu=cpu), (options or DecodingOptions()).for_measuring())
         tuned, *kept = (bleu(list(translator.translate_rows(rows))) for bleu, rows in zip(meters, sets, strict=True))
         drop = ((tried[0].keep_bleu or 0) - kept[0] if tried else 0.0) if kept else None
         tried[weight] = Mix(weight, tuned, kept[0] if kept else None, drop, (drop or 0) <= max_drop)

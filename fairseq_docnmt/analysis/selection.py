@@ -76,7 +76,7 @@ def select(
         logger.info(f"decoding {subset} with the {name}")
         chosen = [run.checkpoints[index] for index in members]
         ensemble = run.load([average_checkpoints(chosen)] if averaged else chosen)
-        lines = list(Translator(ensemble, options).translate_rows(run.dev.rows))
+        lines = list(Translator(ensemble, (options or DecodingOptions()).for_measuring()).translate_rows(run.dev.rows))
         loss = -float(run.log_probs(ensemble).mean()) if averaged else search.loss(members)
         trials.append(Trial(name, list(map(str, chosen)), averaged, loss, bleu(lines)))
 

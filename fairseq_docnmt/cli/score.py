@@ -16,7 +16,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
     parser.add_argument("-t", "--target-lang", metavar="LANG", help="for files that hold several languages")
-    parser.add_argument("--source", "--src", metavar="FILE", help="the source text, to measure term consistency")
+    parser.add_argument(
+        "--source", "--src", metavar="FILE", help="the source text, for term consistency and --glossary"
+    )
+    parser.add_argument("--glossary", metavar="FILE", help="measure how many of its terms appear; needs --source")
+    parser.add_argument("--confidence", action="store_true", help="give the 95%% interval of each BLEU")
     parser.add_argument(
         "--terms", metavar="FILE", help="the source words that count (default: all of five letters or more)"
     )
@@ -26,7 +30,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    files = {name: getattr(args, name) for name in ("docids", "source", "target_lang", "ref_names")}
+    files = {
+        name: getattr(args, name) for name in ("docids", "source", "target_lang", "ref_names", "glossary", "confidence")
+    }
     terms = " ".join(read_lines(args.terms)).split() if args.terms else None
     scores = score_files(args.hypotheses, args.ref, terms=terms, **files, **bleu_options(args))
     if args.json:
@@ -37,10 +43,18 @@ def run(args: Namespace) -> None:
         for system in scores.systems
     ]
     header = ["system", "BLEU", "chrF", "document BLEU", "p"]
-    if args.source:
-        header.append("term consistency")
-        rows = [[*row, system.consistency] for row, system in zip(rows, scores.systems, strict=True)]
-        rows.append(["reference", None, None, None, None, scores.reference_consistency])
+    intervals = ["{:.2f} to {:.2f}".format(*system.bleu_interval or (0, 0)) for system in scores.systems]
+    has_consistency = args.source and scores.documents is not None
+    for title, is_shown, values in (
+        ("BLEU's 95% interval", args.confidence, intervals),
+        ("glossary %", args.glossary, [system.glossary for system in scores.systems]),
+        ("term consistency", has_consistency, [system.consistency for system in scores.systems]),
+    ):
+        if is_shown:
+            header.append(title)
+            rows = [[*row, value] for row, value in zip(rows, values, strict=True)]
+    if has_consistency:
+        rows.append(["reference", *[None] * (len(header) - 2), scores.reference_consistency])
     print(Table(header, rows).render(), end="\n\n")
     for metric, signature in scores.signatures.items():
         print(f"{metric}: {signature}")

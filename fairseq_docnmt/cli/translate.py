@@ -1,4 +1,4 @@
-"""Translate raw text, one line out for each line in."""
+"""Translate text line by line, or a whole Markdown, HTML, SRT, WebVTT, PO or XLIFF file."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -17,7 +17,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--interactive", action="store_true", help="answer each line as it arrives; a blank line starts anew"
     )
     add_data_flag(parser)
-    parser.add_argument("--plain", action="store_true", help="write plain lines, also for SGML, XML and JSONL")
+    parser.add_argument("--plain", action="store_true", help="read a whole file as lines; write lines for a test set")
+    parser.add_argument("--paragraphs", action="store_true", help="split each line into sentences, and join them again")
+    parser.add_argument("--glossary", metavar="FILE", help="terms that must appear: two columns, as TSV, CSV or XLSX")
+    parser.add_argument("--bare", action="store_true", help="the model alone: protect no span, and copy no line")
+    parser.add_argument("--no-guards", action="store_true", help="do not warn of lost numbers, loops and short output")
+    parser.add_argument("--json", action="store_true", help="one object a line, with its score and warnings")
+    parser.add_argument("--nbest", type=int, metavar="N", help="with --json, the N best translations of each line")
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
     add_decoding_flags(parser)
 
@@ -25,13 +31,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.interactive and (args.docids or args.output != STANDARD_STREAM):
         raise UserError("--interactive prints each answer, and takes documents from blank lines. Drop -o and --docids.")
+    if args.nbest is not None and not args.json:
+        raise UserError("--nbest gives alternatives in JSON. Add --json.")
     from fairseq_docnmt.decoding.ensemble import Ensemble
     from fairseq_docnmt.decoding.files import translate_as_it_arrives, translate_file
+    from fairseq_docnmt.decoding.options import DecodingOptions
     from fairseq_docnmt.decoding.translator import Translator
 
+    if args.beam is None and args.nbest:
+        args.beam = max(args.nbest, DecodingOptions.beam)
     options = decoding_options(args)
     translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu, dtype=args.dtype), options)
     if args.interactive:
-        translate_as_it_arrives(translator, args.input)
+        translate_as_it_arrives(translator, args.input, args.json)
     else:
-        translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain)
+        translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain, as_json=args.json)

@@ -1,12 +1,14 @@
 """Translating a file in any format."""
 
+import json
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from tqdm import tqdm
 
@@ -16,10 +18,16 @@ from fairseq_docnmt.corpus.choosing import choose
 from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
 from fairseq_docnmt.corpus.segments import SOURCE, WritableFormat
-from fairseq_docnmt.corpus.texts import texts_in
+from fairseq_docnmt.corpus.texts import Text, texts_in
+from fairseq_docnmt.decoding.line_stream import log_warnings
+from fairseq_docnmt.decoding.results import Translation
 from fairseq_docnmt.decoding.translator import Translator
+from fairseq_docnmt.documents.whole_files import is_whole_file, read_document, refuse_binary
+from fairseq_docnmt.errors import UserError
 
 logger = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
 
 
 def translate_file(
@@ -29,36 +37,78 @@ def translate_file(
     *,
     docids: str | Path | None = None,
     plain: bool = False,
+    as_json: bool = False,
 ) -> None:
-    """SGML, XML and JSONL come back as they came, unless `plain`; anything else as one line for each line."""
+    """Markdown, HTML, subtitles, catalogues and test sets come back as they came, unless `plain`; anything else as one
+    line for each line. `as_json` writes each line's or passage's `Translation` instead."""
     if str(output) != STANDARD_STREAM:
-        refuse_overwriting([output], [source, docids, *translator.ensemble.files])
+        glossary = translator.options.glossary
+        inputs = [source, docids, None if isinstance(glossary, Mapping) else glossary, *translator.ensemble.files]
+        refuse_overwriting([output], inputs)
+    refuse_binary(source)
+    if is_whole_file(source) and not plain:
+        if docids:
+            raise UserError(f"{source} is one document. Drop --docids, or read it as lines with --plain.")
+        _translate_whole(translator, source, output, as_json)
+        return
+    text = Text(Path(source)) if is_whole_file(source) else _source_in(source, translator)
+    pauses = partial(has_paused, stream_of(text.path)) if is_stream(text.path) else None
+    results = _counted(translator.review_rows(AlignedFiles([text], docids).rows(), has_paused=pauses), source, output)
+    lines = (_json(result) if as_json else result.translation for result in results)
+    with _open_output(output) as file:
+        if isinstance(text.format, WritableFormat) and not (plain or as_json):
+            text.format.write(text.path, text.part, lines, translator.ensemble.languages.output.language, file)
+            next(lines, None)  # Reaching the end checks the ids' length, and reports on the whole file.
+        else:
+            for line in lines:
+                print(line, file=file, flush=pauses is not None and file is sys.stdout)
+
+
+def _source_in(path: str | Path, translator: Translator) -> Text:
     languages = translator.ensemble.languages
-    texts, wanted = texts_in(source), languages.source.language
+    texts, wanted = texts_in(path), languages.source.language
     is_there = any(language_code(text.part.language) in (None, language_code(wanted)) for text in texts)
     (text,) = choose(texts, SOURCE, wanted if is_there else None)
     if not is_there:
         logger.warning(f"{text} is marked as {text.language}, but the model translates {languages.name}")
-    is_typed = str(source) == STANDARD_STREAM and sys.stdin.isatty()
-    pauses = partial(has_paused, stream_of(text.path)) if is_stream(text.path) else None
-    lines = translator.translate_rows(AlignedFiles([text], docids).rows(), has_paused=pauses)
-    is_read = str(output) == STANDARD_STREAM and sys.stdout.isatty()
-    counted = iter(tqdm(lines, "translating", unit=" lines", disable=is_typed or is_read or None, leave=False))
+    return text
+
+
+def _translate_whole(translator: Translator, source: str | Path, output: str | Path, as_json: bool) -> None:
+    languages = translator.ensemble.languages
+    document, byte_order_mark = read_document(source, (languages.source.language, languages.output.language))
     with _open_output(output) as file:
-        if isinstance(text.format, WritableFormat) and not plain:
-            text.format.write(text.path, text.part, counted, languages.output.language, file)
-            next(counted, None)  # Reaching the end checks the ids' length, and reports on the whole file.
-        else:
-            for line in counted:
-                print(line, file=file, flush=pauses is not None and file is sys.stdout)
+        lines = _counted(translator._translate_passages(document.passages), source, output)
+        kept = [line for line in lines if as_json and line.examples]
+        written = byte_order_mark + document.write()
+        log_warnings(document.passages)
+        if not document.passages:
+            logger.warning(f"{source} has nothing left to translate")
+        if as_json:
+            written = "".join(f"{_json(line.result(translator.options.nbest, document.show))}\n" for line in kept)
+        file.write(written)
 
 
-def translate_as_it_arrives(translator: Translator, source: str | Path = STANDARD_STREAM) -> None:
+def translate_as_it_arrives(
+    translator: Translator, source: str | Path = STANDARD_STREAM, as_json: bool = False
+) -> None:
     """Print each line's translation before the next line is read. A blank line starts a new conversation."""
     conversation = translator.conversation()
     for line in read_lines(source):
-        print(conversation.translate(line), flush=True)
+        result = conversation.review(line)
+        print(_json(result) if as_json else result.translation, flush=True)
         conversation = conversation if line else translator.conversation()
+
+
+def _json(result: Translation) -> str:
+    fields = {key: value for key, value in asdict(result).items() if key != "alternatives" or value}
+    return json.dumps(fields, ensure_ascii=False)
+
+
+def _counted(lines: Iterable[Item], source: str | Path, output: str | Path) -> Iterator[Item]:
+    is_typed = str(source) == STANDARD_STREAM and sys.stdin.isatty()
+    is_read = str(output) == STANDARD_STREAM and sys.stdout.isatty()
+    return iter(tqdm(lines, "translating", unit=" lines", disable=is_typed or is_read or None, leave=False))
 
 
 @contextmanager

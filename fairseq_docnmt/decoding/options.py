@@ -1,8 +1,9 @@
 """The settings of a `Translator`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
+from fairseq_docnmt.documents.glossary import GlossarySource
 from fairseq_docnmt.errors import UserError
 
 
@@ -21,10 +22,24 @@ class DecodingOptions:
     cuda_graphs: bool = False
     context_window: int | None = None
     """Earlier sentences that a sentence Transformer reads. By default, as many as it was trained with."""
+    paragraphs: bool = False
+    """Split each line into sentences."""
+    glossary: GlossarySource | None = None
+    """A file of two columns, or a mapping from source terms to target terms."""
+    nbest: int | None = None
+    bare: bool = False
+    """The model alone: no span is protected, no line is copied, and capitals stay as they are."""
+    no_guards: bool = False
 
     def __post_init__(self) -> None:
         if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
             raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
+        if self.nbest is not None and not 1 <= self.nbest <= self.beam:
+            raise UserError(f"--nbest must lie between 1 and --beam, which is {self.beam}.")
+
+    def for_measuring(self) -> "DecodingOptions":
+        """For what judges a model, and so decodes as fairseq-generate does."""
+        return replace(self, bare=True, no_guards=True)
 
 
 class DecodingKeywords(TypedDict, total=False):
@@ -39,3 +54,8 @@ class DecodingKeywords(TypedDict, total=False):
     int8: bool
     cuda_graphs: bool
     context_window: int | None
+    paragraphs: bool
+    glossary: GlossarySource | None
+    nbest: int | None
+    bare: bool
+    no_guards: bool

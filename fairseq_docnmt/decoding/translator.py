@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,13 @@ from fairseq_docnmt.corpus.chunks import chunked_as_they_come
 from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.decoding.conversation import Conversation
 from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.line_stream import Line, LineStream
+from fairseq_docnmt.decoding.line_stream import Line, LineStream, log_warnings
 from fairseq_docnmt.decoding.options import DecodingKeywords, DecodingOptions
+from fairseq_docnmt.decoding.results import Translation
+from fairseq_docnmt.decoding.word_scores import word_log_probs
+from fairseq_docnmt.documents.glossary import Glossary
+from fairseq_docnmt.documents.passage import Passage
+from fairseq_docnmt.documents.sentence import Handling
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.generator import USUAL_LIMITS, DocumentGenerator
 
@@ -30,6 +36,8 @@ class Translator:
     def __init__(self, ensemble: Ensemble, options: DecodingOptions | None = None) -> None:
         self.options = options or DecodingOptions()
         self.ensemble = ensemble = ensemble.with_window(self.options.context_window)
+        terms, (source, target) = self.options.glossary, (ensemble.languages.source, ensemble.languages.output)
+        self._glossary = None if terms is None else Glossary.load(terms, source.language, target.language)
         max_len = self.options.max_len
         limits: dict[str, Any] = {"max_len_b": max_len} if max_len else USUAL_LIMITS
         self.generator = DocumentGenerator(
@@ -60,27 +68,51 @@ class Translator:
 
     def translate(self, documents: Iterable[Sequence[str]]) -> list[list[str]]:
         """Each document is a list of sentences, and so is its translation. A blank sentence stays blank."""
+        return [[line.translation for line in document] for document in self.review(documents)]
+
+    def review(self, documents: Iterable[Sequence[str]]) -> list[list[Translation]]:
+        """`translate`, with each sentence's score, warnings and alternatives."""
         documents = [documents] if isinstance(documents, str) else list(documents)
         if any(isinstance(document, str) for document in documents):
             raise UserError('Give a list of documents, each a list of sentences: translate([["One.", "Two."]]).')
         rows = (Row((normalize(line),), index == 0) for document in documents for index, line in enumerate(document))
-        lines = self.translate_rows(rows)
+        lines = iter(list(self.review_rows(rows)))
         return [[next(lines) for _ in document] for document in documents]
 
     def translate_rows(
         self, rows: Iterable[Row], window: int = WINDOW_LINES, *, has_paused: Callable[[], bool] | None = None
     ) -> Iterator[str]:
         """One line for each row, in order, as a stream. It reads `window` rows at a time, or until `has_paused()`."""
+        return (line.translation for line in self.review_rows(rows, window, has_paused=has_paused))
+
+    def review_rows(
+        self, rows: Iterable[Row], window: int = WINDOW_LINES, *, has_paused: Callable[[], bool] | None = None
+    ) -> Iterator[Translation]:
         stream = self._stream()
+        chunks = chunked_as_they_come(enumerate(rows, 1), window, has_paused or (lambda: False))
+        for lines in self._translated(stream, map(stream.read, chunks)):
+            log_warnings([line.text.passage for line in lines])
+            yield from (line.result(self.options.nbest) for line in lines)
+
+    def _translate_passages(self, passages: Sequence[Passage]) -> Iterator[Line]:
+        """For `translate_file`: the passages of a whole file, as one document."""
+        stream = self._stream()
+        chunks = (passages[start : start + WINDOW_LINES] for start in range(0, len(passages), WINDOW_LINES))
+        read = (stream.read_passages(chunk, [False] * len(chunk), True) for chunk in chunks)
+        return (line for lines in self._translated(stream, read) for line in lines)
+
+    def _translated(self, stream: LineStream, chunks: Iterable[Iterable[Line]]) -> Iterator[list[Line]]:
         waiting: list[Line] = []
-        for chunk in chunked_as_they_come(enumerate(rows, 1), window, has_paused or (lambda: False)):
-            waiting += stream.read(chunk)
+        for chunk in chunks:
+            waiting += chunk
             # The last sentence may yet gain a next one.
             must_wait = self.ensemble.context.reads_next and stream.earlier
             ready = len(waiting) - (_lines_from_last_sentence(waiting) if must_wait else 0)
-            yield from stream.translate(waiting[:ready])
+            stream.translate(waiting[:ready])
+            yield waiting[:ready]
             del waiting[:ready]
-        yield from stream.translate(waiting)
+        stream.translate(waiting)
+        yield waiting
         if stream.fell_back:
             logger.info(
                 f"{stream.fell_back.total()} sentences had context in the window; {stream.fell_back[True]} of them "
@@ -92,7 +124,17 @@ class Translator:
         return Conversation(self._stream())
 
     def _stream(self) -> LineStream:
-        return LineStream(self.ensemble, self.generator, self.options.keep_tokenized)
+        options, languages = self.options, self.ensemble.languages
+        is_tokenized = options.keep_tokenized or languages.source.pipeline is None
+        handling = Handling(
+            (languages.source.language, languages.output.language),
+            bare=options.bare or is_tokenized,
+            guards=not (options.no_guards or is_tokenized),
+            glossary=self._glossary,
+            alternatives=options.nbest or 1,
+            scorer=partial(word_log_probs, self.ensemble),
+        )
+        return LineStream(self.ensemble, self.generator, options, handling)
 
 
 def _lines_from_last_sentence(lines: list[Line]) -> int:

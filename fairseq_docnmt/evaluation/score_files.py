@@ -100,8 +100,13 @@ def score_outputs(
         columns[: len(wanted)],
         document_starts=starts if len(starts) > 1 or rows[0].document_id else None,
         source=columns[-1] if source else None,
+        languages=(_known(texts[-1].language) if source else None, target_lang or _known(wanted[0].language)),
         **options,
     )
+
+
+def _known(language: str | None) -> str | None:
+    return language if is_known_language(language or "") else None
 
 
 def _references_in(

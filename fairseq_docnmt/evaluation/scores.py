@@ -9,11 +9,12 @@ import numpy as np
 from sacrebleu.metrics import CHRF
 
 from fairseq_docnmt.corpus.lines import compose
+from fairseq_docnmt.documents.glossary import Glossary, GlossarySource
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation import quotes
 from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.consistency import TermConsistency
-from fairseq_docnmt.evaluation.significance import paired_bootstrap
+from fairseq_docnmt.evaluation.significance import bootstrap_interval, paired_bootstrap
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class SystemScore:
     """The significance of the difference in BLEU from the first system; None for that system."""
     consistency: float | None = None
     """LTCR, from 0 to 100; None without a source."""
+    glossary: float | None = None
+    """The percentage of the terms due that appear; None without a glossary, or if none is due."""
+    bleu_interval: tuple[float, float] | None = None
+    """With `confidence`, BLEU's 95% interval."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ class BleuKeywords(TypedDict, total=False):
 
 class ScoreKeywords(BleuKeywords, total=False):
     terms: Collection[str] | None
+    glossary: GlossarySource | None
+    confidence: bool
 
 
 def score(
@@ -62,8 +69,12 @@ def score(
     lowercase: bool = False,
     tokenize: str | None = None,
     straight_quotes: bool = False,
+    glossary: GlossarySource | None = None,
+    confidence: bool = False,
+    languages: tuple[str | None, str | None] = (None, None),
 ) -> Scores:
-    """Score each system's lines against one or more references, each a list of lines."""
+    """Score each system's lines against one or more references, each a list of lines. `languages`, of the source and
+    the target, choose a glossary's columns and its plurals."""
     named = list(systems.items() if isinstance(systems, Mapping) else systems)
     _check_lengths([*named, *([("The source", source)] if source else [])], references)
 
@@ -73,13 +84,16 @@ def score(
     references = list(map(tidy, references))
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
-    consistency = None
-    if source is not None:
-        if document_starts is None:
-            raise UserError("Term consistency is measured within documents. Add --docids, or blank lines between them.")
-        consistency = TermConsistency(list(map(compose, source)), references, document_starts, terms)
-    elif terms is not None:
-        raise UserError("--terms are looked for in the source. Add --source.")
+    if source is None and (terms is not None or glossary is not None):
+        raise UserError(
+            f"{'Glossary terms' if terms is None else '--terms'} are looked for in the source. Add --source."
+        )
+    sources, consistency = list(map(compose, source or ())), None
+    if source is not None and document_starts is not None:
+        consistency = TermConsistency(sources, references, document_starts, terms)
+    elif source is not None and (glossary is None or terms is not None):
+        raise UserError("Term consistency is measured within documents. Add --docids, or blank lines between them.")
+    due = None if glossary is None else Glossary.load(glossary, *languages)
 
     def from_statistics(statistics: Sequence[int]) -> float:
         return metric._compute_score_from_stats(list(statistics)).score
@@ -103,6 +117,8 @@ def score(
                 d_bleu=d_bleu,
                 p_value=paired_bootstrap(baseline, statistics, from_statistics) if results else None,
                 consistency=consistency.ratio(lines) if consistency else None,
+                glossary=due.share_in(sources, lines) if due else None,
+                bleu_interval=bootstrap_interval(statistics, from_statistics) if confidence else None,
             )
         )
     variant = "" if bleu == "sacrebleu" else f"as:{bleu}|"

@@ -53,7 +53,7 @@ class Translations:
             return list(read_lines(found[0])) if found else _from_elsewhere(run, test, names)
         if not kept.exists():
             logger.info(f"translating {test.names[0]} with {path}")
-            translator = Translator(Ensemble.load(checkpoint, data=data, cpu=self.cpu), self.options)
+            translator = Translator(Ensemble.load(checkpoint, data=data, cpu=self.cpu), self.options.for_measuring())
             write_text(kept, "".join(f"{line}\n" for line in translator.translate_rows(test.rows)))
         if not names[0].exists() or _is_ours(run, names[0]):
             write_text(names[0], kept.read_text("utf-8"))

@@ -1,0 +1,32 @@
+"""Which characters a model can read."""
+
+from fairseq_docnmt.data.languages import Side
+from fairseq_docnmt.documents.passage import MARK
+
+_BYTE = "<0x"
+
+
+class Alphabet:
+    def __init__(self, side: Side) -> None:
+        self._side, self._tokens = side, dict[str, list[str]]()
+        self._has_subwords = side.pipeline is not None and side.pipeline.subword != "none"
+
+    def unknown(self, text: str) -> list[str]:
+        """Those that have no token."""
+        return [c for c in self._characters(text) if any(token not in self._side.dictionary for token in self._own(c))]
+
+    def spelled_in_bytes(self, text: str) -> list[str]:
+        """Those that were too rare for a token of their own. A model seldom copies them."""
+        return [c for c in self._characters(text) if any(token.startswith(_BYTE) for token in self._own(c))]
+
+    def _characters(self, text: str) -> list[str]:
+        if not self._has_subwords:
+            return []
+        return [c for c in dict.fromkeys(text) if not ((c.isascii() and c.isalnum()) or c.isspace() or MARK.match(c))]
+
+    def _own(self, character: str) -> list[str]:
+        """Its tokens between two digits, since BPE has other tokens for the end of a word."""
+        if character not in self._tokens:
+            (tokens,) = self._side.text_pipeline.encode([f"1{character}1"])
+            self._tokens[character] = [token for token in tokens if token.strip("▁1@")]
+        return self._tokens[character]
