@@ -51,7 +51,7 @@ def protect(passage: Passage) -> None:
 def protect_characters(passage: Passage, characters: Collection[str]) -> None:
     """Of characters that a model cannot read, the signs, and the names that hold such letters, become marks."""
     spans = [
-        (*found.span(), passage.new(Role.WORD, *passage.markup_of(*found.span()), name=found[0]))
+        (found.start(), found.end(), passage.new(Role.WORD, *passage.markup_of(*found.span()), name=found[0]))
         for found in _SIGN_OR_NAME.finditer(passage.text)
         if any(character in characters for character in found[0])
     ]

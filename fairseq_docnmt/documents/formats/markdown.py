@@ -224,5 +224,13 @@ class _Text(NamedTuple):
     offset: int
 
 
-def _markup_in(text: str) -> Counter[tuple[str, str]]:
-    return Counter((event.kind, event.name) for event in _events(text) if event.kind != "Text")
+def _markup_in(text: str) -> Counter[tuple[str, ...]]:
+    """Each piece of markup, with all that encloses it."""
+    found, path = Counter[tuple[str, ...]](), list[str]()
+    for event in _events(text):
+        if event.kind == "End":
+            path.pop()
+        elif event.kind != "Text":
+            found[(*path, event.name or event.kind)] += 1
+            path += [event.name] * (event.kind == "Start")
+    return found
