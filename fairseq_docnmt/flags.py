@@ -38,9 +38,8 @@ class DocumentConfig(TranslationConfig):
         "auto", "packed (no work on padding, fused loss and Adam), stock, or auto: packed on a CPU and stock on a GPU"
     )
     autocast_bf16: bool = _flag(False, "compute in bfloat16 where torch's autocast allows; weights stay float32")
-    cuda_graphs: bool = _flag(
-        False, "replay a Transformer's updates or decoding steps as CUDA graphs (not yet run on a GPU)"
-    )
+    fused_adam: bool = _flag(False, "take Adam's step in one kernel on the stock training path too")
+    cuda_graphs: bool = _flag(False, "replay updates or decoding steps as CUDA graphs (not yet run on a GPU)")
     replay: Optional[str] = _flag(None, "a folder of earlier data, prepared --like this one, to mix in; may repeat")
     replay_share: Optional[str] = _flag(
         None, "the share of its examples drawn afresh each epoch (default: 0.1); once, or once for each --replay"

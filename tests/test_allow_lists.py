@@ -62,7 +62,7 @@ def test_the_default_path_gives_the_scores_of_fairseqs_own(name, change):
     assert_same(generator.decode(sources), generator.decode_like_fairseq(sources))
 
 
-@pytest.mark.parametrize(("name", "change"), CHANGES)
+@pytest.mark.parametrize(("name", "change"), [*CHANGES, ("fconv", hook_on_a_convolution)])
 def test_training_gives_the_gradients_of_fairseqs_own(name, change):
     model, criterion, gradients = lively(name).train(), MultiDecoderCrossEntropy(task_of(languages_of()), 0.1), []
     change(model)

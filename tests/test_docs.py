@@ -11,7 +11,10 @@ from fairseq_docnmt.corpus.generated import write_generated_corpus
 
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("data", "methods", "context", "adaptation", "evaluation", "speed", "python")),
+    *(
+        f"docs/{name}.md"
+        for name in ("data", "methods", "context", "documents", "adaptation", "evaluation", "speed", "python")
+    ),
 ]
 
 

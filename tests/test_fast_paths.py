@@ -22,13 +22,13 @@ from test_search import MODELS, PREDICTORS, assert_same, generator_of, lively
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
-from fairseq_docnmt.modules.allow_lists import can_pack
+from fairseq_docnmt.models.document_model import can_train_packed
 from fairseq_docnmt.modules.packing import dropout
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.steppers import StockStepper
 from fairseq_docnmt.training.graphed_steps import GraphedSteps
 
-TRANSFORMERS = [name for name in {**MODELS, **PREDICTORS} if name not in ("fconv", "beyond the fast path")]
+PACKED = [name for name in {**MODELS, **PREDICTORS} if name != "beyond the fast path"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 JOINT = "joint_skip_thought_transformer_tiny"
 
@@ -36,18 +36,18 @@ JOINT = "joint_skip_thought_transformer_tiny"
 @pytest.mark.parametrize("name", MODELS)
 def test_every_architecture_takes_the_fast_path(name):
     generator = generator_of([model := lively(name)])
-    assert isinstance(generator._stepper(model, Batch(random_document(2)), 5), StockStepper) == (
+    assert isinstance(generator._steppers.make(model, Batch(random_document(2)), 3, 5), StockStepper) == (
         name == "beyond the fast path"
     )
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", TRANSFORMERS)
+@pytest.mark.parametrize("name", PACKED)
 def test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, device):
     from fairseq.utils import apply_to_sample
 
     model, criterion = lively(name).to(device).train(), MultiDecoderCrossEntropy(task_of(languages_of()), 0.1)
-    assert can_pack(model)
+    assert can_train_packed(model)
     graphed = GraphedSteps(model, criterion, criterion)
 
     def eager(sample):
@@ -92,8 +92,18 @@ def test_the_loss_curve_is_stock_fairseqs(small_data, tmp_path):
     expected = train(
         small_data, tmp_path / "stock", flags=f"{flags} {stock} {sizes} --decoder-attention-heads 4", task="translation"
     )
-    for name, path in (("packed", ""), ("graphed", "--cuda-graphs")):
+    for name, path in (("packed", ""), ("fused", "--training-path stock --fused-adam")):
         assert_same_weights(expected, train(small_data, tmp_path / name, flags=f"{flags} {path}"), tolerance=2e-4)
+
+
+@pytest.mark.parametrize("arch", ["sentence_transformer_tiny", "fconv_chained_tiny"])
+def test_each_training_path_gives_the_same_weights(arch, small_data, tmp_path):
+    """Graphs have batches of their own, so an update here is a whole epoch."""
+    flags = "--max-update 2 --update-freq 1000 --adam-eps 1e-5 --max-tokens 1500 --disable-validation"
+    paths = {"stock": "--training-path stock", "packed": "", "graphed": "--cuda-graphs"}
+    stock, *others = (train(small_data, tmp_path / name, arch, f"{flags} {path}") for name, path in paths.items())
+    for other in others:
+        assert_same_weights(stock, other, tolerance=2e-4)
 
 
 def test_bfloat16_training_stays_close_and_keeps_float32_weights(small_data, tmp_path):
@@ -123,7 +133,7 @@ def test_each_dropout_disturbs_the_packed_path_as_much_as_fairseqs_layers(name, 
     assert means[1] == pytest.approx(means[0], abs=0.7 * spreads[0])
 
 
-@pytest.mark.parametrize("name", ["sentence", "post-norm", "joint", "context encoder", "explicit", "attention"])
+@pytest.mark.parametrize("name", ["sentence", "post-norm", "joint", "context encoder", "explicit", "attention", "fconv"])
 def test_the_packed_path_drops_where_fairseqs_layers_do(name):
     """With a chance of 1, a site gives zeros on either path, so each can be compared exactly."""
     model, criterion = lively(name).train(), MultiDecoderCrossEntropy(task_of(languages_of()))

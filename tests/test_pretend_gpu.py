@@ -17,7 +17,7 @@ def on_the_gpu(check):
     return in_a_fork(lambda: (pretend_gpu.install(), check()))
 
 
-@pytest.mark.parametrize("name", [name for name in test_fast_paths.TRANSFORMERS if name not in ALIKE])
+@pytest.mark.parametrize("name", [name for name in test_fast_paths.PACKED if name not in ALIKE])
 def test_stock_packed_and_graphed_gradients_agree(name):
     def check():
         test_fast_paths.test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, "cuda")
@@ -33,10 +33,12 @@ def test_decoding_agrees_with_the_cpu_with_and_without_graphs(name):
 
     def check():
         for options in ({}, {"stock": True}, {"cuda_graphs": True}):
+            pretend_gpu.reset()
             found = generator_of([model.cuda()], 12, max_len_b=4, **options).decode(examples)
+            assert pretend_gpu.S.unaligned == 0 or "stock" in options or name not in test_fast_paths.PACKED
             on_host = [[{**one, **{key: one[key].cpu() for key in SCORES}} for one in best] for best in found]
             assert_same(on_host, expected)
-        assert (pretend_gpu.S.replays > 0) == (name in test_fast_paths.TRANSFORMERS)
+        assert (pretend_gpu.S.replays > 0) == (name in test_fast_paths.PACKED)
 
     on_the_gpu(check)
 
@@ -47,7 +49,7 @@ SCORES = ("tokens", "score", "positional_scores")
 @pytest.mark.parametrize(
     ("arch", "flags"),
     [
-        ("fconv_chained_tiny", ""),
+        ("fconv_chained_tiny", "--fused-adam"),
         ("sentence_transformer_tiny", f"{SMALL} --cross-self-attention"),
         ("joint_skip_thought_transformer_tiny", f"{SMALL} --concat-source 1 --concat-target 1 --cuda-graphs"),
     ],

@@ -9,7 +9,6 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import torch
 from fairseq.models.transformer import TransformerModel
 from fairseq.trainer import Trainer
 from harness import (
@@ -31,7 +30,6 @@ from harness import (
 
 from fairseq_docnmt import Translator, UserError, score_files, user_dir
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.modules import projections
 from fairseq_docnmt.training.run import TrainingRun
 
 STORED = ROOT / "tests/stored/version1"
@@ -157,17 +155,6 @@ def test_one_translator_serves_several_threads(options):
     jobs = [[document] for document in documents_of(STORED / "data/raw/test")] * 2
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(translator.translate, jobs)) == list(map(translator.translate, jobs))
-
-
-def test_a_torch_without_the_private_operators_still_works(monkeypatch):
-    monkeypatch.setattr(torch.ops, "mkldnn", object(), raising=False)
-    monkeypatch.setattr(projections, "_has_onednn", projections._has_onednn.__wrapped__)
-    monkeypatch.delattr(torch, "quantize_per_channel")
-    rows, weight = torch.randn(3, 8), torch.randn(1000, 8)
-    for found in (projections.product(rows, weight), projections.fixed_linear(weight)(rows)):
-        torch.testing.assert_close(found, rows @ weight.T)
-    with pytest.raises(UserError, match="--int8"):
-        Translator.load(STORED / "joint.pt", int8=True).translate([["It is rare."]])
 
 
 def test_a_checkpoint_of_fairseq_hydra_train_is_exported(tmp_path):

@@ -4,12 +4,13 @@
 import argparse
 import re
 from collections import Counter, defaultdict
+from random import Random
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.corpus.prefix import files_of
 from fairseq_docnmt.documents.glossary import Glossary
 
-LEAST_SENTENCES, LEAST_DICE, SAMPLES = 12, 0.55, 4
+LEAST_SENTENCES, LEAST_DICE, SAMPLES = 8, 0.5, 4
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("model")
@@ -39,15 +40,21 @@ for place, (source, _) in enumerate(pairs):
     for phrase in phrases(source, 2):
         places[phrase].append(place)
 
+
+def is_noun(phrase, found):
+    """An adjective has no single translation, since it agrees. It seldom comes just before a sign or a short word."""
+    return sum(bool(re.search(rf"\b{phrase}([,.;:)]| \w{{1,3}} )", pairs[place][0])) for place in found) > len(found) / 2
+
+
 candidates = {}
 for phrase, found in sorted(places.items(), key=lambda entry: (-len(entry[1]), entry[0])):
-    if len(found) >= LEAST_SENTENCES and not phrase.endswith(("s", "ed", "ly")):
+    if len(found) >= LEAST_SENTENCES and not phrase.endswith(("s", "ed", "ly")) and is_noun(phrase, found):
         together = Counter(other for place in found for other in targets[place])
         dice, other = max((2 * count / (len(found) + target_counts[other]), other) for other, count in together.items())
-        if dice >= LEAST_DICE and len(other.split()) >= len(phrase.split()):
+        if dice >= LEAST_DICE and len(other.split()) >= len(phrase.split()) and other[-1] not in "sx":
             candidates[phrase] = other
 
-samples = {phrase: sorted((pairs[place][0] for place in places[phrase]), key=len)[:SAMPLES] for phrase in candidates}
+samples = {phrase: [pairs[place][0] for place in Random(0).sample(places[phrase], SAMPLES)] for phrase in candidates}
 sentences = sorted({sentence for found in samples.values() for sentence in found})
 outputs = dict(zip(sentences, translator.translate([sentences])[0], strict=True))
 missed = [

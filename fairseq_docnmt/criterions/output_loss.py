@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.modules.adapters import AdaptedOutput, whole_weight
-from fairseq_docnmt.modules.projections import fixed_linear, product
+from fairseq_docnmt.modules.products import add_product, fixed_linear, product
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 26}
 
@@ -66,9 +66,9 @@ class _OutputLoss(torch.autograd.Function):
             feature_gradient[start : start + size] = product(gradient, weight.T) * counts
             if weight_gradient is not None:
                 of_learned = gradient if learned_rows is None else gradient[:, learned_rows]
-                _add_product(weight_gradient, of_learned.T, rows * counts)
+                add_product(weight_gradient, of_learned.T, rows * counts)
             if bias_gradient is not None:
-                _add_product(bias_gradient[:, None], gradient.T, counts.to(rows.dtype))
+                add_product(bias_gradient[:, None], gradient.T, counts.to(rows.dtype))
         ctx.save_for_backward(feature_gradient, weight_gradient, bias_gradient)
         ctx.mark_non_differentiable(plain)
         return on_target * plain + each * all_types, plain
@@ -76,10 +76,3 @@ class _OutputLoss(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         return *(None if gradient is None else gradient * scale for gradient in ctx.saved_tensors), *[None] * 5
-
-
-def _add_product(total: Tensor, first: Tensor, second: Tensor) -> None:
-    if first.dtype == torch.float32:
-        total.addmm_(first, second.float())
-    else:
-        total += first @ second

@@ -23,6 +23,12 @@ def with_examples(batch: Sample, examples: Sequence[Example], batch_format: Batc
     return {**batch, "examples": [by_index[index] for index in batch["id"].tolist()], "batch_format": batch_format}
 
 
+def rounded_size(size: Any) -> Any:
+    """Up to an even number, and from 16 to one of four sizes in each doubling: 20, 24, 28, 32, 40 and so on."""
+    step = 2 ** np.maximum(1, np.frexp(size - 1)[1] - 3)
+    return -(-size // step) * step
+
+
 class DocumentDataset(FairseqDataset):
     """Batches are in `batch_format`. Outside training they also carry their examples, with `depth` earlier
     sentences, from which any model can make its own input."""
@@ -45,6 +51,8 @@ class DocumentDataset(FairseqDataset):
         """The chance that a token of the current source is hidden, so that context must make up for it."""
         self.keeps_documents_whole = False
         """Batches of whole documents: quicker for a model that reads its own output, and the same in result."""
+        self.rounds_lengths = False
+        """Batches of a few fixed shapes, for CUDA graphs. Their padding then counts towards the limit of tokens."""
         self.least_batches = 1
         """One for each shard of fairseq-generate, which fails on a shard with none."""
         self._hides_context = np.zeros(len(self), dtype=bool)
@@ -94,7 +102,8 @@ class DocumentDataset(FairseqDataset):
 
     def num_tokens_vec(self, indices: np.ndarray) -> np.ndarray:
         """An example counts by the longest sequence that it uses."""
-        return np.maximum.reduce(self._lengths(indices))
+        longest = np.maximum.reduce(self._lengths(indices))
+        return rounded_size(longest) if self.rounds_lengths else longest
 
     def ordered_indices(self) -> np.ndarray:
         """fairseq seeds numpy by the epoch first, so each epoch has its own draws, and the same ones when resumed."""
@@ -107,7 +116,7 @@ class DocumentDataset(FairseqDataset):
         indices = np.random.permutation(self._draw()) if self.is_training else np.arange(len(self))
         lengths = self._lengths(indices)
         keys = [lengths[1], lengths[0]]  # fairseq's order: by source length, then by target length.
-        if len(lengths) > 2:
+        if len(lengths) > 2 or self.rounds_lengths:
             keys.append(np.maximum.reduce(lengths))
         return indices[np.lexsort(keys)]
 

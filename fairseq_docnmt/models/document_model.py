@@ -57,6 +57,10 @@ class DocumentTransformer(TransformerModel):
         config.share_decoder_input_output_embed &= like.embed_tokens.embedding_dim == config.decoder.output_dim
         self.add_module(f"{name}_decoder", TransformerDecoderBase(config, like.dictionary, like.embed_tokens))
 
+    def can_train_packed(self) -> bool:
+        skips = self.cfg.encoder.layerdrop or self.cfg.decoder.layerdrop or self.cfg.checkpoint_activations
+        return can_pack(self) and not skips and not self.batch_format.left_pad_target
+
     def encoder_of(self, name: str) -> FairseqEncoder:
         """The encoder that the decoder of this name reads."""
         return self.encoder
@@ -118,9 +122,4 @@ class NeighbourEncoderTransformer(DocumentTransformer):
 
 
 def can_train_packed(model: Model) -> bool:
-    return (
-        isinstance(model, DocumentTransformer)
-        and can_pack(model)
-        and not model.batch_format.left_pad_target
-        and not (model.cfg.encoder.layerdrop or model.cfg.decoder.layerdrop or model.cfg.checkpoint_activations)
-    )
+    return getattr(model, "can_train_packed", lambda: False)()

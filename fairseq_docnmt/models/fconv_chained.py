@@ -6,9 +6,13 @@ from typing import Any
 from fairseq.models import register_model
 from fairseq.models.fconv import FConvModel, base_architecture, fconv_wmt_en_fr
 from fairseq.tasks import FairseqTask
+from torch import Tensor
 
+from fairseq_docnmt.models.document_model import Losses
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.models.stock_tasks import refuse_stock_task
+from fairseq_docnmt.modules.allow_lists import PACKED_FCONV, unlisted_part
+from fairseq_docnmt.modules.packed_fconv import fconv_features
 
 
 @register_model("fconv_chained")
@@ -16,7 +20,27 @@ class FConvChained(FConvModel):
     @classmethod
     def build_model(cls, args: Namespace, task: FairseqTask) -> FConvModel:
         refuse_stock_task(args, task)
-        return super().build_model(args, task)
+        stock = super().build_model(args, task)
+        return cls(stock.encoder, stock.decoder)
+
+    def forward(
+        self,
+        src_tokens: Tensor,
+        src_lengths: Tensor,
+        prev_output_tokens: Tensor,
+        losses: Losses | None = None,
+        keeps_padding: bool = False,
+        **options: Any,
+    ) -> Any:
+        """Given `losses`, it takes the packed path, and returns the loss terms in place of fairseq's logits."""
+        if losses is None:
+            return super().forward(src_tokens, src_lengths, prev_output_tokens, **options)
+        features = fconv_features(self.encoder, self.decoder, src_tokens, prev_output_tokens, keeps_padding)
+        return losses("target", features, self.decoder.fc3)
+
+    def can_train_packed(self) -> bool:
+        parts = (unlisted_part(part, PACKED_FCONV, name) for name, part in self.named_children())
+        return type(self) is FConvChained and not any(parts) and not self.batch_format.left_pad_target
 
 
 def _size(width: int, encoder_layers: str, decoder_layers: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from fairseq.models import fconv
 from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase, TransformerModelBase
 from fairseq.modules import (
     BeamableMM,
+    ConvTBC,
     FairseqDropout,
     LayerDropModuleList,
     LayerNorm,
@@ -22,6 +23,7 @@ from fairseq.modules import (
 )
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, TransformerEncoderLayerBase
 from torch import nn
+from torch.nn.utils.weight_norm import WeightNorm
 
 from fairseq_docnmt.modules.adapters import AdaptedEmbedding, AdaptedLinear, AdaptedOutput
 from fairseq_docnmt.modules.positions import AnchoredPositions, MarianPositions
@@ -35,6 +37,8 @@ class Computed:
     members: Collection[str] | None = ()
     """The names of its parameters and submodules. None: any, as in a list of layers."""
     condition: Callable[[Any], bool] = lambda module: True
+    hooks: tuple[type, ...] = ()
+    """The kinds of hook before its `forward` that are run."""
 
 
 AllowList = Mapping[type, Computed]
@@ -100,6 +104,16 @@ FCONV_DECODER: AllowList = {
     ),
 }
 
+_NORMALISED = Computed({"weight", "weight_g", "weight_v", "bias"}, hooks=(WeightNorm,))
+PACKED_FCONV: AllowList = {
+    **FCONV_DECODER,
+    **dict.fromkeys((nn.Linear, ConvTBC, LinearizedConvolution), _NORMALISED),
+    fconv.FConvEncoder: Computed(
+        {"dropout_module", "embed_tokens", "embed_positions", "projections", "convolutions", "fc1", "fc2"}
+    ),
+}
+"""What `packed_fconv` computes."""
+
 _MODEL_METHODS = ("forward", "forward_decoder", "extract_features", "output_layer", "get_normalized_probs")
 _KNOWN_METHODS = ("fairseq.models.fairseq_model", "fairseq.models.transformer.", "fairseq_docnmt.models.document_model")
 
@@ -120,7 +134,7 @@ def unlisted_part(module: nn.Module, allowed: AllowList, name: str) -> str | Non
     computed = allowed.get(type(module))
     if computed is None:
         return f"{name}, a {type(module).__name__}"
-    if _is_intercepted(module):
+    if _is_intercepted(module, computed.hooks):
         return f"a hook on {name}"
     if not computed.condition(module):
         return f"an option of {name}"
@@ -150,7 +164,8 @@ def can_pack(model: nn.Module) -> bool:
     return unlisted_part_of_transformer(model, PACKED) is None
 
 
-def _is_intercepted(module: nn.Module) -> bool:
+def _is_intercepted(module: nn.Module, known: tuple[type, ...] = ()) -> bool:
     # --checkpoint-activations replaces `forward` too, but changes no result.
     is_replaced = "forward" in vars(module) and "precheckpoint_forward" not in vars(module)
-    return is_replaced or bool(module._forward_hooks or module._forward_pre_hooks)
+    unknown = [hook for hook in module._forward_pre_hooks.values() if not isinstance(hook, known)]
+    return is_replaced or bool(module._forward_hooks or unknown)

@@ -17,7 +17,7 @@ from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, Trans
 from torch import Tensor, nn
 
 from fairseq_docnmt.data.batches import EVERY_SENTENCE
-from fairseq_docnmt.modules.packing import Encoded, Keys, Packing, States, dropout
+from fairseq_docnmt.modules.packing import Encoded, Keys, Packing, States, aligned, dropout
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
 
@@ -37,7 +37,7 @@ def causal_keys(decoder: TransformerDecoderBase, time: int) -> SelfKeys:
     bias = None
     if relative := relative_bias_of(decoder):
         by_distance = relative.between(time, time)
-        bias = (by_distance + by_distance.new_full((time, time), -math.inf).triu(1))[None].contiguous()
+        bias = aligned((by_distance + by_distance.new_full((time, time), -math.inf).triu(1))[None].contiguous())
     return lambda layer, keys, values: Keys(keys, values, bias, is_causal=bias is None)
 
 
@@ -47,7 +47,7 @@ def within_sentences(memories: Memories, source_sentences: Tensor, target_senten
     of_keys, of_queries = source_sentences[:, None, None], target_sentences[:, None, :, None]
     is_hidden = (of_keys != of_queries) & (of_keys != EVERY_SENTENCE)  # (batch, 1, target time, source time)
     bias = is_hidden.to(source.keys.dtype) * _HIDDEN
-    bias = bias if source.bias is None else bias + source.bias
+    bias = aligned(bias if source.bias is None else bias + source.bias)
     return [(context, keys._replace(bias=bias)) for context, keys in memories]
 
 
@@ -84,7 +84,7 @@ class PackedLayers:
         bias = packing.attention_bias(rows)
         if relative := relative_bias_of(encoder):
             by_distance = relative.between(packing.time, packing.time)[None].contiguous()
-            bias = by_distance if bias is None else by_distance + bias
+            bias = aligned(by_distance if bias is None else by_distance + bias)
         for layer in encoder.layers:
             context_keys = self.keys(layer.context.attention, context) if context else None
             rows = self._layer(layer, rows, packing, partial(Keys, bias=bias), context_keys, None)

@@ -41,7 +41,7 @@ class Packing:
         """(batch, 1, 1, time), which hides padding from attention."""
         if self.is_real is None:
             return None
-        return like.new_zeros(self.batch, self.time).masked_fill_(~self.is_real, -math.inf)[:, None, None]
+        return aligned(like.new_zeros(self.batch, self.time).masked_fill_(~self.is_real, -math.inf)[:, None, None])
 
 
 class States(NamedTuple):
@@ -64,6 +64,13 @@ class Encoded(NamedTuple):
     context: States | None = None
     sentences: Tensor | None = None
     """In a window, (batch, time): the sentence of each source token."""
+
+
+def aligned(bias: Tensor) -> Tensor:
+    """A GPU's fused attention copies a bias, in every layer, unless its rows start at multiples of 8."""
+    if bias.is_cpu or not any(stride % 8 for stride in bias.stride()[:-1]):
+        return bias
+    return bias.new_empty(*bias.shape[:-1], -(-bias.size(-1) // 8) * 8)[..., : bias.size(-1)].copy_(bias)
 
 
 def dropout(rows: Tensor, probability: float, is_training: bool) -> Tensor:

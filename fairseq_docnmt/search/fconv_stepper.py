@@ -10,6 +10,7 @@ from fairseq.modules import LinearizedConvolution
 from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.models.fconv_chained import FConvChained
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import FCONV_DECODER, unlisted_part
 from fairseq_docnmt.modules.projections import FrozenProjections
@@ -24,7 +25,7 @@ def can_step_fconv(model: Model) -> bool:
     """Its weight norm must be folded, as `make_generation_fast_` does: until then, each layer has a hook."""
     batch_format = format_of(model)
     return (
-        type(model) is FConvModel
+        type(model) in (FConvModel, FConvChained)
         and unlisted_part(model.decoder, FCONV_DECODER, "decoder") is None
         and batch_format.decoder_start == (EOS,)
         and not batch_format.context.output_depth
@@ -49,8 +50,11 @@ class FConvStepper:
         self.inputs: list[Tensor] = []
 
     def logits(self, tokens: Tensor) -> Tensor:
+        return self.run(tokens[:, -1], self.decoder.embed_positions.weight[PAD + tokens.size(1)])
+
+    def run(self, latest: Tensor, position: Tensor) -> Tensor:
         decoder = self.decoder
-        embedded = decoder.embed_tokens(tokens[:, -1]) + decoder.embed_positions.weight[PAD + tokens.size(1)]
+        embedded = decoder.embed_tokens(latest) + position
         outputs = [self.project(embedded, decoder.fc1)]
         layers = zip(
             decoder.projections, decoder.convolutions, decoder.attention, decoder.residuals, self.earlier, strict=True

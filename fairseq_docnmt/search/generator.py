@@ -5,7 +5,6 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,29 +18,24 @@ from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.allow_lists import can_pack
-from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.batch import Batch, batches_by_length
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.documents import DocumentStream, WholeDocuments
-from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
-from fairseq_docnmt.search.graphed_stepper import GraphedStepper
+from fairseq_docnmt.search.graphed_search import GraphedSearch
+from fairseq_docnmt.search.member_steppers import MemberSteppers
 from fairseq_docnmt.search.members import (
     Hypothesis,
     context_of,
     device_of,
     forbidden_tokens,
     format_of,
-    layers_with_outliers,
     longest_output_of,
 )
 from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.parallel import lanes_for, side_by_side
 from fairseq_docnmt.search.pieces import Pieces
-from fairseq_docnmt.search.steppers import Stepper, StockStepper
-from fairseq_docnmt.search.transformer_stepper import TransformerStepper
+from fairseq_docnmt.search.steppers import StockStepper
 from fairseq_docnmt.search.window_guard import decode_guarded
-from fairseq_docnmt.search.window_mixing import WindowStepper
 
 logger = logging.getLogger(__name__)
 
@@ -88,14 +82,13 @@ class DocumentGenerator(SequenceGenerator):
         self.max_source = min(format_of(model).max_source for model in models)
         self.longest_output = min(filter(None, map(longest_output_of, models)), default=None)
         self._whole_documents = WholeDocuments(self)
-        self._exact = [layer for model in models for layer in layers_with_outliers(model)]
-        self._projections = FrozenProjections(int8, self._exact)
-        self._transformer_stepper = GraphedStepper if cuda_graphs else TransformerStepper
+        self._steppers = MemberSteppers(self.members, int8)
+        self._graphed = GraphedSearch(device_of(models[0])) if cuda_graphs else None
+        self._forbidden = forbidden_tokens(models, self.vocab_size)
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
         """For threads. fairseq's search and decoders, and recorded graphs, keep their state on shared objects."""
-        self._stepper_kinds: dict[Model, type] = {}
-        if int8 and (device_of(models[0]).type != "cpu" or not self._has_own_steppers):
+        if int8 and (device_of(models[0]).type != "cpu" or not self._steppers.are_own):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
 
     @torch.no_grad()
@@ -159,9 +152,9 @@ class DocumentGenerator(SequenceGenerator):
         batch = examples if isinstance(examples, Batch) else Batch(examples)
         examples = batch.examples
         if len(examples) < self._too_many:
-            is_shared = self.stock or not (self._is_plain_beam_search and self._has_own_steppers)
+            is_shared = self.stock or not (self._is_plain_beam_search and self._steppers.are_own)
             try:
-                with self._one_at_a_time if is_shared or self._transformer_stepper is GraphedStepper else nullcontext():
+                with self._one_at_a_time if is_shared or self._graphed else nullcontext():
                     return self._mark_cut(examples, batch.longest_first(self._search))
             except torch.OutOfMemoryError:
                 if len(examples) == 1:
@@ -170,6 +163,7 @@ class DocumentGenerator(SequenceGenerator):
                     ) from None
             logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
             self._too_many = len(examples)
+            self._graphed = self._graphed and GraphedSearch(self._graphed.device)
             torch.cuda.empty_cache()  # Outside the handler, whose traceback holds the failed batch's tensors.
         half = len(examples) // 2
         return self._decode_whole(examples[:half]) + self._decode_whole(examples[half:])
@@ -197,7 +191,7 @@ class DocumentGenerator(SequenceGenerator):
         try:
             # fairseq's decoders cannot take a window's masks.
             steppers = [
-                self._stepper(model, batch, self.max_len_b + 1)
+                self._steppers.make(model, batch, self.beam_size, self.max_len_b + 1)
                 if format_of(model).context.window
                 else StockStepper(model, batch, self.beam_size)
                 for model in self.members
@@ -237,43 +231,26 @@ class DocumentGenerator(SequenceGenerator):
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
         if self.stock or not self._is_plain_beam_search:
             return self.decode_like_fairseq(batch)
+        if self._graphed and self._steppers.are_own and self._steppers.are_final:
+            with torch.no_grad():
+                members, parts = self._steppers.make_fixed(batch, self.beam_size)
+                return self._graphed.run(self._new_search(), members, parts, list(map(self.limit, batch.examples)))
         # Another decoder may keep state in its modules, which two lanes could not share.
-        lanes = lanes_for(len(batch), self.beam_size, device_of(self.members[0])) if self._has_own_steppers else 1
+        lanes = lanes_for(len(batch), self.beam_size, device_of(self.members[0])) if self._steppers.are_own else 1
         found = side_by_side(self._beam_search, [batch.select(range(lane, len(batch), lanes)) for lane in range(lanes)])
         return [found[place % lanes][place // lanes] for place in range(len(batch))]
 
     @torch.no_grad()  # Each thread has its own mode.
     def _beam_search(self, batch: Batch) -> list[list[Hypothesis]]:
         limits = [self.limit(example) for example in batch.examples]
+        members = [self._steppers.make(model, batch, self.beam_size, max(limits) + 1) for model in self.members]
+        return self._new_search().run(members, limits, device_of(self.members[0]))
+
+    def _new_search(self) -> BeamSearch:
         length_penalty = self.len_penalty if self.normalize_scores else 0.0
-        forbidden = forbidden_tokens(self.members, self.vocab_size)
-        beam_search = BeamSearch(
-            self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty, forbidden
+        return BeamSearch(
+            self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty, self._forbidden
         )
-        members = [self._stepper(model, batch, max(limits) + 1) for model in self.members]
-        return beam_search.run(members, limits, device_of(self.members[0]))
-
-    def _stepper(self, model: Model, batch: Batch, steps: int) -> Stepper:
-        kind = self._stepper_kind(model)
-        if kind is StockStepper:
-            return StockStepper(model, batch, self.beam_size)
-        if kind is FConvStepper:
-            return FConvStepper(model, batch, self.beam_size, self._projections)
-        # A model that is still training has new weights at each validation.
-        project = self._projections if model._is_generation_fast else FrozenProjections(self.int8, self._exact)
-        make = partial(self._transformer_stepper, model, beam=self.beam_size, steps=steps, project=project)
-        return WindowStepper(batch, self.beam_size, make) if batch.has_window(model) else make(batch)
-
-    def _stepper_kind(self, model: Model) -> type:
-        """Reading an allow-list takes as long as decoding a short sentence, so it is done once for final weights."""
-        if model not in self._stepper_kinds or not model._is_generation_fast:
-            fallback = FConvStepper if can_step_fconv(model) else StockStepper
-            self._stepper_kinds[model] = TransformerStepper if can_pack(model) else fallback
-        return self._stepper_kinds[model]
-
-    @property
-    def _has_own_steppers(self) -> bool:
-        return all(self._stepper_kind(model) is not StockStepper for model in self.members)
 
     @property
     def _is_plain_beam_search(self) -> bool:

@@ -9,6 +9,9 @@ from typing_extensions import NotRequired, TypedDict
 
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.products import fixed_linear
+from fairseq_docnmt.modules.projections import Prepare
+from fairseq_docnmt.modules.quantised import quantised_output_layer
 from fairseq_docnmt.specification.context import ContextUse
 
 _STOCK_FORMAT = BatchFormat()
@@ -42,12 +45,12 @@ def format_of(model: Model) -> BatchFormat:
     return getattr(model, "batch_format", _STOCK_FORMAT).when_translating
 
 
-def layers_with_outliers(model: Model) -> list[nn.Module]:
-    """Those of a public model whose inputs do not fit 8 bits. Each kind raised a T5's loss by a fifth or more."""
+def int8_exceptions(model: Model) -> dict[nn.Module, Prepare]:
+    """The layers of a public model whose inputs do not fit 8 bits. Each kind raised a T5's loss by a fifth or more."""
     if not (hasattr(model, "spec") and model.spec.family and model.spec.parts):
-        return []
+        return {}
     gated = [layer for name, layer in model.named_modules() if name.endswith(".fc2") and model.spec.parts.gated]
-    return [model.decoder.output_projection, *gated]
+    return {model.decoder.output_projection: quantised_output_layer, **dict.fromkeys(gated, fixed_linear)}
 
 
 def longest_output_of(model: Model) -> int | None:

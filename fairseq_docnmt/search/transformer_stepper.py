@@ -6,7 +6,9 @@ their ancestors, so a sweep every few steps leaves little more than one slot a t
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,8 +17,8 @@ from torch import Tensor
 from fairseq_docnmt.data.batches import CURRENT_SENTENCE
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.packed_layers import PackedLayers, SelfKeys, causal_keys, within_sentences
-from fairseq_docnmt.modules.packing import Keys, Packing, States
+from fairseq_docnmt.modules.packed_layers import Memories, PackedLayers, SelfKeys, causal_keys, within_sentences
+from fairseq_docnmt.modules.packing import Keys, Packing, States, aligned
 from fairseq_docnmt.modules.positions import AnchoredPositions
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
@@ -75,12 +77,28 @@ class TransformerStepper:
             return self._first_logits()
         self.mask = torch.cat([self.mask, self.own_slot.expand(len(self.mask), 1, -1, -1)], dim=3)
         self.used += self.beam
-        return self._step(self._latest(tokens), tokens.size(1) - 1)
+        return self._step(tokens[:, -1], tokens.size(1) - 1)
 
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
         if kept is not None:
             self._keep_only(kept)
         self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
+
+    def run(self, latest: Tensor, place: Tensor, memories: Memories, self_keys: SelfKeys) -> Tensor:
+        """The logits after each beam's `latest` token, which stands at its sentence's `place`."""
+        beams, positions = len(latest) // len(place), None
+        if self.positions is not None:
+            positions = self.positions[place.clamp(max=len(self.positions) - 1)[:, None].expand(-1, beams)].flatten(
+                0, 1
+            )
+        embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(place), beams))
+        features = self.layers.run_decoder(self.decoder, embedded, memories, self_keys)
+        return self.layers.project(features, self.decoder.output_projection)
+
+    def with_distances(self, mask: Tensor, distances: Tensor) -> Tensor:
+        """Add the relative bias of (sentences, slots) distances: (sentences, heads, beams, slots)."""
+        assert self.relative_bias is not None
+        return (mask + self.relative_bias(distances).transpose(1, 2)[:, :, None]).contiguous()
 
     def _first_logits(self) -> Tensor:
         """All beams start alike, so one of them is computed, and they share its slot."""
@@ -90,41 +108,19 @@ class TransformerStepper:
         self.mask = self.mask.expand(-1, -1, self.beam, -1).clone()
         return logits.repeat_interleave(self.beam, dim=0)
 
-    def _latest(self, tokens: Tensor) -> Tensor:
-        """The first step reads the last of the leading tokens, in place of EOS."""
-        return self.first_tokens if tokens.size(1) == 1 else tokens[:, -1]
-
-    def _step(self, latest: Tensor, step: int | Tensor) -> Tensor:
-        beams, positions = self.mask.size(2), None
-        if self.positions is not None:
-            places = (self.offsets + step).clamp_(max=len(self.positions) - 1)
-            positions = self.positions[places[:, None].expand(-1, beams).flatten()]
-        embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(self.mask), beams))
-        features = self.layers.run_decoder(
-            self.decoder, embedded, self.memories, partial(self._append, self._bias(step))
-        )
-        return self.layers.project(features, self.decoder.output_projection)
-
-    def _bias(self, step: int | Tensor) -> Tensor:
-        """What self-attention adds to its scores at this step: (sentences, 1 or heads, beams, slots)."""
-        if self.relative_bias is None:
-            return self.mask
-        place = (self.offsets + step)[:, None]
-        self._note_place(place)
-        by_distance = self.relative_bias(self.places[:, : self.mask.size(3)] - place)  # (sentences, slots, heads)
-        return (self.mask + by_distance.transpose(1, 2)[:, :, None]).contiguous()
-
-    def _note_place(self, place: Tensor) -> None:
-        self.places[:, self.used - self.mask.size(2) : self.used] = place
+    def _step(self, latest: Tensor, step: int) -> Tensor:
+        bias, place = self.mask, self.offsets + step
+        if self.relative_bias is not None:
+            self.places[:, self.used - self.mask.size(2) : self.used] = place[:, None]
+            bias = self.with_distances(bias, self.places[:, : self.used] - place[:, None])
+        return self.run(latest, place, self.memories, partial(self._append, aligned(bias)))
 
     def _keep_only(self, kept: Tensor) -> None:
         drop = DropFinished(kept)
         self.mask, self.offsets, self.cache = drop(self.mask), drop(self.offsets), list(map(drop, self.cache))
         self.places = drop(self.places)
-        self.memories = [
-            (context and _without_finished(context, drop), _without_finished(source, drop))
-            for context, source in self.memories
-        ]
+        contexts, sources = (_without_finished(layers, drop) for layers in zip(*self.memories, strict=True))
+        self.memories = list(zip(contexts, sources, strict=True))
 
     def _make_room(self, steps: int) -> None:
         """Sweep out the slots that no beam descends from, which is most of them, and add empty ones."""
@@ -160,6 +156,8 @@ def _contiguous(keys: Keys) -> Keys:
     return Keys(keys.keys.contiguous(), keys.values.contiguous(), keys.bias)
 
 
-def _without_finished(keys: Keys, drop: DropFinished) -> Keys:
-    """A window's layers share one bias, so that is not moved in place."""
-    return Keys(drop(keys.keys), drop(keys.values), None if keys.bias is None else keys.bias[drop.kept])
+def _without_finished(layers: Sequence[Any], drop: DropFinished) -> list[Any]:
+    """Each layer's `Keys`, if it has any. All have the same bias."""
+    first = layers[0]
+    bias = None if first is None or first.bias is None else aligned(first.bias[drop.kept])
+    return [keys and Keys(drop(keys.keys), drop(keys.values), bias) for keys in layers]

@@ -22,7 +22,8 @@ def mixed(in_window: Tensor, alone: Tensor) -> Tensor:
     """From two tensors of logits, (..., types), to log-probabilities. Both may be overwritten."""
     in_window, alone = in_window.float(), alone.float()
     ending = alone[..., EOS].clone()
-    in_window[..., EOS] = alone[..., EOS] = _NEVER
+    in_window[..., EOS].fill_(_NEVER)
+    alone[..., EOS].fill_(_NEVER)
     going_on = alone.logsumexp(-1)
     total = torch.logaddexp(going_on, ending)
     gain = in_window.log_softmax(-1).sub_(alone).add_(going_on[..., None]).clamp_(-MOST_GAIN, MOST_GAIN)

@@ -231,7 +231,9 @@ class DocumentTask(TranslationTask):
         depth = max((batch_format.context.depth for batch_format in self.formats), default=0)
         latest = self.formats[-1] if self.formats else plain
         batch_format = latest if self.has_own_model else latest.unframed
-        return DocumentDataset(sentences, batch_format, is_training=is_training, depth=depth)
+        dataset = DocumentDataset(sentences, batch_format, is_training=is_training, depth=depth)
+        dataset.rounds_lengths = is_training and self.cfg.cuda_graphs
+        return dataset
 
     def _require_boundaries(self, folder: DataFolder, split: str, sentences: Split, is_training: bool) -> None:
         contexts = [batch_format.context for batch_format in self.formats]
@@ -317,7 +319,7 @@ class DocumentTask(TranslationTask):
         return super().valid_step(sample, model, criterion)
 
     def optimizer_step(self, optimizer: FairseqOptimizer, model: Model, update_num: int) -> None:
-        if not (self.updates and self.updates.is_packed and step_fused(optimizer)):
+        if not (self.updates and self.updates.fuses_adam and step_fused(optimizer)):
             super().optimizer_step(optimizer, model, update_num)
         if self.run:
             self.run.count_update(update_num + 1)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy, StepResult
 from fairseq_docnmt.data.batches import Sample
+from fairseq_docnmt.data.dataset import rounded_size
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.graphs import record
@@ -19,8 +20,14 @@ Shape = tuple[int, int]
 class GraphedSteps:
     """`compute` is the criterion, perhaps under autocast."""
 
-    def __init__(self, model: Model, criterion: MultiDecoderCrossEntropy, compute: Callable[..., StepResult]) -> None:
-        self.model, self.criterion, self.compute = model, criterion, compute
+    def __init__(
+        self,
+        model: Model,
+        criterion: MultiDecoderCrossEntropy,
+        compute: Callable[..., StepResult],
+        max_tokens: int | None = None,
+    ) -> None:
+        self.model, self.criterion, self.compute, self.max_tokens = model, criterion, compute, max_tokens
         self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.gradients = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.device = self.parameters[0].device
@@ -28,12 +35,7 @@ class GraphedSteps:
         self.graphs: dict[Shape, tuple[list[Tensor], Callable[[], dict[str, Any]]]] = {}
 
     def __call__(self, sample: Sample, ignore_grad: bool) -> StepResult:
-        tensors = _matrices(sample)
-        longest = max(tensor.size(1) for tensor in tensors)
-        shape = (
-            _rounded(sample["nsentences"]),
-            max(longest, min(_rounded(longest), min(self.model.batch_format.room[:2]))),
-        )
+        shape = self.shape_of(sample)
         if shape not in self.graphs:
             self.graphs[shape] = self._record(sample, shape)
         inputs, replay = self.graphs[shape]
@@ -45,6 +47,15 @@ class GraphedSteps:
             torch._foreach_add_([parameter.grad for parameter in self.parameters], self.gradients)  # type: ignore[misc, arg-type]
         counts = self.criterion.counts(sample)
         return logged["loss"], counts["sample_size"], {**logged, **counts}
+
+    def shape_of(self, sample: Sample) -> Shape:
+        sentences, longest = sample["nsentences"], max(tensor.size(1) for tensor in _matrices(sample))
+        width = max(longest, min(int(rounded_size(longest)), *self.model.batch_format.room[:2]))
+        full = (self.max_tokens or 0) // width
+        if sentences <= full < 1.5 * sentences:  # Nearly every batch, so one graph serves each width.
+            return full, width
+        rows = int(rounded_size(sentences))
+        return (max(sentences, min(rows, full)) if full else rows), width
 
     def _record(self, sample: Sample, shape: Shape) -> tuple[list[Tensor], Callable[[], dict[str, Any]]]:
         static = apply_to_sample(lambda tensor: tensor.new_empty(shape) if tensor.dim() == 2 else tensor, sample)
@@ -75,9 +86,3 @@ def _fill(inputs: list[Tensor], sample: Sample) -> None:
         if id(tensor) in read:
             static[:, 0] = EOS  # An added row needs one token to attend to. Its targets are padding.
         static[: len(tensor), : tensor.size(1)] = tensor
-
-
-def _rounded(size: int) -> int:
-    """Up to 8, 12, 16, 24, 32, 48 and so on."""
-    step = max(4, 1 << max(0, (size - 1).bit_length() - 2))
-    return max(8, -(-size // step) * step)

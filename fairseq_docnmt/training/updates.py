@@ -17,12 +17,13 @@ class UpdatePath:
     def __init__(self, config: DocumentConfig, command: FairseqConfig | None) -> None:
         if config.training_path not in ("auto", "packed", "stock"):
             raise UserError(f"--training-path is auto, packed or stock, not {config.training_path}.")
-        self.config = config
+        self.config, self._max_tokens = config, command and command.dataset.max_tokens
         self._graphed: GraphedSteps | None = None
         on_gpu = torch.cuda.is_available() and not (command and command.common.cpu)
         scales_loss = bool(command and (command.common.fp16 or command.common.amp))
         is_asked_for = config.training_path == "packed" or config.cuda_graphs
         self.is_packed = is_asked_for or (config.training_path == "auto" and not on_gpu and not scales_loss)
+        self.fuses_adam = self.is_packed or config.fused_adam
         if scales_loss and (is_asked_for or config.autocast_bf16):
             raise UserError(
                 "--fp16 and --amp work only on the stock training path. Use --autocast-bf16 in their place."
@@ -43,9 +44,7 @@ class UpdatePath:
 
     def graphed(self, model: Model, criterion: FairseqCriterion) -> GraphedSteps:
         if not (isinstance(criterion, MultiDecoderCrossEntropy) and model.trains_packed):
-            raise UserError(
-                "--cuda-graphs trains this plugin's Transformers with multi_decoder_cross_entropy. Drop it."
-            )
+            raise UserError("--cuda-graphs trains this plugin's models with multi_decoder_cross_entropy. Drop it.")
         if self._graphed is None:
-            self._graphed = GraphedSteps(model, criterion, self.with_precision(criterion, model))
+            self._graphed = GraphedSteps(model, criterion, self.with_precision(criterion, model), self._max_tokens)
         return self._graphed

@@ -1,0 +1,102 @@
+"""The one place that chooses a floating-point matrix product, forward and backward.
+
+The choice follows the processor, never a stopwatch, so that a run repeats exactly. torch's default on x86 is MKL, which
+is the fastest on Intel's processors but leaves AVX-512 unused on AMD's. There oneDNN is up to 2.5 times as fast.
+"""
+
+import platform
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Projection = Callable[[Tensor], Tensor]
+_WIDE = 512
+"""From here MKL spends much of a decoding step on laying the weight out, which oneDNN does only once."""
+_USUAL_ROWS = 256
+
+
+@cache
+def _has_onednn() -> bool:
+    """These operators are private, so a later torch may lack them or take other arguments."""
+    if not (torch.backends.mkldnn.is_available() and platform.machine() == "x86_64"):
+        return False
+    try:
+        unit = torch.ones(1, 1, dtype=torch.float32, device="cpu")
+        blocked = torch.ops.mkldnn._reorder_linear_weight(unit, _USUAL_ROWS)
+        return bool(torch.ops.mkldnn._linear_pointwise(unit, blocked, None, "none", [], "") == 1)
+    except (AttributeError, RuntimeError):
+        return False
+
+
+@cache
+def processor() -> dict[str, Any]:
+    """Its `cpu_name` and its instruction sets. Empty under a torch that cannot tell."""
+    return dict(getattr(torch.cpu, "get_capabilities", dict)())
+
+
+def _prefers_onednn() -> bool:
+    return bool(processor().get("avx512_f")) and "Intel" not in processor()["cpu_name"]
+
+
+def _can_use_onednn(rows: Tensor) -> bool:
+    return rows.is_cpu and rows.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and _has_onednn()
+
+
+def _onednn(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+
+
+def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` without gradients, for a weight that is used once."""
+    uses_onednn = _prefers_onednn() and _can_use_onednn(rows) and rows.numel()
+    return (_onednn if uses_onednn else F.linear)(rows, weight, bias)
+
+
+def add_product(total: Tensor, first: Tensor, second: Tensor) -> None:
+    """Add `first @ second` to a float32 total."""
+    if first.dtype == torch.float32 and not (_prefers_onednn() and _can_use_onednn(first)):
+        total.addmm_(first, second.float())
+    else:
+        total += product(first, second.T)
+
+
+def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` of a matrix of rows, with gradients."""
+    return (_Linear.apply if _prefers_onednn() and _can_use_onednn(rows) else F.linear)(rows, weight, bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows if ctx.needs_input_grad[1] else None, weight)
+        return product(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        (rows, weight), (of_rows, of_weight, of_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        return (
+            product(gradient, weight.T) if of_rows else None,
+            product(gradient.T, rows.T) if of_weight else None,
+            gradient.sum(0) if of_bias else None,
+        )
+
+
+def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
+    """A linear layer, without gradients, whose weight is laid out once for many calls."""
+    if weight.dim() == 3:
+        return partial(stacked_linear, weight=weight, bias=bias)
+    if _can_use_onednn(weight) and (_prefers_onednn() or min(weight.shape) >= _WIDE):
+        blocked = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+        return partial(_onednn, weight=blocked, bias=bias)
+    # MKL is up to a third faster on a weight that lies transposed in memory.
+    return partial(F.linear, weight=weight.T.contiguous().T if weight.is_cpu else weight, bias=bias)
+
+
+def stacked_linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Several members' layers, (members, out, in), each on its own equal share of the rows."""
+    shares = rows.unflatten(0, (len(weight), -1))
+    return (torch.bmm(shares, weight.mT) if bias is None else bias[:, None].baddbmm(shares, weight.mT)).flatten(0, 1)

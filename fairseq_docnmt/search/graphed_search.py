@@ -1,0 +1,132 @@
+"""Beam search whose whole step, for all members, is one CUDA graph.
+
+A graph serves a power of two of sentences and a power of two of tokens, and is kept for later batches. A batch moves to
+another graph when it outgrows this one, or when most of its sentences have finished. The host reads each step's
+candidates, in one copy, and keeps the hypotheses.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from fairseq_docnmt.data.languages import EOS
+from fairseq_docnmt.modules.graphs import record
+from fairseq_docnmt.search.beam import Beams, BeamSearch, Candidates
+from fairseq_docnmt.search.fixed_steppers import Fixed
+from fairseq_docnmt.search.members import Hypothesis
+from fairseq_docnmt.search.steppers import Stepper
+
+LEAST_SENTENCES, LEAST_SIZE = 16, 32
+_SHRINK_AT = 4
+"""When only one row in so many is still in use."""
+_HOST = torch.device("cpu")
+
+
+class _Graph(NamedTuple):
+    states: list[dict[str, Tensor]]
+    """The tensors that it reads and writes."""
+    step: Callable[[], Tensor]
+    """Kept because it holds the graph's other inputs."""
+    replay: Callable[[], Tensor]
+
+
+class _Step(Fixed):
+    """The search's own part of a step."""
+
+    def __init__(self, search: BeamSearch, members: Sequence[Stepper], beams: Beams, device: torch.device) -> None:
+        self.search, self.members = search, members
+        self.state = {
+            "latest": torch.full((len(beams.limits), search.beam), EOS, device=device),
+            "totals": beams.totals.view(-1, search.beam).to(device, copy=True, non_blocking=True),
+            "limits": torch.tensor(beams.limits).to(device, non_blocking=True),
+            "step": torch.zeros(len(beams.limits), dtype=torch.long, device=device),
+        }
+
+    def take(self) -> Tensor:
+        search, state = self.search, self.state
+        log_probs = search.log_probs(self.members, state["latest"].view(-1, 1))
+        by_sentence, at_limit = log_probs.unflatten(0, (-1, search.beam)), (state["step"] >= state["limits"])[:, None]
+        ending = by_sentence[:, :, EOS]
+        too_soon = (state["step"] < search.min_length)[:, None]
+        allowed = torch.where(at_limit, ending.nan_to_num(), ending.masked_fill(too_soon, -math.inf))
+        by_sentence.masked_fill_(at_limit[:, :, None], -math.inf)
+        ending.copy_(allowed)
+        candidates = search.candidates(log_probs, state["totals"].flatten())
+        scores, parents, words = candidates.going_on(search.beam)
+        state["totals"].copy_(scores)
+        state["latest"].copy_(words)
+        state["step"].add_(1)
+        for member in self.members:
+            member.advance(None, parents)
+        return torch.stack([values.double() for values in candidates])
+
+
+class GraphedSearch:
+    """For one ensemble, whose weights are final."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.graphs: dict[Hashable, _Graph] = {}
+        self.pool = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
+
+    def run(
+        self, search: BeamSearch, members: Sequence[Stepper], parts: Sequence[Fixed], limits: Sequence[int]
+    ) -> list[list[Hypothesis]]:
+        """`parts` are the steppers inside `members` that hold state."""
+        beams = Beams(search, limits, _HOST)
+        own, rows = _Step(search, members, beams, self.device), torch.arange(len(limits))
+        head_start, size = max(part.head_start for part in parts), max(part.least_size for part in parts)
+        capacity, graph = 0, None
+        while beams.active:
+            needed = head_start + beams.step + 2  # Recording may take a second step.
+            wanted = _power_of_two(len(rows), LEAST_SENTENCES)
+            if graph is None or needed > size or wanted * _SHRINK_AT <= capacity:
+                capacity, size = wanted, _power_of_two(max(needed, size), LEAST_SIZE)
+                self._resize(own, parts, rows[torch.arange(capacity).clamp(max=len(rows) - 1)], size)
+                graph, rows = self._graph_for(own, [own, *parts]), torch.arange(len(rows))
+            scores, parents, words = graph.replay().cpu()[:, rows]
+            kept, _ = beams.extend(Candidates(scores.float(), parents.long(), words.long()))
+            rows = rows if kept is None else rows[kept]
+        return beams.results()
+
+    def _resize(self, own: _Step, parts: Sequence[Fixed], rows: Tensor, size: int) -> None:
+        rows = rows.to(self.device, non_blocking=True)
+        unmoved = torch.arange(own.search.beam, device=self.device).expand(len(rows), -1)
+        own.keep(rows)
+        for member in own.members:
+            member.advance(rows, unmoved)
+        for part in parts:
+            part.grow(size)
+
+    def _graph_for(self, own: _Step, parts: Sequence[Fixed]) -> _Graph:
+        """The parts' state moves into the graph's tensors."""
+        tensors = [tensor for part in parts for tensor in part.state.values()]
+        key = (replace(own.search, forbidden=None), *(tensor.shape for tensor in tensors))
+        if key not in self.graphs:
+            states = [
+                {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in part.state.items()}
+                for part in parts
+            ]
+
+            def step() -> Tensor:
+                _bind(parts, states)
+                return own.take()
+
+            self.graphs[key] = _Graph(states, step, record(step, self.device, self.pool))
+        graph = self.graphs[key]
+        torch._foreach_copy_([tensor for state in graph.states for tensor in state.values()], tensors)
+        _bind(parts, graph.states)
+        return graph
+
+
+def _bind(parts: Sequence[Fixed], states: Sequence[dict[str, Tensor]]) -> None:
+    for part, state in zip(parts, states, strict=True):
+        part.state = state
+
+
+def _power_of_two(number: int, least: int) -> int:
+    return max(least, 1 << (number - 1).bit_length())
