@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint gpu-check
 
 setup: $(VENV)/.installed
 
@@ -20,6 +20,16 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# Offline, so it installs nothing: without .venv it takes PYTHON. INPUTS are flags of benchmarks/run.py.
+GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+gpu-check: export HF_HUB_OFFLINE = 1
+gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check:
+	@$(GPU_PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch finds no GPU.")'
+	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/test_fast_paths.py tests/test_graphed_search.py; tested=$$?; \
+	$(GPU_PYTHON) benchmarks/run.py --random --repeats 1 --batch-sizes 512 128 --updates 100 --seconds 380 \
+	  --work runs/gpu-check $(INPUTS) && exit $$tested
 
 lint: setup
 	$(BIN)/ruff check .

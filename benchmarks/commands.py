@@ -1,11 +1,10 @@
 """Whole commands, as a user runs them."""
 
-import json
 import re
 import shlex
 import sys
 from itertools import cycle, islice
-from statistics import mean, median
+from statistics import mean
 
 from setting import Setting
 
@@ -15,10 +14,9 @@ from fairseq_docnmt.corpus.lines import find_file, read_lines
 PLUGIN = ["--user-dir", user_dir(), "--task", "document_translation"]
 DOCNMT = [sys.executable, "-m", "fairseq_docnmt"]
 GENERATED_LINES = 2000
-_SIZES = {"tiny": (2, 64, 128, 4), "small": (3, 256, 1024, 4), "base": (6, 512, 2048, 8)}
 
 
-def _lines(prefix, language: str) -> list[str]:
+def lines_of(prefix, language: str) -> list[str]:
     return list(read_lines(find_file(f"{prefix}.{language}")))
 
 
@@ -33,7 +31,8 @@ def _against_first(results: dict[str, dict]) -> list[dict]:
 def generate(setting: Setting) -> list[dict]:
     """All of fairseq-generate, start-up and printing included."""
     both = {
-        side: _lines(setting.corpus / "test", side) + _lines(setting.corpus / "valid", side) for side in ("en", "fr")
+        side: lines_of(setting.corpus / "test", side) + lines_of(setting.corpus / "valid", side)
+        for side in ("en", "fr")
     }
     prefix = setting.write(
         "generate",
@@ -48,8 +47,10 @@ def generate(setting: Setting) -> list[dict]:
         "--path",
         setting.exported("transformer", data, "fairseq") / "model.pt",
     ]
-    command += ["--beam", 4, "--batch-size", 128, "--required-batch-size-multiple", 1]
-    results = setting.in_turn({"stock fairseq": command, "ours": command + PLUGIN})
+    command += ["--beam", 4, "--batch-size", 128, "--required-batch-size-multiple", 1, "--max-len-b", setting.max_len]
+    on_gpu = setting.device == "cuda"
+    command += ["--fp16"] * on_gpu
+    results = setting.in_turn({"stock fairseq": command, "ours": command + PLUGIN + ["--cuda-graphs"] * on_gpu})
     stock, ours = (dict(re.findall(r"^H-(\d+)\t\S+\t(.*)$", r["outputs"][0], re.MULTILINE)) for r in results.values())
     rows = _against_first(results)
     return [
@@ -58,79 +59,26 @@ def generate(setting: Setting) -> list[dict]:
     ]
 
 
-def training(setting: Setting) -> list[dict]:
-    """From fairseq's own log. The whole corpus is batched, since a sample's batches would be full of padding."""
-    data = setting.data("transformer", "train", trainpref=[setting.corpus / "train"])
-    on_gpu = setting.device == "cuda"
-    # On a GPU the first epoch is slow, as each new shape is planned. On a CPU only the first updates are.
-    interval = 50 if on_gpu else 2
-    length = "--max-epoch 2" if on_gpu else f"--max-update {interval + setting.updates}"
-    command = [
-        sys.executable,
-        "-m",
-        "fairseq_cli.train",
-        data,
-        "--save-dir",
-        setting.work / "training",
-        "--share-all-embeddings",
+def window(setting: Setting) -> list[dict]:
+    """All of `docnmt translate` on dialogue, with a public model."""
+    given = setting.dialogue or setting.corpus / "test"
+    ids = lines_of(given, "docids")
+    kept = set(list(dict.fromkeys(ids))[:: setting.every])
+    rows = [(line, name) for line, name in zip(lines_of(given, "en"), ids, strict=True) if name in kept]
+    prefix = setting.write("window", **dict(zip(("en", "docids"), zip(*rows, strict=True), strict=True)))
+    command = [*DOCNMT, "translate", setting.checkpoint("public"), "-i", f"{prefix}.en", "--docids", f"{prefix}.docids"]
+    command += ["--beam", 4, "--bare", "--max-len", setting.max_len, *["--cuda-graphs"] * (setting.device == "cuda")]
+    results = setting.in_turn({"sentences": command, "window 1": [*command, "--context-window", 1]})
+    alone = results["sentences"]["seconds"]
+    return [
+        {"side": name, "seconds": r["seconds"], "times as long": r["seconds"] / alone, "peak MB": r["peak MB"]}
+        for name, r in results.items()
     ]
-    command += shlex.split(
-        "--optimizer adam --lr 5e-4 --label-smoothing 0.1 --dropout 0.1 --max-tokens 4096 --required-batch-size-multiple 1 "
-        f"{length} --disable-validation --no-save --log-format json --log-interval {interval}"
-    )
-    for stack in ("encoder", "decoder"):
-        for flag, size in zip(
-            ("layers", "embed-dim", "ffn-embed-dim", "attention-heads"), _SIZES[setting.size], strict=True
-        ):
-            command += [f"--{stack}-{flag}", size]
-        command += [f"--{stack}-normalize-before"]
-    ours = [
-        *command,
-        *PLUGIN,
-        "--criterion",
-        "multi_decoder_cross_entropy",
-        *["--cuda-graphs", "--autocast-bf16"] * on_gpu,
-    ]
-    results = setting.in_turn(
-        {
-            "stock fairseq": [
-                *command,
-                "--arch",
-                "transformer",
-                "--criterion",
-                "label_smoothed_cross_entropy",
-                *["--fp16"] * on_gpu,
-            ],
-            "ours": [*ours, "--arch", "sentence_transformer"],
-            "ours, joint": [*ours, "--arch", "joint_skip_thought_transformer"],
-        }
-    )
-    rows = []
-    for name, result in results.items():
-        runs = [_timed_intervals(output) for output in result["outputs"]]
-        seconds = median(mean(float(logged["wpb"]) / float(logged["wps"]) for logged in run) for run in runs)
-        rows.append(
-            {
-                "side": name,
-                "seconds an update": seconds,
-                "target tokens an update": round(mean(float(logged["wpb"]) for logged in runs[0])),
-                "times stock": rows[0]["seconds an update"] / seconds if rows else 1.0,
-                "peak MB": result["peak MB"],
-                "target loss": mean(float(logged.get("target_loss", logged["loss"])) for logged in runs[0]),
-            }
-        )
-    return rows
-
-
-def _timed_intervals(log: str) -> list[dict]:
-    """Those of the last epoch, less its first."""
-    intervals = [json.loads(line) for line in re.findall(r'\{"epoch": \d+, "update".*', log)]
-    return [logged for logged in intervals if logged["epoch"] == intervals[-1]["epoch"]][1:]
 
 
 def prepare(setting: Setting) -> list[dict]:
     """Learn a joint sentencepiece model, apply it and binarise, with every core."""
-    prefix = setting.write("prepare", **{side: _lines(setting.corpus / "train", side) for side in ("en", "fr")})
+    prefix = setting.write("prepare", **{side: lines_of(setting.corpus / "train", side) for side in ("en", "fr")})
     work, threads = shlex.quote(str(setting.work)), setting.threads
     learn = (
         f"import sentencepiece as s; s.SentencePieceTrainer.train(input='prepare.en,prepare.fr', model_prefix='stock', "
@@ -166,8 +114,8 @@ def scaling(setting: Setting) -> list[dict]:
     """Time and memory at ten times the input."""
     data = setting.data("transformer", "test", testpref=[setting.corpus / "test"])
     texts = {
-        "translate": _lines(setting.corpus / "test", "en")[:: setting.every],
-        "prepare": [*_lines(setting.mono, "en"), ""],
+        "translate": lines_of(setting.corpus / "test", "en")[:: setting.every],
+        "prepare": [*lines_of(setting.mono, "en"), ""],
     }
     rows = []
     for job, lines in texts.items():
@@ -185,7 +133,17 @@ def scaling(setting: Setting) -> list[dict]:
                 f"{prefix}-data",
             ]
             if job == "translate":
-                flags = [setting.transformer / "model.pt", "--data", data, "--beam", 4, "-i", f"{prefix}.en"]
+                flags = [
+                    setting.checkpoint("transformer"),
+                    "--data",
+                    data,
+                    "--beam",
+                    4,
+                    "--max-len",
+                    setting.max_len,
+                    "-i",
+                    f"{prefix}.en",
+                ]
             (result,) = setting.in_turn({job: [*DOCNMT, job, *flags]}, repeats=1).values()
             rows.append(
                 {

@@ -2,12 +2,15 @@
 
 import json
 import sys
+from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean, median
 from subprocess import PIPE, Popen
 
 from setting import Setting
 
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.evaluation.scores import corpus_bleu
 
@@ -19,18 +22,23 @@ class Worker:
     def __init__(self, setting: Setting, side: dict) -> None:
         command = [sys.executable, Path(__file__).with_name("worker.py"), json.dumps(side, default=str)]
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=setting.environment, text=True)
-        self.start_up = json.loads(self.process.stdout.readline())["seconds"]
+        self.start_up = self._answer()["seconds"]
 
     def translate(self, sentences: list[list[str]], batch: int) -> dict:
         print(json.dumps({"sentences": sentences, "batch": batch}), file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline())
+        return self._answer()
+
+    def _answer(self) -> dict:
+        return json.loads(self.process.stdout.readline() or sys.exit("A side stopped; its error is above."))
 
 
 def transformer(setting: Setting) -> list[dict]:
-    faster = {"int8": {"int8": True}} if setting.device == "cpu" else {"CUDA graphs": {"cuda_graphs": True}}
-    sides = {f"ours, {name}": {"kind": "ours", **options} for name, options in faster.items()}
-    sides |= {"CTranslate2": {"kind": "ctranslate2"}, "CTranslate2, int8": {"kind": "ctranslate2", "int8": True}}
-    return _compare(setting, "transformer", 4, 1, sides)
+    return _compare(setting, "transformer", 4, 1, _faster_sides(setting))
+
+
+def public(setting: Setting) -> list[dict]:
+    """A T5, for which transformers stands in for stock fairseq."""
+    return _compare(setting, "public", 4, 1, _faster_sides(setting))
 
 
 def fconv(setting: Setting) -> list[dict]:
@@ -42,6 +50,13 @@ def ensemble(setting: Setting) -> list[dict]:
     return _compare(setting, "transformer", 4, 4, {})
 
 
+def _faster_sides(setting: Setting) -> dict[str, dict]:
+    sides = {"ours, int8": {"kind": "ours", "int8": True}} if setting.device == "cpu" else {}
+    if find_spec("ctranslate2"):
+        sides |= {"CTranslate2": {"kind": "ctranslate2"}, "CTranslate2, int8": {"kind": "ctranslate2", "int8": True}}
+    return sides
+
+
 def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict[str, dict]) -> list[dict]:
     data = setting.data(kind, "test", testpref=[setting.corpus / "test"])
     source, target = DataFolder(data).languages().sides
@@ -51,14 +66,20 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
     )
     sentences, references = [row[0] for row in tokenised], [row[1][1] for row in tokenised]
 
-    models = {"fairseq": [setting.exported(kind, data, "fairseq") / "model.pt"] * members}
-    models["ctranslate2"] = [setting.exported(kind, data, "ctranslate2")] if further else []
+    first = "transformers" if kind == "public" else "stock fairseq"
+    if kind == "public":
+        models = {"ours": [setting.checkpoint(kind)], first: [setting.exported(kind, data, "huggingface")]}
+    else:
+        models = dict.fromkeys(("ours", first), [setting.exported(kind, data, "fairseq") / "model.pt"] * members)
+    models["ctranslate2"] = [setting.exported(kind, data, "ctranslate2")] if "CTranslate2" in further else []
+    framing = Checkpoint(setting.checkpoint(kind)).spec.framing
     common = {"data": data, "beam": beam, "device": setting.device, "threads": setting.threads}
+    common |= {"max_len": setting.max_len, "framing": asdict(framing) if kind == "public" else None}
     common["dtype"] = "float32" if setting.device == "cpu" else "float16"
-    sides = {"stock fairseq": {"kind": "stock"}, "ours": {"kind": "ours"}, **further}
+    graphs = {"ours, CUDA graphs": {"kind": "ours", "cuda_graphs": True}} if setting.device == "cuda" else {}
+    sides = {first: {"kind": first}, "ours": {"kind": "ours"}, **graphs, **further}
     workers = {
-        name: Worker(setting, {**common, **side, "models": models.get(side["kind"], models["fairseq"])})
-        for name, side in sides.items()
+        name: Worker(setting, {**common, **side, "models": models[side["kind"]]}) for name, side in sides.items()
     }
 
     batch_sizes = setting.batch_sizes or BATCH_SIZES[setting.device]
@@ -67,6 +88,8 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
     sweeps = {}
     for name, worker in workers.items():
         worker.translate(middle[:8], 8)
+        for batch in batch_sizes if setting.device == "cuda" else ():  # Each shape is planned, or recorded, once.
+            worker.translate(middle, batch)
         sweeps[name] = {batch: worker.translate(middle, batch) for batch in batch_sizes}
     best = {name: min(sweep, key=lambda batch: sweep[batch]["seconds"]) for name, sweep in sweeps.items()}
     passes = [
@@ -74,7 +97,7 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
         for _ in range(setting.repeats)
     ]
 
-    rows, stock = [], passes[0]["stock fairseq"]["outputs"]
+    rows, stock = [], passes[0][first]["outputs"]
     for name, worker in workers.items():
         worker.process.communicate()
         outputs = passes[0][name]["outputs"]
@@ -83,7 +106,7 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
                 "side": name,
                 "batch": best[name],
                 "sentences a second": len(sentences) / median(turn[name]["seconds"] for turn in passes),
-                "times stock": median(turn["stock fairseq"]["seconds"] / turn[name]["seconds"] for turn in passes),
+                "times stock": median(turn[first]["seconds"] / turn[name]["seconds"] for turn in passes),
                 "peak MB": sweeps[name][batch_sizes[0]]["peak"],
                 "% lines as stock": 100.0 * mean(ours == theirs for ours, theirs in zip(outputs, stock, strict=True)),
                 "BLEU": corpus_bleu(list(map(target.pipeline.decode, outputs)), [references]),

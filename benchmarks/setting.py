@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from fairseq_docnmt import PrepareOptions, export_model, prepare
+from fairseq_docnmt import PrepareOptions, export_model, import_model, prepare
 
 
 @dataclass
@@ -16,7 +16,9 @@ class Setting:
     corpus: Path
     transformer: Path | None
     fconv: Path | None
+    public: str | None
     mono: Path | None
+    dialogue: Path | None
     work: Path
     device: str
     threads: int
@@ -26,33 +28,50 @@ class Setting:
     updates: int
     size: str
     vocab_size: int
+    max_len: int
+    floor: bool
 
     def __post_init__(self) -> None:
         self.work.mkdir(parents=True, exist_ok=True)
+        self._made: set = set()
 
     @property
     def environment(self) -> dict[str, str]:
         hidden = {"CUDA_VISIBLE_DEVICES": ""} if self.device == "cpu" else {}
         return {**os.environ, "OMP_NUM_THREADS": str(self.threads), **hidden}
 
-    def data(self, kind: str, name: str, **prefixes: list[Path]) -> Path:
-        """A data folder in the pipeline of the `transformer` or the `fconv`."""
-        model, folder = getattr(self, kind), self.work / f"{kind}-{name}"
-        if model is None:
+    def checkpoint(self, kind: str) -> Path:
+        """Of the `transformer`, the `fconv` or the `public` model."""
+        if getattr(self, kind) is None:
             sys.exit(f"This job needs --{kind}.")
-        pipeline = (
-            {"moses": True, "bpe_codes": model / "bpecodes"} if kind == "fconv" else {"spm_model": model / "spm.model"}
-        )
+        if kind != "public":
+            return getattr(self, kind) / "model.pt"
+        if self.public not in self._made:
+            import_model(self.public, self.work / "public.pt", source_lang="en", target_lang="fr")
+            self._made.add(self.public)
+        return self.work / "public.pt"
+
+    def data(self, kind: str, name: str, **prefixes: list[Path]) -> Path:
+        """A data folder in that model's pipeline."""
+        model, folder = self.checkpoint(kind).parent, self.work / f"{kind}-{name}"
         dictionaries = {"srcdict": model / "dict.en.txt", "tgtdict": model / "dict.fr.txt"}
-        prepare(
-            PrepareOptions(source_lang="en", target_lang="fr", destdir=folder, **prefixes, **pipeline, **dictionaries)
-        )
+        pipeline = {
+            "transformer": {"spm_model": model / "spm.model", **dictionaries},
+            "fconv": {"moses": True, "bpe_codes": model / "bpecodes", **dictionaries},  # Escaping follows the latter.
+            "public": {"like": self.checkpoint(kind)},
+        }[kind]
+        if folder not in self._made:
+            prepare(PrepareOptions(source_lang="en", target_lang="fr", destdir=folder, **prefixes, **pipeline))
+            self._made.add(folder)
         return folder
 
-    def exported(self, kind: str, data: Path, to: str) -> Path:
+    def exported(self, kind: str, data: Path | None, to: str) -> Path:
         """Stock fairseq cannot load its own checkpoints under today's torch, so every side reads an export."""
-        export_model(getattr(self, kind) / "model.pt", to, self.work / f"{kind}-for-{to}", data=data)
-        return self.work / f"{kind}-for-{to}"
+        folder = self.work / f"{kind}-for-{to}"
+        if folder not in self._made:
+            export_model(self.checkpoint(kind), to, folder, data=None if kind == "public" else data)
+            self._made.add(folder)
+        return folder
 
     def write(self, name: str, **sides: list[str]) -> Path:
         for language, lines in sides.items():

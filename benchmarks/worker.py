@@ -19,7 +19,7 @@ def stock(side):
     for model in models:
         model.make_generation_fast_(beamable_mm_beam_size=side["beam"])
         model.to(side["device"], getattr(torch, side["dtype"]))
-    generator = SequenceGenerator(models, task.target_dictionary, beam_size=side["beam"])
+    generator = SequenceGenerator(models, task.target_dictionary, beam_size=side["beam"], max_len_b=side["max_len"])
     symbols, index = task.target_dictionary.symbols, task.source_dictionary.index
 
     def translate(batch):
@@ -36,14 +36,36 @@ def stock(side):
     return translate
 
 
+def transformers(side):
+    import torch
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    (folder,), framing = side["models"], side["framing"]
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    model = AutoModelForSeq2SeqLM.from_pretrained(folder).to(side["device"], getattr(torch, side["dtype"]))
+    never = sorted(set(tokenizer.convert_tokens_to_ids(framing["never_written"])))
+    search = {"num_beams": side["beam"], "early_stopping": True, "length_penalty": 1.0, "suppress_tokens": never}
+
+    def translate(batch):
+        ids = [
+            tokenizer.convert_tokens_to_ids([*framing["source_start"], *row, *framing["source_end"]]) for row in batch
+        ]
+        inputs = tokenizer.pad({"input_ids": ids}, return_tensors="pt").to(side["device"])
+        found = model.generate(**inputs, **search, max_new_tokens=side["max_len"])
+        return [tokenizer.convert_ids_to_tokens(row, skip_special_tokens=True) for row in found.tolist()]
+
+    return translate
+
+
 def ours(side):
     import numpy as np
 
-    from fairseq_docnmt import Translator
+    from fairseq_docnmt import Translator, tune_process
     from fairseq_docnmt.data.examples import Example
 
-    settings = {key: side[key] for key in ("data", "beam", "dtype", "int8", "cuda_graphs") if key in side}
-    translator = Translator.load(side["models"], cpu=side["device"] == "cpu", max_len=200, bare=True, **settings)
+    tune_process()  # As our commands do.
+    settings = {key: side[key] for key in ("data", "beam", "dtype", "int8", "cuda_graphs", "max_len") if key in side}
+    translator = Translator.load(side["models"], cpu=side["device"] == "cpu", bare=True, **settings)
     source, target = (language.dictionary for language in translator.ensemble.languages.sides)
 
     def translate(batch):
@@ -60,9 +82,15 @@ def ctranslate2(side):
     translator = ctranslate2.Translator(
         side["models"][0], side["device"], compute_type=precision, intra_threads=side["threads"]
     )
-    return lambda batch: [
-        r.hypotheses[0] for r in translator.translate_batch(batch, beam_size=side["beam"], max_decoding_length=200)
-    ]
+    framing = side["framing"] or {"source_start": [], "source_end": [], "never_written": []}
+    search = {"beam_size": side["beam"], "max_decoding_length": side["max_len"]}
+    search["disable_unk"] = "<unk>" in framing["never_written"]
+
+    def translate(batch):
+        framed = [[*framing["source_start"], *tokens, *framing["source_end"]] for tokens in batch]
+        return [result.hypotheses[0] for result in translator.translate_batch(framed, **search)]
+
+    return translate
 
 
 def peak_megabytes(side):
@@ -74,7 +102,9 @@ def peak_megabytes(side):
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr
     start, side = time.perf_counter(), json.loads(sys.argv[1])
-    translate = {"stock": stock, "ours": ours, "ctranslate2": ctranslate2}[side["kind"]](side)
+    translate = {"stock fairseq": stock, "transformers": transformers, "ours": ours, "ctranslate2": ctranslate2}[
+        side["kind"]
+    ](side)
     print(json.dumps({"seconds": time.perf_counter() - start}), file=answers, flush=True)
     for request in map(json.loads, sys.stdin):
         sentences, size, start = request["sentences"], request["batch"], time.perf_counter()

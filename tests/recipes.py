@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Process
+import sacrebleu
+from harness import ROOT, Process, lines_of
 
 _STAND_IN = """#!/usr/bin/env bash
 call=$(mktemp -d -p "$CALLS")
@@ -53,6 +54,11 @@ def run_shell(arguments, cwd=None, before=None, check=True, **variables):
 
 def run_recipe(name, **kwargs):
     return run_shell([ROOT / "examples" / name], **kwargs)
+
+
+def bleu_of(output, reference):
+    """As a table prints it, from sacreBLEU itself."""
+    return f"{sacrebleu.corpus_bleu(lines_of(output), [lines_of(reference)]).score:.2f}"
 
 
 def _serve(call, before):

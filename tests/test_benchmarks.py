@@ -110,7 +110,7 @@ def test_the_training_job_gives_each_side_the_same_work(benchmark, corpus, tmp_p
     stock, ours, joint = benchmark("training", f"--size tiny --updates 2 --corpus {corpus} --transformer {joined}")
     assert 2000 < stock["target tokens an update"] == ours["target tokens an update"] <= 4096
     assert [ours["target loss"], joint["target loss"]] == pytest.approx([stock["target loss"]] * 2, rel=0.1)
-    assert joint["times stock"] == pytest.approx(stock["seconds an update"] / joint["seconds an update"])
+    assert joint["times stock"] == pytest.approx(joint["target tokens a second"] / stock["target tokens a second"])
 
 
 def test_the_prepare_job_binarises_the_same_text_on_both_sides(benchmark, small_corpus, tmp_path):

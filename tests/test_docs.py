@@ -1,9 +1,11 @@
 """The manual's `bash` and `python` blocks run, in order, with tiny models. `sh` blocks need other machines or data."""
 
 import re
+import runpy
 import sys
 
 from harness import ROOT, write_lines
+from public_models import import_from_hub
 from recipes import run_shell
 from test_formats import EN, FR, sgml
 
@@ -37,6 +39,21 @@ def test_the_commands_of_the_manual_run(tmp_path, monkeypatch):
     script = script.replace("fairseq-generate data", "fairseq-generate data --max-len-b 6 --num-workers 0")
     assert "McNemar" in run_shell(["bash", "-euc", script], cwd=tmp_path)
     assert "nrefs:1" in run_shell([sys.executable, "-c", blocks("python")], cwd=tmp_path)
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    text = (ROOT / "docs/tutorial.md").read_text()
+    importing, *commands = re.findall(r"(?ms)^```bash\n(.*?)^```", text)
+    name, path = re.fullmatch(r"docnmt import (\S+) -s en -t fr -o (\S+)\n", importing).groups()
+    import_from_hub(name, tmp_path / path)
+    shown = "".join(re.findall(r"(?ms)^```text\n(.*?)^```", text))
+    assert run_shell(["bash", "-euc", "".join(commands)], cwd=tmp_path) == shown
+
+
+def test_the_reference_is_current_and_explains_every_flag():
+    page = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
+    assert page == (ROOT / "docs/reference.md").read_text(), "run docs/make_reference.py"
+    assert "|  |" not in page
 
 
 def test_links_between_pages_lead_somewhere():

@@ -133,7 +133,9 @@ def test_each_dropout_disturbs_the_packed_path_as_much_as_fairseqs_layers(name, 
     assert means[1] == pytest.approx(means[0], abs=0.7 * spreads[0])
 
 
-@pytest.mark.parametrize("name", ["sentence", "post-norm", "joint", "context encoder", "explicit", "attention", "fconv"])
+@pytest.mark.parametrize(
+    "name", ["sentence", "post-norm", "joint", "context encoder", "explicit", "attention", "fconv"]
+)
 def test_the_packed_path_drops_where_fairseqs_layers_do(name):
     """With a chance of 1, a site gives zeros on either path, so each can be compared exactly."""
     model, criterion = lively(name).train(), MultiDecoderCrossEntropy(task_of(languages_of()))

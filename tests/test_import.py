@@ -114,7 +114,7 @@ def loss_in_int8(checkpoint, pairs):
     ensemble = translator.ensemble
     examples = list(map(Example, *map(Side.encode, ensemble.languages.sides, zip(*pairs, strict=True))))
     exact = torch.cat(ensemble.log_probs(examples)).sum()
-    with mock.patch.object(scorer, "FrozenProjections", lambda: translator.generator._projections):
+    with mock.patch.object(scorer, "FrozenProjections", lambda: translator.generator._steppers._projections):
         return (torch.cat(ensemble.log_probs(examples)).sum() / exact).item()
 
 

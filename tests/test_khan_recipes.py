@@ -3,8 +3,8 @@ import re
 import signal
 
 import pytest
-from harness import assert_same_weights, lines_of
-from recipes import run_recipe
+from harness import assert_same_weights, lines_of, weights
+from recipes import bleu_of, run_recipe
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
 from fairseq_docnmt.training.run import TrainingRun
@@ -25,13 +25,21 @@ def corpora(tmp_path):
     return f"{tmp_path}/first {tmp_path}/second"
 
 
-def test_every_experiment_runs_and_the_tables_print(corpora, tmp_path):
+def test_every_experiment_runs_and_the_tables_hold_their_scores(corpora, tmp_path):
     tables = run_recipe("khan2018/all.sh", CORPORA=corpora, GENERAL=tmp_path / "news", WORK=tmp_path / "work", **QUICK)
     assert re.findall(r"^Table (\d)", tables, re.MULTILINE) == list("123456")
     results = re.findall(r"^(\S.*?)(?: +\d+\.\d\d){6}$", tables.split("Table 4")[1].split("Table 5")[0], re.MULTILINE)
     assert results == ["second", "general → second", "general → first → second", "general → merged", "merged"]
     assert len(re.findall(r"( +\d+\.\d\d){3}$", tables.split("Forgetting")[1], re.MULTILINE)) == 5
     assert len(lines_of(tmp_path / "work/figure1.tsv")) == 5
+    work, table = tmp_path / "work", tables.split("Table 4")[1]
+    for label, name in (("general → second", "two-stages"), ("general → first → second", "stage2")):
+        outputs = [work / name / f"test.{kind}fr" for kind in ("", "ensemble.", "average.")]
+        expected = [bleu_of(output, tmp_path / "second/test.fr") for output in outputs]
+        assert re.search(rf"(?m)^{label}  +(.*)", table)[1].split()[::2] == expected
+    domains = ("news", "first", "second")
+    expected = [bleu_of(work / f"replay/domain-{name}.fr", tmp_path / name / "test.fr") for name in domains]
+    assert re.search(r"last stage with replay +(.*)", tables)[1].split() == expected and len(set(expected)) > 1
 
 
 def test_an_interrupted_chain_of_transformers_resumes_at_its_stage_and_epoch(corpora, tmp_path):
@@ -49,3 +57,14 @@ def test_an_interrupted_chain_of_transformers_resumes_at_its_stage_and_epoch(cor
     assert "--path " in run_recipe("khan2018/chain.sh", WORK=tmp_path / "work", BEAMS="1 2", **settings)
     assert done == {path: path.stat().st_mtime_ns for path in done}
     assert_same_weights(*(tmp_path / name / "stage2/checkpoint_last.pt" for name in ("unbroken", "work")))
+
+
+def test_a_public_parent_keeps_its_weights_through_the_chain(corpora, public, tmp_path):
+    work = tmp_path / "work"
+    run_recipe(
+        "khan2018/chain.sh", CORPORA=corpora, PARENT=public("t5") / "original", WORK=work, **{**QUICK, "EPOCHS": 1}
+    )
+    name = "decoder.layers.0.fc1"
+    parent, first = weights(work / "parent.pt"), weights(work / "stage1/checkpoint_last.pt")
+    assert first[f"{name}.weight"].equal(parent[f"{name}.weight"]) and first[f"{name}.lora_up"].any()
+    assert (work / "stage2/test.ensemble.fr").exists()

@@ -1,7 +1,7 @@
 import re
 
 from harness import lines_of, run, write_lines
-from recipes import run_recipe
+from recipes import bleu_of, run_recipe
 
 QUICK = {
     "SIZE": "tiny",
@@ -12,7 +12,7 @@ QUICK = {
 }
 
 
-def test_every_row_runs_and_the_tables_print(small_corpus, tmp_path):
+def test_every_row_runs_and_the_tables_hold_their_scores(small_corpus, sentence_model, tmp_path):
     for language in ("en", "fr"):
         write_lines(tmp_path / f"flat/train.{language}", lines_of(small_corpus / f"train.{language}"))
     work = tmp_path / "a folder's name"
@@ -22,12 +22,17 @@ def test_every_row_runs_and_the_tables_print(small_corpus, tmp_path):
         MONO=small_corpus / "train",
         LARGE_CORPUS=tmp_path / "flat",
         WORK=work,
-        **QUICK,
+        **{**QUICK, "PARENT": sentence_model, "BLEU_FLAGS": "", "WARMUP": 1, "LR": 0.01, "TRANSLATE_FLAGS": "--max-len 10"},
     )
     assert sorted(re.findall(r"^Table (\d)", tables, re.MULTILINE)) == list("123456789")
     assert len(re.findall(r"( +\d+\.\d\d[‡†]?){3}$", tables, re.MULTILINE)) == 40
+    runs = {"Baseline": "baseline", "Joint, Pre": "joint-prev", "Fine-tuning, Next": "finetune-next"}
+    runs |= {"Joint, step 1": "joint-both-step1", "Explicit integration": "explicit", "Next": "large/finetune-next"}
+    expected = {label: bleu_of(work / name / "test.fr", small_corpus / "test.fr") for label, name in runs.items()}
+    assert {label: re.search(rf"(?m)^{label}  +\S+ +([\d.]+)", tables)[1] for label in runs} == expected
+    assert len(set(expected.values())) > 2
     lineage = run(f'docnmt inspect "{work}/pretrain-joint/checkpoint_best.pt" --json').json["lineage"]
-    assert [stage["arch"].split("_")[0] for stage in lineage] == ["skip", "joint", "sentence"]
+    assert [stage["arch"].split("_")[0] for stage in lineage[-3:]] == ["skip", "joint", "sentence"]
 
 
 def test_the_joint_recipe_starts_from_a_parent_and_resumes(small_corpus, sentence_model, tmp_path):
@@ -37,3 +42,8 @@ def test_the_joint_recipe_starts_from_a_parent_and_resumes(small_corpus, sentenc
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*") if path.suffix != ".log"}
     assert run_recipe("zhang2020/joint.sh", **settings) == first
     assert written == {path: path.stat().st_mtime_ns for path in written}
+
+
+def test_a_public_model_is_imported_as_the_parent(small_corpus, public, tmp_path):
+    run_recipe("zhang2020/baseline.sh", CORPUS=small_corpus, PARENT=public("t5") / "original", WORK=tmp_path, **QUICK)
+    assert "t5 family" in run(f"docnmt inspect {tmp_path}/baseline/checkpoint_best.pt").out

@@ -43,7 +43,9 @@ for place, (source, _) in enumerate(pairs):
 
 def is_noun(phrase, found):
     """An adjective has no single translation, since it agrees. It seldom comes just before a sign or a short word."""
-    return sum(bool(re.search(rf"\b{phrase}([,.;:)]| \w{{1,3}} )", pairs[place][0])) for place in found) > len(found) / 2
+    return (
+        sum(bool(re.search(rf"\b{phrase}([,.;:)]| \w{{1,3}} )", pairs[place][0])) for place in found) > len(found) / 2
+    )
 
 
 candidates = {}

@@ -14,9 +14,10 @@ source "$(dirname "$0")/settings.sh"
   select_on two-stages "$last_data" all-dev
   for subset in valid all-dev; do
     translate "$last_data/raw/test" "$WORK/two-stages/test.by-$subset.$TGT" \
-      "$(json_field best_single <"$WORK/two-stages/select.$subset.json")" --beam "$BEAM"
+      "$(json_field best_single "$WORK/two-stages/select.$subset.json")" --beam "$BEAM"
   done
 
+  shopt -s nullglob # A dry run has none.
   for checkpoint in "$WORK"/stage[0-9]*/checkpoint[0-9]*.pt; do
     translate "$last_data/raw/test" "${checkpoint%/*}/test.epoch$(basename "${checkpoint##*/checkpoint}" .pt).$TGT" "$checkpoint" --beam "$BEAM"
   done

@@ -2,8 +2,7 @@
 # The baseline: the last in-domain corpus alone, from scratch.
 source "$(dirname "$0")/settings.sh"
 
-from=()
 prepare_stage "$(basename "$last")" "$last/train"
-train_one_stage alone "$(basename "$last")" "${ALONE_EPOCHS:-$last_epochs}"
+logged fairseq-train "$last_data" "${usual[@]}" $(one_stage "${ALONE_EPOCHS:-$last_epochs}") --save-dir "$WORK/alone"
 evaluate alone "$last_data"
 print_scores alone

@@ -2,7 +2,16 @@
 # The chain: the general model, then each of CORPORA in turn, then the best ensemble of the last stage.
 source "$(dirname "$0")/settings.sh"
 
-train_chain
-evaluate "${stages[-1]}" "$last_data"
-print_scores "${stages[-1]}"
-echo "--path $(json_field path <"$WORK/${stages[-1]}/select.valid.json")"
+start_from_general
+for index in "${!corpora[@]}"; do
+  name=$(basename "${corpora[index]}") stage=stage$((index + 1))
+  prepare_stage "$name" "${corpora[index]}/train"
+  logged fairseq-train "$WORK/data/$name" "${usual[@]}" --max-epoch "${epochs[index]:-$last_epochs}" "${from[@]}" \
+    --save-dir "$WORK/$stage"
+  continue_from "$stage"
+done
+if [ "${1:-}" = --train-only ]; then exit; fi
+
+evaluate "$stage" "$last_data"
+print_scores "$stage"
+echo "--path $(json_field path "$WORK/$stage/select.valid.json")"

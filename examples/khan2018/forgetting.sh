@@ -4,14 +4,16 @@ source "$(dirname "$0")/settings.sh"
 
 # on_every_domain NAME CHECKPOINT FLAGS...
 on_every_domain() {
-  local source
-  for source in "$last_data"/raw/domain-*."$SRC"; do
-    translate "${source%.*}" "$WORK/$1/$(basename "$source" ".$SRC").$TGT" "$2" --beam "$BEAM" "${@:3}"
+  local corpus
+  for corpus in $GENERAL "${corpora[@]}"; do
+    translate "$last_data/raw/$(domain "$corpus")" "$WORK/$1/$(domain "$corpus").$TGT" "$2" --beam "$BEAM" "${@:3}"
   done
 }
 
-train_chain
-[ "${#before_last[@]}" -gt 0 ] || fail "forgetting needs an earlier stage: set PARENT or GENERAL, or list two CORPORA"
+WORK=$WORK "$HERE/chain.sh" --train-only
+stages=($(seq -f stage%g "${#corpora[@]}"))
+if [ "${#stages[@]}" -gt 1 ]; then continue_from "${stages[-2]}"; else start_from_general; fi
+[ "${#from[@]}" -gt 0 ] || fail "forgetting needs an earlier stage: set PARENT or GENERAL, or list two CORPORA"
 
 replay=()
 for corpus in $GENERAL "${corpora[@]:0:${#corpora[@]}-1}"; do
@@ -19,13 +21,13 @@ for corpus in $GENERAL "${corpora[@]:0:${#corpora[@]}-1}"; do
   prepare "${replay[-1]}" -t "$TGT" --trainpref "$corpus/train" --max-words 80 --like "$last_data"
 done
 if [ "${#replay[@]}" -gt 0 ]; then
-  from=("${before_last[@]}")
-  train_stage replay "$(basename "$last")" "$last_epochs" "${replay[@]}" --replay-share "$REPLAY_SHARE"
+  logged fairseq-train "$last_data" "${usual[@]}" --max-epoch "$last_epochs" "${from[@]}" "${replay[@]}" \
+    --replay-share "$REPLAY_SHARE" --save-dir "$WORK/replay"
   on_every_domain replay "$WORK/replay/checkpoint_best.pt"
 fi
 
 adapted=$WORK/${stages[-1]}/checkpoint_best.pt interpolated=$WORK/interpolation/model.pt
-unless_made "$interpolated" average "$adapted" "${before_last[1]}" -o "$interpolated" \
+unless_made "$interpolated" average "$adapted" "${from[1]}" -o "$interpolated" \
   --weights "$(awk -v weight="$PARENT_WEIGHT" 'BEGIN { print 1 - weight }')" "$PARENT_WEIGHT"
 on_every_domain interpolation "$interpolated"
 

@@ -8,6 +8,6 @@ if [ -n "${FROM_GENERAL:-}" ]; then
   start_from_general
 fi
 prepare_stage merged "${corpora[@]/%//train}"
-train_one_stage "$name" merged "$last_epochs"
+logged fairseq-train "$WORK/data/merged" "${usual[@]}" $(one_stage "$last_epochs") "${from[@]}" --save-dir "$WORK/$name"
 evaluate "$name" "$WORK/data/merged"
 print_scores "$name"

@@ -5,59 +5,60 @@ source "$HERE/../common.sh"
 [ -n "${CORPORA:-}" ] || fail "set CORPORA to the in-domain folders, in order, each with {train,valid,test}.{$SRC,$TGT}"
 read -ra corpora <<<"$CORPORA"
 last=${corpora[-1]}
-: "${WORK:=runs/khan2018}" "${SIZE:=small}" "${PARENT:=}" "${GENERAL:=}" "${DEV:=$last/valid}" "${TEST:=$last/test}"
-: "${MODEL_FLAGS:=}" "${BEAM:=12}" "${BEAMS:=}" "${REPLAY_SHARE:=0.02}" "${PARENT_WEIGHT:=0.3}"
+: "${WORK:=runs/khan2018}" "${SIZE:=small}" "${GENERAL:=}" "${DEV:=$last/valid}" "${TEST:=$last/test}"
+: "${BEAM:=12}" "${BEAMS:=}" "${REPLAY_SHARE:=0.02}" "${PARENT_WEIGHT:=0.3}"
 : "${SELECT_FLAGS:=}" "${ONE_STAGE_UPDATES:=}"
 [ -z "$(for corpus in $GENERAL "${corpora[@]}"; do basename "$corpus"; done | sort | uniq -d)" ] ||
   fail "each corpus needs a folder name of its own"
 
 adam=(--optimizer adam --adam-betas '(0.9, 0.98)' --lr-scheduler inverse_sqrt --label-smoothing 0.1)
 case $SIZE in
-  paper) defaults=(fconv_chained_wmt_en_fr 89500 25) optimiser=(--optimizer nag --lr 0.25 --max-tokens 4000) ;;
-  small) defaults=(fconv_chained_small 6000 20) optimiser=("${adam[@]}" --lr 2e-3 --warmup-updates 100 --max-tokens 2000) ;;
-  tiny) defaults=(fconv_chained_tiny 200 3) optimiser=("${adam[@]}" --lr 1e-2 --warmup-updates 10 --max-tokens 500) ;;
+  paper) defaults=(fconv_chained_wmt_en_fr 89500 25) optimiser=(--optimizer nag --lr 0.25) tokens=4000 ;;
+  small) defaults=(fconv_chained_small 6000 20) optimiser=("${adam[@]}" --lr 2e-3 --warmup-updates 100) tokens=2000 ;;
+  tiny) defaults=(fconv_chained_tiny 200 3) optimiser=("${adam[@]}" --lr 1e-2 --warmup-updates 10) tokens=500 ;;
   *) fail "SIZE is paper, small or tiny, not $SIZE" ;;
 esac
+import_parent
+if [ -n "${PARENT_IS_PUBLIC:-}" ]; then # It keeps its vocabulary and its weights, and trains adapters.
+  defaults[0]=sentence_transformer optimiser=("${adam[@]}" --lr 1e-3 --warmup-updates 20)
+fi
 : "${ARCH:=${defaults[0]}}" "${MERGES:=${defaults[1]}}" "${EPOCHS:=${defaults[2]}}"
+share_update 1 "$tokens"
+usual=("${plugin[@]}" --task document_translation --arch "$ARCH" --clip-norm 0.1 "${optimiser[@]}" "${batching[@]}")
 read -ra epochs <<<"$EPOCHS"
 last_epochs=${epochs[-1]}
 
 # The other dev set of Table 5 joins those of all the in-domain corpora.
 join_dev_sets() {
   local language corpus
+  if is_dry; then return; fi
   mkdir -p "$WORK"
   for language in "$SRC" "$TGT"; do
     for corpus in "${corpora[@]}"; do awk 1 "$corpus/valid.$language" && echo; done >"$WORK/all-dev.$language"
   done
 }
 
+# domain CORPUS: the name of its test set in each data folder.
+domain() { echo "domain-$(basename "$1" | tr -c '[:alnum:]\n' -)"; }
+
 # prepare_stage NAME TRAIN_PREFIX...: the paper's preparation, with a vocabulary of its own.
 prepare_stage() {
-  local name=$1 sample=() tests=() corpus
+  local name=$1 tests=() corpus pipeline=(--moses --truecase --subword subword-nmt --vocab-size "$MERGES")
   shift
   join_dev_sets
-  if [ "$SIZE" = paper ]; then sample=(--sample-size 3000000); fi
-  for corpus in $GENERAL "${corpora[@]}"; do tests+=("domain-$(basename "$corpus" | tr -c '[:alnum:]\n' -)=$corpus/test"); done
+  if [ "$SIZE" = paper ]; then pipeline+=(--sample-size 3000000); fi
+  if [ -n "${PARENT_IS_PUBLIC:-}" ]; then pipeline=(--like "$PARENT"); fi
+  for corpus in $GENERAL "${corpora[@]}"; do tests+=("$(domain "$corpus")=$corpus/test"); done
   # shellcheck disable=SC2086
   prepare "$WORK/data/$name" -t "$TGT" --trainpref "$@" --validpref "valid=$DEV" "all-dev=$WORK/all-dev" \
-    --testpref "test=$TEST" "${tests[@]}" --moses --truecase --max-words 80 --subword subword-nmt \
-    --vocab-size "$MERGES" "${sample[@]}" $PREPARE_FLAGS
+    --testpref "test=$TEST" "${tests[@]}" --max-words 80 "${pipeline[@]}" $PREPARE_FLAGS
 }
 
-# train_stage NAME DATA EPOCHS FLAGS...: starts from the flags in `from`, and leaves there those that start from it.
-train_stage() {
-  local name=$1 data=$2 stage_epochs=$3
-  shift 3
-  # shellcheck disable=SC2086
-  fairseq_train "$WORK/data/$data" "$WORK/$name" --task document_translation --arch "$ARCH" --clip-norm 0.1 \
-    "${optimiser[@]}" --max-epoch "$stage_epochs" "${from[@]}" "$@" $MODEL_FLAGS
-  from=(--init-from "$WORK/$name/checkpoint_best.pt")
-}
+# one_stage EPOCHS: the length of an experiment whose in-domain training is a single stage.
+one_stage() { if [ -n "$ONE_STAGE_UPDATES" ]; then echo --max-update "$ONE_STAGE_UPDATES"; else echo --max-epoch "$1"; fi; }
 
-# train_one_stage NAME DATA EPOCHS: an experiment whose in-domain training is a single stage.
-train_one_stage() {
-  if [ -n "$ONE_STAGE_UPDATES" ]; then train_stage "$1" "$2" 0 --max-update "$ONE_STAGE_UPDATES"; else train_stage "$@"; fi
-}
+# continue_from NAME: sets `from` to the flags that start from that run.
+continue_from() { from=(--init-from "$WORK/$1/checkpoint_best.pt" ${PARENT_IS_PUBLIC:+--lora-rank 16}); }
 
 # Sets `from` to the general model: PARENT, or one trained on GENERAL, or none.
 start_from_general() {
@@ -65,26 +66,15 @@ start_from_general() {
   if [ -d "$PARENT" ]; then
     from=(--init-from "$PARENT/model.pt" --init-dicts "$PARENT")
   elif [ -n "$PARENT" ]; then
-    from=(--init-from "$PARENT")
+    from=(--init-from "$PARENT" ${PARENT_IS_PUBLIC:+--lora-rank 16})
   elif [ -n "$GENERAL" ]; then
     prepare_stage general "$GENERAL/train"
-    train_stage general general "${GENERAL_EPOCHS:-${epochs[0]}}"
+    logged fairseq-train "$WORK/data/general" "${usual[@]}" --max-epoch "${GENERAL_EPOCHS:-${epochs[0]}}" \
+      --save-dir "$WORK/general"
+    continue_from general
   fi
 }
 
-# Trains stage1, stage2, ... Afterwards `stages` holds their names, and `before_last` the last one's parent flags.
-train_chain() {
-  local index name
-  stages=()
-  start_from_general
-  for index in "${!corpora[@]}"; do
-    name=$(basename "${corpora[index]}")
-    stages+=("stage$((index + 1))")
-    before_last=("${from[@]}")
-    prepare_stage "$name" "${corpora[index]}/train"
-    train_stage "${stages[index]}" "$name" "${epochs[index]:-$last_epochs}"
-  done
-}
 last_data=$WORK/data/$(basename "$last")
 
 # select_on NAME DATA SUBSET: writes WORK/NAME/select.SUBSET.json.
@@ -114,12 +104,12 @@ evaluate() {
   tune_beam "$1"
   translate "$2/raw/test" "$WORK/$1/test.$TGT" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
   select_on "$1" "$2" valid
-  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path <"$selection")" --beam "$BEAM"
-  unless_made "$average" average "$(json_field best_average <"$selection")" -o "$average"
+  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path "$selection")" --beam "$BEAM"
+  unless_made "$average" average "$(json_field best_average "$selection")" -o "$average"
   translate "$2/raw/test" "$WORK/$1/test.average.$TGT" "$average" --beam "$BEAM"
 }
 
 # print_scores NAME
 print_scores() { score "$last_data/raw/test" "$WORK/$1"/test.{,ensemble.,average.}"$TGT"; }
 
-tables() { python3 "$HERE/tables.py" "$WORK" "$last_data" --format "${FORMAT:-text}" "$@"; }
+tables() { run python3 "$HERE/tables.py" "$WORK" "$last_data" --format "${FORMAT:-text}" "$@"; }

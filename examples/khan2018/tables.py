@@ -2,8 +2,11 @@
 
 import argparse
 import json
+from functools import partial
 from itertools import chain
 from pathlib import Path
+
+from sacremoses import MosesTokenizer
 
 from fairseq_docnmt import describe
 from fairseq_docnmt.atomic import write_text
@@ -18,6 +21,8 @@ class Experiments:
     def __init__(self, work: Path, last_data: Path) -> None:
         self.work, self.data = work, DataFolder(last_data)
         self.pipeline = self.data.languages().output.text_pipeline
+        # A public model's pipeline has no Moses step of its own.
+        self.moses = partial(MosesTokenizer(self.pipeline.language).tokenize, escape=False, return_str=True)
         self.stages = sorted((path.name for path in work.glob("stage[0-9]*")), key=lambda name: int(name[5:]))
 
     def corpora(self) -> Table:
@@ -109,7 +114,8 @@ class Experiments:
     def bleu(self, output: Path, subset: str = "test") -> tuple[float, float]:
         """sacreBLEU, and the paper's multi-bleu on text that is Moses-tokenised and truecased on both sides."""
         texts = [list(read_lines(output)), *references_of(self.data.raw_text(subset).sentences())]
-        tokenized = [[self.pipeline.truecase(self.pipeline.tokenize(line)) for line in lines] for lines in texts]
+        tokenize = self.pipeline.tokenize if self.pipeline.moses else self.moses
+        tokenized = [[self.pipeline.truecase(tokenize(line)) for line in lines] for lines in texts]
         return corpus_bleu(texts[0], texts[1:]), corpus_bleu(tokenized[0], tokenized[1:], bleu="multi-bleu")
 
 

@@ -5,6 +5,6 @@ source "$(dirname "$0")/settings.sh"
 
 start_from_general
 prepare_stage "$(basename "$last")" "$last/train"
-train_one_stage two-stages "$(basename "$last")" "$last_epochs"
+logged fairseq-train "$last_data" "${usual[@]}" $(one_stage "$last_epochs") "${from[@]}" --save-dir "$WORK/two-stages"
 evaluate two-stages "$last_data"
 print_scores two-stages

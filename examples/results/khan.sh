@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The comparison of Khan et al. (2018), for docs/results.md. Every experiment gets as many updates as the chain has.
 source "$(dirname "$0")/../khan2018/settings.sh"
+if is_dry; then fail "each step here depends on the results of earlier ones. Give DRY_RUN to a script of the recipe."; fi
 
 "$HERE/chain.sh" >&2
 export ONE_STAGE_UPDATES=0

@@ -3,6 +3,7 @@
 # Arguments name the steps to run. The first comes before the others, and the last after them.
 here=$(dirname "$0")
 source "$here/../zhang2020/settings.sh"
+if is_dry; then fail "each step here depends on the results of earlier ones. Give DRY_RUN to a script of the recipe."; fi
 [ -n "$MONO" ] || fail "set MONO to the prefix of monolingual $SRC documents"
 : "${CANDIDATES:=$SCHEDULE:$LR}" "${SEEDS:=1 2 3}" "${LONGER:=1}"
 read -ra seeds <<<"$SEEDS"

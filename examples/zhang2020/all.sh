@@ -6,13 +6,10 @@ source "$here/settings.sh"
 export WORK PRETRAINING SCORE_ON="valid $TESTS"
 large=$WORK/large
 
+"$here/table1.sh"
 {
-  for method in baseline pretrain_joint explicit concat context_attention embeddings no_pretraining target_context; do
+  for method in explicit concat context_attention embeddings no_pretraining target_context; do
     "$here/$method.sh"
-  done
-  for sides in prev next both; do
-    SIDES=$sides "$here/joint.sh"
-    SIDES=$sides "$here/finetune.sh"
   done
   SHARED=1 "$here/finetune.sh"
   evaluate joint-both-step1
@@ -28,22 +25,8 @@ large=$WORK/large
   fi
 } >&2
 
-# table TITLE LABEL=RUN...
-table() {
-  local row rows=()
-  printf '\n%s\n\n' "$1"
-  shift
-  for row; do rows+=("${row%%=*}=$WORK/${row#*=}/{set}.$TGT"); done
-  # shellcheck disable=SC2086
-  docnmt table "${rows[@]}" --ref "$DATA/raw/{set}.$TGT" --dev-sets valid --sets $TESTS --format "${FORMAT:-text}" \
-    ${BLEU_FLAGS---bleu mteval-v11b --lowercase}
-}
-parameters() { docnmt inspect "$(best "$1")" | sed -n '1s/.*, \(.*\) parameters/\1/p'; }
+parameters() { run docnmt inspect "$(best "$1")" | sed -n '1s/.*, \(.*\) parameters/\1/p'; }
 
-table "Table 1. The two methods" Baseline=baseline \
-  "Joint, Pre=joint-prev" "Joint, Next=joint-next" "Joint, Pre+Next=joint-both" \
-  "Fine-tuning, Pre=finetune-prev" "Fine-tuning, Next=finetune-next" "Fine-tuning, Pre+Next=finetune-both" \
-  "Pre-training for joint training=pretrain-joint"
 table "Table 3. The two steps of joint training" Baseline=baseline \
   "Joint, step 1=joint-both-step1" "Joint, step 2=joint-both" \
   "PT + JT, step 1=pretrain-joint-step1" "PT + JT, step 2=pretrain-joint"

@@ -3,5 +3,6 @@
 source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
-train baseline sentence_transformer "$TOTAL_UPDATES" "${from_parent[@]}"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$TOTAL_UPDATES") \
+  --arch "sentence_transformer$suffix" "${from_parent[@]}" --save-dir "$WORK/baseline"
 evaluate baseline

@@ -3,5 +3,6 @@
 source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
-train concat sentence_transformer "$TOTAL_UPDATES" --concat-source 1 "${from_parent[@]}"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$TOTAL_UPDATES") \
+  --arch "sentence_transformer$suffix" --concat-source 1 "${from_parent[@]}" --save-dir "$WORK/concat"
 evaluate concat

@@ -4,7 +4,8 @@ source "$(dirname "$0")/settings.sh"
 name=${NAME:-context-attention}
 
 prepare_parallel
-if [ -z "${BASELINE:-}" ]; then train baseline sentence_transformer "$TOTAL_UPDATES" "${from_parent[@]}"; fi
-train "$name" context_attention_transformer "$STEP_TWO_UPDATES" --init-from "${BASELINE:-$(best baseline)}" \
-  --freeze-inherited
+if [ -z "${BASELINE:-}" ]; then SCORE_ON="" WORK=$WORK "$(dirname "$0")/baseline.sh"; fi
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$STEP_TWO_UPDATES") \
+  --arch "context_attention_transformer$suffix" --init-from "${BASELINE:-$(best baseline)}" --freeze-inherited \
+  --save-dir "$WORK/$name"
 evaluate "$name"

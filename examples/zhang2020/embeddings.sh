@@ -4,5 +4,6 @@ source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
 pretrain embeddings
-train embeddings sentence_transformer "$TOTAL_UPDATES" "${from_parent[@]}" "${from_pretrained[@]}"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$TOTAL_UPDATES") \
+  --arch "sentence_transformer$suffix" "${from_parent[@]}" "${from_pretrained[@]}" --save-dir "$WORK/embeddings"
 evaluate embeddings

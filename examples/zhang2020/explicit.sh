@@ -4,6 +4,7 @@ source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
 if [ -n "$MONO" ]; then pretrain all; fi
-train explicit explicit_context_transformer "$TOTAL_UPDATES" --context-sides "$SIDES" \
-  "${from_parent[@]}" "${from_pretrained[@]}"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$TOTAL_UPDATES") \
+  --arch "explicit_context_transformer$suffix" --context-sides "$SIDES" "${from_parent[@]}" "${from_pretrained[@]}" \
+  --save-dir "$WORK/explicit"
 evaluate explicit

@@ -5,6 +5,7 @@ name=finetune-$SIDES${SHARED:+-shared}
 
 prepare_parallel
 pretrain all
-train "$name" context_encoder_transformer "$TOTAL_UPDATES" --context-sides "$SIDES" ${SHARED:+--share-context-encoder} \
-  "${from_parent[@]}" "${from_pretrained[@]}"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$TOTAL_UPDATES") \
+  --arch "context_encoder_transformer$suffix" --context-sides "$SIDES" ${SHARED:+--share-context-encoder} \
+  "${from_parent[@]}" "${from_pretrained[@]}" --save-dir "$WORK/$name"
 evaluate "$name"

@@ -4,6 +4,9 @@ source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
 pretrain embeddings
-train pretrain-joint-step1 joint_skip_thought_transformer "$UPDATES" "${from_parent[@]}" "${from_pretrained[@]}"
-train pretrain-joint sentence_transformer "$STEP_TWO_UPDATES" --init-from "$(best pretrain-joint-step1)"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$UPDATES") \
+  --arch "joint_skip_thought_transformer$suffix" "${from_parent[@]}" "${from_pretrained[@]}" \
+  --save-dir "$WORK/pretrain-joint-step1"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$STEP_TWO_UPDATES") \
+  --arch "sentence_transformer$suffix" --init-from "$(best pretrain-joint-step1)" --save-dir "$WORK/pretrain-joint"
 evaluate pretrain-joint

@@ -2,8 +2,8 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 
 [ -n "${CORPUS:-}" ] || fail "set CORPUS to a folder with {train,valid,test}.{$SRC,$TGT,docids}"
-: "${WORK:=runs/zhang2020}" "${SIZE:=small}" "${SIDES:=both}" "${PARENT:=}" "${DEV:=valid}" "${TESTS:=test}"
-: "${MODEL_FLAGS:=}" "${BEAM:=4}" "${MONO:=}" "${TRAIN:=$CORPUS/train}" "${PRETRAINING:=$WORK/pretraining}"
+: "${WORK:=runs/zhang2020}" "${SIZE:=small}" "${SIDES:=both}" "${DEV:=valid}" "${TESTS:=test}"
+: "${BEAM:=4}" "${MONO:=}" "${TRAIN:=$CORPUS/train}" "${PRETRAINING:=$WORK/pretraining}"
 DATA=$WORK/data
 
 case $SIZE in
@@ -20,10 +20,13 @@ if [ -n "$PARENT" ] && [ "$SIZE" = small ]; then defaults=(8000 200 2e-4 50 2048
 [[ $SCHEDULE =~ ^(inverse_sqrt|linear)$ ]] || fail "SCHEDULE is inverse_sqrt or linear, not $SCHEDULE"
 TOTAL_UPDATES=$((UPDATES + STEP_TWO_UPDATES))
 
-# An update is BATCHES batches, however many GPUs share them.
-: "${GPUS:=$(command -v nvidia-smi >/dev/null && python -c 'import torch; print(torch.cuda.device_count())' || echo 0)}"
-update_freq=$((GPUS > BATCHES ? 1 : BATCHES / (GPUS > 0 ? GPUS : 1)))
+share_update "$BATCHES" "$MAX_TOKENS"
+usual=("${plugin[@]}" --optimizer adam --adam-betas '(0.9, 0.98)' --lr "$LR" --warmup-updates "$WARMUP"
+  --label-smoothing 0.1 "${batching[@]}" --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1
+  --no-epoch-checkpoints)
 
+import_parent
+if [ -n "${PARENT_IS_PUBLIC:-}" ]; then suffix=""; fi # It has its own size.
 pipeline=(--vocab-size "$VOCAB_SIZE")
 from_parent=()
 from_pretrained=()
@@ -48,29 +51,23 @@ prepare_parallel() {
 
 best() { echo "$WORK/$1/checkpoint_best.pt"; }
 
-# train_on DATA TASK SAVE_DIR ARCH UPDATES FLAGS...
-train_on() {
-  local data=$1 task=$2 save_dir=$3 arch=$4 updates=$5 schedule=(inverse_sqrt)
-  shift 5
-  if [ "$SCHEDULE" = linear ]; then schedule=(polynomial_decay --total-num-update "$updates"); fi
-  fairseq_train "$data" "$save_dir" --task "$task" --arch "$arch$suffix" --max-update "$updates" \
-    --optimizer adam --adam-betas '(0.9, 0.98)' --lr "$LR" --lr-scheduler "${schedule[@]}" --warmup-updates "$WARMUP" \
-    --label-smoothing 0.1 --max-tokens "$MAX_TOKENS" --update-freq "$update_freq" \
-    --save-interval-updates "$SAVE_EVERY" --keep-interval-updates 1 --no-epoch-checkpoints "$@"
+# updates N: the flags of a run of that length.
+updates() {
+  if [ "$SCHEDULE" = linear ]; then
+    echo --max-update "$1" --lr-scheduler polynomial_decay --total-num-update "$1"
+  else
+    echo --max-update "$1" --lr-scheduler inverse_sqrt
+  fi
 }
-
-# train NAME ARCH UPDATES FLAGS...
-# shellcheck disable=SC2086
-train() { train_on "$DATA" document_translation "$WORK/$1" "${@:2}" $MODEL_FLAGS; }
 
 # pretrain PARTS: pre-trains on MONO, and sets from_pretrained to the flags that take PARTS of the result.
 pretrain() {
   local save_dir=$PRETRAINING/$SIDES${SHARED:+-shared}
   [ -n "$MONO" ] || fail "set MONO to the prefix of monolingual $SRC documents"
   prepare "$PRETRAINING/data" --only-source --trainpref "$MONO" --validpref "$DATA/raw/valid" --like "$DATA"
-  # shellcheck disable=SC2086
-  train_on "$PRETRAINING/data" context_prediction "$save_dir" skip_thought_transformer "$PRETRAIN_UPDATES" \
-    --context-sides "$SIDES" ${SHARED:+--share-context-encoder} "${from_parent[@]}" $MODEL_FLAGS
+  logged fairseq-train "$PRETRAINING/data" --task context_prediction "${usual[@]}" $(updates "$PRETRAIN_UPDATES") \
+    --arch "skip_thought_transformer$suffix" --context-sides "$SIDES" ${SHARED:+--share-context-encoder} \
+    "${from_parent[@]}" --save-dir "$save_dir"
   from_pretrained=(--init-from "$save_dir/checkpoint_best.pt" --init-parts "$1")
 }
 
@@ -81,4 +78,15 @@ evaluate() {
     translate "$DATA/raw/$name" "$WORK/$1/$name.$TGT" "$(best "$1")" --beam "$BEAM"
     score "$DATA/raw/$name" "$WORK/$1/$name.$TGT"
   done
+}
+
+# table TITLE LABEL=RUN...
+table() {
+  local row rows=()
+  printf '\n%s\n\n' "$1"
+  shift
+  for row; do rows+=("${row%%=*}=$WORK/${row#*=}/{set}.$TGT"); done
+  # shellcheck disable=SC2086
+  run docnmt table "${rows[@]}" --ref "$DATA/raw/{set}.$TGT" --dev-sets valid --sets $TESTS --format "${FORMAT:-text}" \
+    ${BLEU_FLAGS---bleu mteval-v11b --lowercase}
 }

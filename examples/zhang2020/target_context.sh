@@ -3,6 +3,8 @@
 source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
-train target-context sentence_transformer "$TOTAL_UPDATES" --concat-source 1 --concat-target 1 "${from_parent[@]}"
+logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$TOTAL_UPDATES") \
+  --arch "sentence_transformer$suffix" --concat-source 1 --concat-target 1 "${from_parent[@]}" \
+  --save-dir "$WORK/target-context"
 evaluate target-context
-if [ -n "${SCORE_ON-$TESTS}" ]; then docnmt context "$(best target-context)" --data "$DATA"; fi
+if [ -n "${SCORE_ON-$TESTS}" ]; then run docnmt context "$(best target-context)" --data "$DATA"; fi

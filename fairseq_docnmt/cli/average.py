@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoints", nargs="+", metavar="CHECKPOINT", help="with --tune: the child, then its parent")
     parser.add_argument("--weights", nargs="+", type=float, metavar="W", help="one for each (default: equal)")
     parser.add_argument("--init-dicts", metavar="DIR", help="a stock parent's dictionaries (default: as in training)")
-    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the new checkpoint")
     parser.add_argument("--tune", metavar="DATA", help="find the best weights on this dev set: a prefix or data folder")
     parser.add_argument("--keep", metavar="DATA", help="the old domain's dev set")
     parser.add_argument("--max-drop", type=float, metavar="BLEU", help="the most to lose on it (default: 0.5)")

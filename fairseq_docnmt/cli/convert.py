@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="files with the same segments, and any id file")
     parser.add_argument("-o", "--output", required=True, metavar="PREFIX", help="writes PREFIX.LANG and PREFIX.docids")
     parser.add_argument("-s", "--source-lang", metavar="LANG", help="where neither markup nor name gives it")
-    parser.add_argument("-t", "--target-lang", metavar="LANG")
+    parser.add_argument("-t", "--target-lang", metavar="LANG", help="likewise for the target")
     add_reference_names_flag(parser)
     add_json_flag(parser)
 

@@ -8,9 +8,9 @@ from fairseq_docnmt.cli.inspect import checkpoint_summary
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="NAME_OR_FOLDER", help="such as Helsinki-NLP/opus-mt-en-fr")
     parser.add_argument("-s", "--source-lang", metavar="LANG", help="where the model's files do not name it")
-    parser.add_argument("-t", "--target-lang", metavar="LANG")
+    parser.add_argument("-t", "--target-lang", metavar="LANG", help="likewise for the target")
     parser.add_argument("--prefix", metavar="TEXT", help="the words of a T5 model's task (default: from its settings)")
-    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the new checkpoint")
 
 
 def run(args: Namespace) -> None:

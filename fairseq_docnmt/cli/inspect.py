@@ -9,7 +9,7 @@ from fairseq_docnmt.specification.model import ModelSpec
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("path", metavar="CHECKPOINT_OR_DIR")
+    parser.add_argument("path", metavar="CHECKPOINT_OR_DIR", help="a checkpoint or a data folder")
     add_json_flag(parser)
 
 

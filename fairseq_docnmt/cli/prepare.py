@@ -15,8 +15,8 @@ from fairseq_docnmt.preparation.options import (
 def add_arguments(parser: ArgumentParser) -> None:
     prefixes = {"nargs": "+", "action": "extend", "default": []}
     text = parser.add_argument_group("text", "A prefix P names P.SOURCE, P.TARGET and, if it is there, P.docids.")
-    text.add_argument("-s", "--source-lang", required=True, metavar="LANG")
-    text.add_argument("-t", "--target-lang", metavar="LANG")
+    text.add_argument("-s", "--source-lang", required=True, metavar="LANG", help="the ending of the source files")
+    text.add_argument("-t", "--target-lang", metavar="LANG", help="the ending of the target files")
     for flag, metavar, role in (("train", "P", "training"), ("valid", "[NAME=]P", "dev"), ("test", "[NAME=]P", "test")):
         text.add_argument(f"--{flag}pref", metavar=metavar, help=f"{role} text", **prefixes)  # type: ignore[arg-type]
     text.add_argument("--only-source", action="store_true", help="monolingual documents, for pre-training")

@@ -7,7 +7,7 @@ from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run_dirs", nargs="+", metavar="RUN_DIR", help="a --save-dir; the first is the baseline")
-    parser.add_argument("-o", "--output", required=True, metavar="FILE")
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the HTML page")
     parser.add_argument(
         "--data", nargs="+", default=[], metavar="DIR", help="folders with the test sets (default: the runs')"
     )

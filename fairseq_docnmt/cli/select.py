@@ -9,7 +9,7 @@ from fairseq_docnmt.evaluation.tables import Table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("save_dir", metavar="SAVE_DIR")
+    parser.add_argument("save_dir", metavar="SAVE_DIR", help="a run's folder of checkpoints")
     parser.add_argument("--data", required=True, metavar="DIR", help="the data folder with the dev set")
     parser.add_argument("--subset", default="valid", metavar="NAME", help="the dev set (default: %(default)s)")
     parser.add_argument("--max-size", type=int, default=8, metavar="N", help="most members (default: %(default)s)")
