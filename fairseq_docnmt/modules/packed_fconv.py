@@ -1,7 +1,6 @@
 """fairseq's fconv, computed from its own modules' weights on packed rows, with each convolution as one matrix product."""
 
 import math
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,18 +8,11 @@ from fairseq.models.fconv import AttentionLayer, FConvDecoder, FConvEncoder
 from fairseq.modules import ConvTBC, GradMultiply
 from torch import Tensor, nn
 
-from fairseq_docnmt.modules.packing import Packing, States, dropout
+from fairseq_docnmt.modules.attention import attention_over
+from fairseq_docnmt.modules.packing import Keys, Packing, States, dropout
 from fairseq_docnmt.modules.products import linear
 
 _HALF = math.sqrt(0.5)
-
-
-class _Source(NamedTuple):
-    """Keys and values are (batch, 1, time, width)."""
-
-    keys: Tensor
-    values: Tensor
-    bias: Tensor | None
 
 
 def fconv_features(
@@ -42,7 +34,7 @@ def fconv_features(
     return States(_drop(decoder, _project(outputs[-1], decoder.fc2)), packing)
 
 
-def _encode(encoder: FConvEncoder, tokens: Tensor, keeps_padding: bool) -> _Source:
+def _encode(encoder: FConvEncoder, tokens: Tensor, keeps_padding: bool) -> Keys:
     packing = Packing.of(tokens, keeps_padding)
     embedded = _embed(encoder, tokens, packing)
     outputs, windows = [_project(embedded, encoder.fc1)], _Windows(packing, tokens.device, is_causal=False)
@@ -53,7 +45,7 @@ def _encode(encoder: FConvEncoder, tokens: Tensor, keeps_padding: bool) -> _Sour
     lengths = tokens.ne(encoder.padding_idx).sum(1).to(embedded.dtype)
     values = packing.pad(keys + embedded) * (lengths.sqrt() * _HALF)[:, None, None]
     keys = packing.pad(keys.to(embedded.dtype))
-    return _Source(keys[:, None], values[:, None], packing.attention_bias(keys))
+    return Keys(keys[:, None], values[:, None], packing.attention_bias(keys))
 
 
 class _Windows:
@@ -74,11 +66,9 @@ class _Windows:
         return F.glu(linear(windows, convolution.weight.flatten(0, 1).T, convolution.bias), dim=1)
 
 
-def _attend(attention: AttentionLayer, hidden: Tensor, embedded: Tensor, packing: Packing, source: _Source) -> Tensor:
+def _attend(attention: AttentionLayer, hidden: Tensor, embedded: Tensor, packing: Packing, source: Keys) -> Tensor:
     queries = packing.pad(_project(hidden, attention.in_projection) + embedded)[:, None]
-    # As in `PackedLayers`, a CPU keeps attention out of bfloat16.
-    with torch.autocast("cpu", enabled=False):
-        read = F.scaled_dot_product_attention(queries, *source, scale=_HALF)
+    read = attention_over(queries, source, scale=_HALF)
     return _project(packing.pack(read[:, 0]), attention.out_projection).add_(hidden).mul_(_HALF)
 
 

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-import torch
 import torch.nn.functional as F
 from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase
 from fairseq.modules import FairseqDropout, MultiheadAttention
@@ -17,6 +16,7 @@ from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, Trans
 from torch import Tensor, nn
 
 from fairseq_docnmt.data.batches import EVERY_SENTENCE
+from fairseq_docnmt.modules.attention import attention_over
 from fairseq_docnmt.modules.packing import Encoded, Keys, Packing, States, aligned, dropout
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
@@ -177,12 +177,5 @@ class PackedLayers:
 
     def _read(self, attention: MultiheadAttention, packing: Packing, queries: Tensor, keys: Keys) -> Tensor:
         probability = attention.dropout_module.p if attention.training else 0.0
-        attend = partial(F.scaled_dot_product_attention, dropout_p=probability, is_causal=keys.is_causal)
-        if queries.is_cpu and torch.is_autocast_enabled("cpu"):
-            # torch's bfloat16 attention has a very slow backward pass on a CPU.
-            with torch.autocast("cpu", enabled=False):
-                bias = None if keys.bias is None else keys.bias.float()
-                read = attend(queries.float(), keys.keys.float(), keys.values.float(), bias)
-        else:
-            read = attend(queries, keys.keys, keys.values, keys.bias)
+        read = attention_over(queries, keys, probability)
         return self.project(packing.pack(read.transpose(1, 2).flatten(2)), attention.out_proj)

@@ -57,6 +57,8 @@ class Keys(NamedTuple):
     values: Tensor
     bias: Tensor | None
     is_causal: bool = False
+    for_steps: bool = False
+    """Whether only a sentence's beams read them, one token each."""
 
 
 class Encoded(NamedTuple):

@@ -52,7 +52,7 @@ def _by_row(weight: Tensor, bias: Tensor | None) -> Projection:
     def project(rows: Tensor) -> Tensor:
         steps = rows.abs().amax(-1, keepdim=True).add_(_TINY).div_(127)
         # Through int16, since torch converts floats to bytes one at a time.
-        integers = torch.addcdiv(half_up, rows, steps).to(torch.int16).to(torch.uint8)
+        integers = (rows * steps.reciprocal()).add_(half_up).to(torch.int16).to(torch.uint8)
         output = multiply(integers, 1.0, _ZERO, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
         return output.mul_(steps) if bias is None else torch.addcmul(bias, output, steps, out=output)
 

@@ -100,7 +100,7 @@ class FixedTransformerStepper(Fixed):
 
     def _append(self, bias: Tensor, layer: int, keys: Tensor, values: Tensor) -> Keys:
         cache, slots = self.state["cache"][:, layer], self.state["slots"][0]
-        return Keys(cache[:, 0].index_copy_(2, slots, keys), cache[:, 1].index_copy_(2, slots, values), bias)
+        return Keys(cache[:, :, 0].index_copy_(2, slots, keys), cache[:, :, 1].index_copy_(2, slots, values), bias)
 
     def _reorder(self, parents: Tensor) -> None:
         mask = self.state["mask"]

@@ -17,6 +17,7 @@ from torch import Tensor
 from fairseq_docnmt.data.batches import CURRENT_SENTENCE
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.attention import laid_out_for_steps
 from fairseq_docnmt.modules.packed_layers import Memories, PackedLayers, SelfKeys, causal_keys, within_sentences
 from fairseq_docnmt.modules.packing import Keys, Packing, States, aligned
 from fairseq_docnmt.modules.positions import AnchoredPositions
@@ -33,10 +34,7 @@ class TransformerStepper:
     def __init__(self, model: Model, batch: Batch, beam: int, steps: int, project: Projections) -> None:
         self.decoder, self.beam, self.layers = model.decoder, beam, PackedLayers(project)
         encoded = batch.encode_packed(self.layers, model)
-        self.memories = [
-            (context and _contiguous(context), _contiguous(source))
-            for context, source in self.layers.memories(self.decoder, encoded)
-        ]
+        self.memories = self.layers.memories(self.decoder, encoded)
 
         leading = batch.leading_tokens(model)
         self.offsets = leading.ne(PAD).sum(1) - 1
@@ -44,8 +42,8 @@ class TransformerStepper:
         prefix = leading.scatter(1, self.offsets[:, None], PAD)[:, :-1]
         self.used = prefix.size(1)
         like = self.memories[0][1].keys
-        self.cache = [like.new_zeros(len(like), 2, like.size(1), self.used, like.size(3)) for _ in self.memories]
-        """For each layer, (sentences, keys and values, heads, slots, width / heads)."""
+        self.cache = [like.new_zeros(len(like), like.size(1), 2, self.used, like.size(3)) for _ in self.memories]
+        """For each layer, (sentences, heads, keys and values, slots, width / heads)."""
         self.mask = like.new_zeros(len(like), 1, beam, self.used).masked_fill_(prefix.eq(PAD)[:, None, None], -math.inf)
         self.own_slot = like.new_full((beam, beam), -math.inf).fill_diagonal_(0)
         self.relative_bias = relative_bias_of(self.decoder)
@@ -65,6 +63,8 @@ class TransformerStepper:
         if encoded.sentences is not None:
             current = torch.full_like(leading[:, :1], CURRENT_SENTENCE)
             self.memories = within_sentences(self.memories, encoded.sentences, current)
+        for layer, (context, source) in enumerate(self.memories):
+            self.memories[layer] = context and laid_out_for_steps(context), laid_out_for_steps(source)
         if isinstance(embed, AnchoredPositions):
             self.offsets.fill_(embed.framing - 1)
         length = min(self.used + steps, self.decoder.max_positions())
@@ -130,34 +130,29 @@ class TransformerStepper:
         self.mask = self.mask.take_along_dim(live[:, None, None], dim=3)
         self.places = F.pad(self.places.gather(1, live), (0, steps * self.beam))
         for layer, cache in enumerate(self.cache):
-            sentences, _, heads, slots, width = cache.shape
+            sentences, heads, _, slots, width = cache.shape
             if slots == 0:
-                self.cache[layer] = cache.new_zeros(sentences, 2, heads, steps * self.beam, width)
+                self.cache[layer] = cache.new_zeros(sentences, heads, 2, steps * self.beam, width)
                 continue
             # The empty slots start as copies of the first, so that one gather makes the whole new cache.
             wanted = F.pad(live, (0, steps * self.beam))[:, None]
             starts = torch.arange(sentences * 2 * heads, device=cache.device).view(sentences, -1, 1) * slots
             self.cache[layer] = (
-                cache.view(-1, width).index_select(0, (starts + wanted).flatten()).view(sentences, 2, heads, -1, width)
+                cache.view(-1, width).index_select(0, (starts + wanted).flatten()).view(sentences, heads, 2, -1, width)
             )
 
     def _keep_prefix(self, causal: SelfKeys, layer: int, keys: Tensor, values: Tensor) -> Keys:
-        self.cache[layer] = torch.stack([keys, values], dim=1)
+        self.cache[layer] = torch.stack([keys, values], dim=2)
         return causal(layer, keys, values)
 
     def _append(self, bias: Tensor, layer: int, keys: Tensor, values: Tensor) -> Keys:
         cache, start = self.cache[layer], self.used - keys.size(2)
-        cache[:, 0, :, start : self.used], cache[:, 1, :, start : self.used] = keys, values
-        return Keys(cache[:, 0, :, : self.used], cache[:, 1, :, : self.used], bias)
-
-
-def _contiguous(keys: Keys) -> Keys:
-    """Worth a copy, since each step reads them."""
-    return Keys(keys.keys.contiguous(), keys.values.contiguous(), keys.bias)
+        cache[:, :, 0, start : self.used], cache[:, :, 1, start : self.used] = keys, values
+        return Keys(cache[:, :, 0, : self.used], cache[:, :, 1, : self.used], bias, for_steps=True)
 
 
 def _without_finished(layers: Sequence[Any], drop: DropFinished) -> list[Any]:
     """Each layer's `Keys`, if it has any. All have the same bias."""
     first = layers[0]
     bias = None if first is None or first.bias is None else aligned(first.bias[drop.kept])
-    return [keys and Keys(drop(keys.keys), drop(keys.values), bias) for keys in layers]
+    return [keys and Keys(drop(keys.keys), drop(keys.values), bias, for_steps=True) for keys in layers]
