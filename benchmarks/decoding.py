@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import asdict
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import mean, median
@@ -52,7 +53,7 @@ def ensemble(setting: Setting) -> list[dict]:
 
 def _faster_sides(setting: Setting) -> dict[str, dict]:
     sides = {"ours, int8": {"kind": "ours", "int8": True}} if setting.device == "cpu" else {}
-    if find_spec("ctranslate2"):
+    if find_spec("ctranslate2") and (setting.device == "cpu" or import_module("ctranslate2").get_cuda_device_count()):
         sides |= {"CTranslate2": {"kind": "ctranslate2"}, "CTranslate2, int8": {"kind": "ctranslate2", "int8": True}}
     return sides
 

@@ -49,8 +49,10 @@ def fork_instead_of_starting_python():
     from setting import Setting
 
     def time_a_fork(setting, command):
-        if command[:2] != [sys.executable, "-m"]:  # The shell script of `prepare` tests the real timer.
+        if command[0] != sys.executable:  # The shell script of `prepare` tests the real timer.
             return time_a_process(setting, command)
+        if command[1] != "-m":
+            return 1.0, 1, run(shlex.join(["python3", *map(str, command[1:])])).out
         program = command[2].replace("fairseq_docnmt", "docnmt").replace("fairseq_cli.", "fairseq-")
         return 1.0, 1, run(shlex.join([program, *map(str, command[3:])])).out
 
@@ -111,6 +113,25 @@ def test_the_training_job_gives_each_side_the_same_work(benchmark, corpus, tmp_p
     assert 2000 < stock["target tokens an update"] == ours["target tokens an update"] <= 4096
     assert [ours["target loss"], joint["target loss"]] == pytest.approx([stock["target loss"]] * 2, rel=0.1)
     assert joint["times stock"] == pytest.approx(joint["target tokens a second"] / stock["target tokens a second"])
+
+
+def test_the_fconv_training_job_gives_both_sides_the_same_work(benchmark):
+    stock, ours = benchmark("fconv-training", "--size tiny --updates 2")
+    assert stock["target tokens an update"] == ours["target tokens an update"]
+    assert ours["target loss"] == pytest.approx(stock["target loss"], rel=0.1)
+
+
+def test_the_public_job_runs_transformers_on_the_same_tokens(benchmark, public):
+    flags = f"--public {public('t5')}/original --every 6 --batch-sizes 8 --max-len 1"
+    theirs, ours, *_ = benchmark("public", flags)
+    assert theirs["side"] == "transformers" and ours["% lines as stock"] == 100
+
+
+def test_graphs_take_few_launches_and_an_ensemble_hardly_more(benchmark):
+    rows = {(row["side"], row["members"]): row for row in benchmark("operations", "--every 12 --max-len 8")}
+    one, four = rows["ours, CUDA graphs", 1], rows["ours, CUDA graphs", 4]
+    assert one["launches"] < rows["ours", 1]["launches"] / 2 and one["graphs in all"] == 1
+    assert rows["ours", 4]["launches"] > 2 * rows["ours", 1]["launches"] and four["launches"] < 1.3 * one["launches"]
 
 
 def test_the_prepare_job_binarises_the_same_text_on_both_sides(benchmark, small_corpus, tmp_path):

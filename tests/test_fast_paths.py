@@ -1,7 +1,9 @@
 """Each faster way gives the stock way's answer. On a CPU, --cuda-graphs runs everything but the recording itself."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import sacrebleu
 import torch
@@ -22,6 +24,7 @@ from test_search import MODELS, PREDICTORS, assert_same, generator_of, lively
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
+from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.models.document_model import can_train_packed
 from fairseq_docnmt.modules.packing import dropout
 from fairseq_docnmt.search.batch import Batch
@@ -180,3 +183,24 @@ def test_options_that_we_lack_go_to_fairseqs_generator(small_data, small_corpus,
     assert len(generate(small_data, sentence_model, "--print-alignment", kind="A")) == len(expected)
     forced = generate(small_data, sentence_model, "--prefix-size 1")
     assert [line.split()[0] for line in forced] == [line.split()[0] for line in lines_of(small_corpus / "test.fr")]
+
+
+@pytest.mark.parametrize(("seed", "max_tokens"), [(0, 4096), (1, 1000), (2, 250)])
+def test_graphed_batches_keep_every_sentence_within_the_limit_in_few_shapes(seed, max_tokens):
+    rng, model = np.random.default_rng(seed), lively("sentence")
+    sizes = rng.gamma(3, 8, 6000).astype(int).clip(1, 200)
+    sides = [SimpleNamespace(sizes=sizes + rng.integers(0, 3, len(sizes))) for _ in range(2)]
+    documents = SimpleNamespace(neighbour_counts=lambda trust_unmarked: (np.zeros_like(sizes),) * 2)
+    split = SimpleNamespace(source=sides[0], target=sides[1], documents=documents)
+    dataset = DocumentDataset(split, model.batch_format, is_training=True)
+    dataset.rounds_lengths = True
+    batches = dataset.batch_by_size(dataset.ordered_indices(), max_tokens)
+    assert sorted(np.concatenate(batches)) == list(range(len(sizes)))
+    shape_of = GraphedSteps(model, None, None, max_tokens).shape_of
+    shapes = [
+        shape_of({"nsentences": len(rows), "sides": [torch.empty(len(rows), side.sizes[rows].max()) for side in sides]})
+        for rows in batches
+    ]
+    places = np.prod(shapes, axis=1)
+    assert places.max() <= max_tokens and len(set(shapes)) <= 26
+    assert 2 * places.sum() <= 1.25 * sum(side.sizes.sum() for side in sides)

@@ -22,7 +22,14 @@ def test_every_row_runs_and_the_tables_hold_their_scores(small_corpus, sentence_
         MONO=small_corpus / "train",
         LARGE_CORPUS=tmp_path / "flat",
         WORK=work,
-        **{**QUICK, "PARENT": sentence_model, "BLEU_FLAGS": "", "WARMUP": 1, "LR": 0.01, "TRANSLATE_FLAGS": "--max-len 10"},
+        **{
+            **QUICK,
+            "PARENT": sentence_model,
+            "BLEU_FLAGS": "",
+            "WARMUP": 1,
+            "LR": 0.01,
+            "TRANSLATE_FLAGS": "--max-len 10",
+        },
     )
     assert sorted(re.findall(r"^Table (\d)", tables, re.MULTILINE)) == list("123456789")
     assert len(re.findall(r"( +\d+\.\d\d[‡†]?){3}$", tables, re.MULTILINE)) == 40
