@@ -43,7 +43,8 @@ def transformers(side):
     (folder,), framing = side["models"], side["framing"]
     tokenizer = AutoTokenizer.from_pretrained(folder)
     model = AutoModelForSeq2SeqLM.from_pretrained(folder).to(side["device"], getattr(torch, side["dtype"]))
-    never = sorted(set(tokenizer.convert_tokens_to_ids(framing["never_written"])))
+    beyond_the_tokenizer = range(len(tokenizer), model.config.vocab_size)
+    never = sorted({*tokenizer.convert_tokens_to_ids(framing["never_written"]), *beyond_the_tokenizer})
     search = {"num_beams": side["beam"], "early_stopping": True, "length_penalty": 1.0, "suppress_tokens": never}
 
     def translate(batch):

@@ -18,14 +18,16 @@ settings.load_profile("quick")
 SLOWEST_FILES = (
     "install",
     "context_models",
-    "results",
-    "zhang_recipes",
     "target_context",
     "imported_models",
     "import",
     "window",
     "docs",
     "khan_recipes",
+    "training",
+    "fast_paths",
+    "zhang_recipes",
+    "results",
 )
 
 

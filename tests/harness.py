@@ -37,6 +37,11 @@ TRAINING = (
 needs_shared = pytest.mark.skipif(not (SHARED / "data").is_dir(), reason="third-party data is absent")
 
 
+def slow(*values):
+    """A case that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 @dataclass
 class Result:
     code: int

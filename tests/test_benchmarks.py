@@ -107,6 +107,7 @@ def test_the_generate_job_finds_the_lines_of_stock_fairseq(benchmark):
     assert {row["side"]: row["% lines as stock"] for row in rows} == {"stock fairseq": 100, "ours": 100}
 
 
+@pytest.mark.slow
 def test_the_training_job_gives_each_side_the_same_work(benchmark, corpus, tmp_path):
     joined = model_folder(tmp_path / "joined", STORED / "data")
     stock, ours, joint = benchmark("training", f"--size tiny --updates 2 --corpus {corpus} --transformer {joined}")
@@ -127,6 +128,7 @@ def test_the_public_job_runs_transformers_on_the_same_tokens(benchmark, public):
     assert theirs["side"] == "transformers" and ours["% lines as stock"] == 100
 
 
+@pytest.mark.slow
 def test_graphs_take_few_launches_and_an_ensemble_hardly_more(benchmark):
     rows = {(row["side"], row["members"]): row for row in benchmark("operations", "--every 12 --max-len 8")}
     one, four = rows["ours, CUDA graphs", 1], rows["ours, CUDA graphs", 4]
@@ -134,6 +136,7 @@ def test_graphs_take_few_launches_and_an_ensemble_hardly_more(benchmark):
     assert rows["ours", 4]["launches"] > 2 * rows["ours", 1]["launches"] and four["launches"] < 1.3 * one["launches"]
 
 
+@pytest.mark.slow
 def test_the_prepare_job_binarises_the_same_text_on_both_sides(benchmark, small_corpus, tmp_path):
     stock, ours = benchmark("prepare", "--vocab-size 400")
     assert stock["peak MB"] > 50 and ours["times stock"] == pytest.approx(stock["seconds"] / ours["seconds"])

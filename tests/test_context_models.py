@@ -84,6 +84,7 @@ def test_a_neighbour_changes_the_output_and_another_document_does_not(name, read
     assert across[1] == across[3]
 
 
+@pytest.mark.slow
 def test_readers_and_a_sentence_model_make_one_ensemble(reader, sentence_model, corpus, data):
     path = ":".join(map(str, [*map(reader, READERS), sentence_model]))
     lines = generate(data, path)

@@ -9,6 +9,7 @@ from documents import structure
 from harness import ROOT, documents_of, lines_of, refused, run, write_lines
 
 from fairseq_docnmt import Translator, translate_file
+from fairseq_docnmt.decoding.alphabet import Alphabet
 
 SOURCE, REFERENCE = "The baker buys a green lamp today.", "Le boulanger achète une lampe verte aujourd'hui."
 
@@ -103,3 +104,11 @@ def test_the_confidence_interval_agrees_with_sacrebleu(corpus, tmp_path):
     theirs = sacrebleu.BLEU().corpus_score(output, [reference], n_bootstrap=1000)
     assert low < theirs.score < high and (high - low) / 2 == pytest.approx(theirs._ci, rel=0.1)
     assert f"{low:.2f} to {high:.2f}" in run(command).out
+
+
+@pytest.mark.parametrize("name", ["joint", "fconv"])
+def test_no_character_of_the_training_text_is_called_unreadable(name):
+    """These models have seen no digit, and the alphabet tries each character between two."""
+    source = Translator.load(ROOT / f"tests/stored/version1/{name}.pt").ensemble.languages.source
+    text = (ROOT / "tests/stored/version1/data/raw/valid.en").read_text()
+    assert "." in text and not Alphabet(source).unknown(text) + Alphabet(source).spelled_in_bytes(text)

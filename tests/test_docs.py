@@ -4,6 +4,7 @@ import re
 import runpy
 import sys
 
+import pytest
 from harness import ROOT, write_lines
 from public_models import import_from_hub
 from recipes import run_shell
@@ -41,6 +42,7 @@ def test_the_commands_of_the_manual_run(tmp_path, monkeypatch):
     assert "nrefs:1" in run_shell([sys.executable, "-c", blocks("python")], cwd=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_tutorial_prints_what_it_shows(tmp_path):
     text = (ROOT / "docs/tutorial.md").read_text()
     importing, *commands = re.findall(r"(?ms)^```bash\n(.*?)^```", text)
@@ -58,7 +60,8 @@ def test_the_reference_is_current_and_explains_every_flag():
 
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]:
-        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", page.read_text())):
+        prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+        for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", prose)):
             path = page.parent / target if target else page
             assert path.exists(), (page, target)
             assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text().lower(), (page, anchor)

@@ -14,6 +14,7 @@ from harness import (
     generate,
     lines_of,
     refused,
+    slow,
     train,
     train_command,
     validations,
@@ -121,7 +122,7 @@ def test_bfloat16_training_stays_close_and_keeps_float32_weights(small_data, tmp
     refused(train_command(small_data, tmp_path / "x", flags="--cuda-graphs --fp16"), "--autocast-bf16")
 
 
-@pytest.mark.parametrize("name", ["sentence", "attention", "explicit"])
+@pytest.mark.parametrize("name", ["sentence", slow("attention"), slow("explicit")])
 @pytest.mark.parametrize("kind", ["dropout", "attention_dropout", "activation_dropout"])
 def test_each_dropout_disturbs_the_packed_path_as_much_as_fairseqs_layers(name, kind):
     model, criterion = lively(name, **{kind: 0.3}), MultiDecoderCrossEntropy(task_of(languages_of()))

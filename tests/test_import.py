@@ -10,7 +10,7 @@ import ctranslate2
 import huggingface_hub
 import pytest
 import torch
-from harness import lines_of, prepare, refused, run, train, write_lines
+from harness import lines_of, prepare, refused, run, slow, train, write_lines
 from public_models import USAGE, Original, Usage, import_from_hub
 from safetensors.torch import load_file, save_file
 
@@ -72,7 +72,7 @@ def assert_ctranslate2_agrees(checkpoint, folder, original, lines):
         max_decoding_length=10 + len(forced),
         min_decoding_length=1 + len(forced),
     )
-    translator = Translator.load(checkpoint, beam=1, max_len=10, cpu=True)
+    translator = Translator.load(checkpoint, beam=1, max_len=10, cpu=True, bare=True)
     decode = translator.ensemble.languages.output.pipeline.decode
     assert [decode(result.hypotheses[0][len(forced) :]) for result in results] == translator.translate([lines])[0]
 
@@ -86,7 +86,7 @@ def test_every_family_agrees_with_transformers_and_returns_to_it(name, public, s
     assert [exported.greedy(line) for line, _ in pairs] == [original.greedy(line) for line, _ in pairs]
 
 
-@pytest.mark.parametrize("name", USAGE)
+@pytest.mark.parametrize("name", [name if name in ("marian", "nllb", "t5") else slow(name) for name in USAGE])
 def test_a_child_with_new_characters_is_exported_whole(name, public, small_corpus, tmp_path):
     pairs = [NEW_CHARACTERS, *pairs_of(small_corpus)]
     for side, lines in zip(("en", "fr"), zip(*pairs, strict=True), strict=True):
@@ -118,7 +118,7 @@ def loss_in_int8(checkpoint, pairs):
         return (torch.cat(ensemble.log_probs(examples)).sum() / exact).item()
 
 
-@pytest.mark.parametrize("name", ["google-t5/t5-small", "google/flan-t5-small"])
+@pytest.mark.parametrize("name", ["google-t5/t5-small", slow("google/flan-t5-small")])
 def test_real_weights_agree_with_transformers(name, small_corpus, tmp_path):
     import_from_hub(name, tmp_path / "model.pt")
     folder = hub.fetch_settings(name)
@@ -138,7 +138,7 @@ def test_real_weights_agree_with_transformers(name, small_corpus, tmp_path):
     lines = (
         f"Yesterday {', then '.join(clauses)}, and at last they all went to sleep.\nThe heart and the eggs.\nA {{b}}.\n"
     )
-    result = run(f"docnmt translate {tmp_path}/model.pt --beam 1", stdin=lines)
+    result = run(f"docnmt translate {tmp_path}/model.pt --beam 1 --bare", stdin=lines)
     assert "dorm" in result.out.split("\n")[0] and "<" not in result.out and "⁇" not in result.out
     assert (
         "line 1 needs more than the 113 tokens" in result.err

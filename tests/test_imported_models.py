@@ -65,7 +65,9 @@ def child(store, parent, grown):
 
 
 def translated(data, *models):
-    return Translator.load(*models, beam=2, max_len=8, cpu=True).translate([lines_of(data / "raw/test.en")])[0]
+    return Translator.load(*models, beam=2, max_len=8, cpu=True, bare=True).translate([lines_of(data / "raw/test.en")])[
+        0
+    ]
 
 
 def test_adapters_learn_new_letters_and_leave_the_parent_frozen(parent, child, grown):

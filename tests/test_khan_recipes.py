@@ -42,6 +42,7 @@ def test_every_experiment_runs_and_the_tables_hold_their_scores(corpora, tmp_pat
     assert re.search(r"last stage with replay +(.*)", tables)[1].split() == expected and len(set(expected)) > 1
 
 
+@pytest.mark.slow
 def test_an_interrupted_chain_of_transformers_resumes_at_its_stage_and_epoch(corpora, tmp_path):
     def die_in_the_last_epoch():
         begin = TrainingRun.begin_epoch
@@ -59,6 +60,7 @@ def test_an_interrupted_chain_of_transformers_resumes_at_its_stage_and_epoch(cor
     assert_same_weights(*(tmp_path / name / "stage2/checkpoint_last.pt" for name in ("unbroken", "work")))
 
 
+@pytest.mark.slow
 def test_a_public_parent_keeps_its_weights_through_the_chain(corpora, public, tmp_path):
     work = tmp_path / "work"
     run_recipe(

@@ -52,6 +52,7 @@ def contents(path):
     )
 
 
+@pytest.mark.slow
 def test_training_that_is_killed_again_and_again_equals_an_unbroken_run(small_data, tmp_path):
     flags = "--dropout 0.1 --max-tokens 300 --max-epoch 3 --save-interval-updates 4"
     train(small_data, tmp_path / "unbroken", flags=flags)

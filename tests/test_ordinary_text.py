@@ -143,6 +143,7 @@ def test_running_out_of_memory_halves_the_batch(corpus, sentence_model, monkeypa
     assert sizes == [20, 10, 5, 5, 5, 5]
 
 
+@pytest.mark.slow
 def test_translation_streams_in_flat_memory(translator):
     endless = translator.translate_rows(repeat(Row(("It is rare.",), False)), window=100)
 

@@ -3,7 +3,7 @@
 import pretend_gpu
 import pytest
 import test_fast_paths
-from harness import ROOT, in_a_fork, lines_of, run, train_command, validations
+from harness import ROOT, in_a_fork, lines_of, run, slow, train_command, validations
 from models import random_document
 from test_search import MODELS, assert_same, generator_of, lively
 
@@ -17,7 +17,10 @@ def on_the_gpu(check):
     return in_a_fork(lambda: (pretend_gpu.install(), check()))
 
 
-@pytest.mark.parametrize("name", [name for name in test_fast_paths.PACKED if name not in ALIKE])
+QUICK = ("sentence", "attention with output", "t5, window", "fconv")
+
+
+@pytest.mark.parametrize("name", [n if n in QUICK else slow(n) for n in test_fast_paths.PACKED if n not in ALIKE])
 def test_stock_packed_and_graphed_gradients_agree(name):
     def check():
         test_fast_paths.test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, "cuda")
@@ -34,7 +37,9 @@ def test_decoding_agrees_with_the_cpu_with_and_without_graphs(name):
     def check():
         for options in ({}, {"stock": True}, {"cuda_graphs": True}):
             pretend_gpu.reset()
-            found = generator_of([model.cuda()], 12, max_len_b=4, **options).decode(examples)
+            generator = generator_of([model.cpu()], 12, max_len_b=4, **options)  # As in training, before it moves.
+            model.cuda()
+            found = generator.decode(examples)
             assert pretend_gpu.S.unaligned == 0 or "stock" in options or name not in test_fast_paths.PACKED
             on_host = [[{**one, **{key: one[key].cpu() for key in SCORES}} for one in best] for best in found]
             assert_same(on_host, expected)

@@ -35,6 +35,7 @@ def test_the_page_holds_the_stored_figures(tmp_path):
     assert (tmp_path / "page.md").read_text() == page
 
 
+@pytest.mark.slow
 def test_zhangs_rows_have_equal_updates_and_the_dev_sets_choice_of_rate(small_corpus, sentence_model, tmp_path):
     work = tmp_path / "work"
     inputs = {"CORPUS": small_corpus, "MONO": small_corpus / "train", "PARENT": sentence_model, "WORK": work}
@@ -62,6 +63,7 @@ def test_zhangs_rows_have_equal_updates_and_the_dev_sets_choice_of_rate(small_co
     assert re.search(rf"No pre-training .* {second['bleu']:.2f} \|", page_with(tmp_path / "figures.json", "zhang"))
 
 
+@pytest.mark.slow
 def test_khans_experiments_have_the_chains_updates(tmp_path):
     for seed, name in enumerate(("news", "first", "second")):
         write_generated_corpus(tmp_path / name, 12, 2, seed)

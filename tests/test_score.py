@@ -7,7 +7,7 @@ import unicodedata
 
 import pytest
 import sacrebleu
-from harness import SHARED, needs_shared, refused, run, write_lines
+from harness import SHARED, needs_shared, refused, run, slow, write_lines
 from sacrebleu.significance import PairedTest
 
 from fairseq_docnmt import score, score_files
@@ -84,7 +84,9 @@ CASES = json.loads((SCORING / "expected.json").read_text())["cases"] if SCORING.
 
 
 @needs_shared
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['pair']}-{case['system']}")
+@pytest.mark.parametrize(
+    "case", [*CASES[:2], *map(slow, CASES[2:])], ids=lambda case: f"{case['pair']}-{case['system']}"
+)
 def test_each_variant_matches_its_script(case):
     paths = [SCORING / name for name in (case["hypothesis"], *case["references"])]
     hypothesis, *references = (lzma.decompress(path.read_bytes()).decode().split("\n")[:-1] for path in paths)

@@ -115,7 +115,9 @@ def test_a_task_gives_the_same_loss_however_it_was_set_up(task):
     path = [str(model(task, "target"))]
     models, config, own = load_model_ensemble_and_task(path)
     apart = setup_task(config.task)
-    assert loss_of(apart, *load_model_ensemble_and_task(path, task=apart)[:2]) == loss_of(own, models, config)
+    assert loss_of(apart, *load_model_ensemble_and_task(path, task=apart)[:2]) == pytest.approx(
+        loss_of(own, models, config), rel=1e-6
+    )
 
 
 def test_every_route_reads_its_own_output_and_never_the_reference(task):

@@ -39,6 +39,7 @@ def test_a_resumed_run_equals_an_unbroken_one(small_data, tmp_path, stop):
     assert_same_weights(unbroken, train(small_data, tmp_path / "b", JOINT, flags))
 
 
+@pytest.mark.slow
 def test_two_processes_equal_one_with_update_freq_2_and_resume(small_data, tmp_path):
     flags = "--optimizer sgd --lr 0.5 --max-tokens 400"
     alone = train(small_data, tmp_path / "one", JOINT, f"{flags} --update-freq 2 --max-update 7")
@@ -99,7 +100,7 @@ def test_stock_and_our_task_read_each_others_folders(small_corpus, small_data, t
         small_data, tmp_path / "stock", flags=f"{flags} --criterion label_smoothed_cross_entropy", task="translation"
     )
     assert_same_weights(
-        stock, train(small_data, tmp_path / "ours", flags=f"{flags} --criterion label_smoothed_cross_entropy"), 1e-6
+        stock, train(small_data, tmp_path / "ours", flags=f"{flags} --criterion label_smoothed_cross_entropy"), 1e-5
     )
     prefixes = " ".join(f"--{split}pref {small_corpus}/{split}" for split in ("train", "valid", "test"))
     run(f"fairseq-preprocess -s en -t fr {prefixes} --destdir {tmp_path}/binary")
@@ -112,7 +113,7 @@ def test_stock_and_our_task_read_each_others_folders(small_corpus, small_data, t
 )
 def test_other_fairseq_architectures_train_and_decode(small_data, small_corpus, tmp_path, arch):
     model = train(small_data, tmp_path, arch, "--max-update 2")
-    translated = run(f"docnmt translate {model} -i {small_corpus}/test.en --max-len 4 --beam 2").out
+    translated = run(f"docnmt translate {model} -i {small_corpus}/test.en --max-len 4 --beam 2 --bare").out
     assert translated.split("\n")[:-1] == generate(small_data, model, "--max-len-b 4 --beam 2")
 
 

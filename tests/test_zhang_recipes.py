@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from harness import lines_of, run, write_lines
 from recipes import bleu_of, run_recipe
 
@@ -12,6 +13,7 @@ QUICK = {
 }
 
 
+@pytest.mark.slow
 def test_every_row_runs_and_the_tables_hold_their_scores(small_corpus, sentence_model, tmp_path):
     for language in ("en", "fr"):
         write_lines(tmp_path / f"flat/train.{language}", lines_of(small_corpus / f"train.{language}"))
@@ -45,7 +47,8 @@ def test_every_row_runs_and_the_tables_hold_their_scores(small_corpus, sentence_
 def test_the_joint_recipe_starts_from_a_parent_and_resumes(small_corpus, sentence_model, tmp_path):
     settings = {**QUICK, "CORPUS": small_corpus, "PARENT": sentence_model, "WORK": tmp_path, "TRANSLATE_FLAGS": ""}
     first = run_recipe("zhang2020/joint.sh", **settings)
-    assert float(re.search(r"test\.fr +([\d.]+)", first)[1]) > 80
+    printed = re.search(r"test\.fr +([\d.]+)", first)[1]
+    assert printed == bleu_of(tmp_path / "joint-both/test.fr", small_corpus / "test.fr") and float(printed) > 80
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.*") if path.suffix != ".log"}
     assert run_recipe("zhang2020/joint.sh", **settings) == first
     assert written == {path: path.stat().st_mtime_ns for path in written}

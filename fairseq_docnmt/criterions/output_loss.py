@@ -10,6 +10,8 @@ from fairseq_docnmt.modules.adapters import AdaptedOutput, whole_weight
 from fairseq_docnmt.modules.products import add_product, fixed_linear, product
 
 _CHUNK_LOGITS = {"cpu": 1 << 22, "cuda": 1 << 26}
+_LEAST_ROWS = 384
+"""With fewer, a large vocabulary's time goes into reading its weights."""
 
 
 def output_loss(features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
@@ -50,12 +52,14 @@ class _OutputLoss(torch.autograd.Function):
             else None
             for value in (learned, bias)
         )
-        size = max(1, _CHUNK_LOGITS.get(features.device.type, 1 << 22) // len(weight))
+        size = max(_LEAST_ROWS, _CHUNK_LOGITS.get(features.device.type, 1 << 22) // len(weight))
         output_layer = fixed_linear(weight, bias)
         for start in range(0, len(features), size):
             rows, wanted = features[start : start + size], targets[start : start + size, None]
             logits = output_layer(rows)
-            log_probs = logits.log_softmax(1, torch.float32)
+            log_probs = torch.log_softmax(
+                logits, 1, torch.float32, out=logits if logits.dtype == torch.float32 else None
+            )
             counts = wanted.ne(PAD)
             plain -= (log_probs.gather(1, wanted) * counts).sum()
             all_types -= (log_probs.sum(1, keepdim=True) * counts).sum()

@@ -28,5 +28,5 @@ class Alphabet:
         """Its tokens between two digits, since BPE has other tokens for the end of a word."""
         if character not in self._tokens:
             (tokens,) = self._side.text_pipeline.encode([f"1{character}1"])
-            self._tokens[character] = [token for token in tokens if token.strip("▁1@")]
+            self._tokens[character] = [token for token in tokens if token.strip("▁1@") and token != f"{_BYTE}31>"]
         return self._tokens[character]

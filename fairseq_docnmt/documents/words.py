@@ -43,7 +43,12 @@ def sentence_spans(text: str, language: str) -> list[Span]:
         starts = [start, *(plain.rfind(" ", start, trimmed(plain, start + at, end)[0] + 1) + 1 for at, _ in inner[1:])]
         starts = sorted({at for at in starts if at >= start})
         spans += [trimmed(plain, *span) for span in zip(starts, [*starts[1:], end], strict=True)]
-    return [(start, end) for start, end in spans if start < end]
+    joined: list[Span] = []
+    for start, end in (span for span in spans if span[0] < span[1]):
+        # A stop inside a word, as in PREFIX.LANG, ends nothing.
+        is_inside = joined and text[start - 1] in ".!?" and text[start].isalnum() and not UNSPACED.match(text[start])
+        joined.append((joined.pop()[0] if is_inside else start, end))
+    return joined
 
 
 def _split(text: str, code: str) -> list[Span]:

@@ -83,8 +83,7 @@ class DocumentGenerator(SequenceGenerator):
         self.longest_output = min(filter(None, map(longest_output_of, models)), default=None)
         self._whole_documents = WholeDocuments(self)
         self._steppers = MemberSteppers(self.members, int8)
-        self._graphed = GraphedSearch(device_of(models[0])) if cuda_graphs else None
-        self._forbidden = forbidden_tokens(models, self.vocab_size)
+        self._graphed = GraphedSearch() if cuda_graphs else None
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
         """For threads. fairseq's search and decoders, and recorded graphs, keep their state on shared objects."""
@@ -163,7 +162,7 @@ class DocumentGenerator(SequenceGenerator):
                     ) from None
             logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
             self._too_many = len(examples)
-            self._graphed = self._graphed and GraphedSearch(self._graphed.device)
+            self._graphed = self._graphed and GraphedSearch()
             torch.cuda.empty_cache()  # Outside the handler, whose traceback holds the failed batch's tensors.
         half = len(examples) // 2
         return self._decode_whole(examples[:half]) + self._decode_whole(examples[half:])
@@ -248,9 +247,8 @@ class DocumentGenerator(SequenceGenerator):
 
     def _new_search(self) -> BeamSearch:
         length_penalty = self.len_penalty if self.normalize_scores else 0.0
-        return BeamSearch(
-            self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty, self._forbidden
-        )
+        forbidden = forbidden_tokens(self.members, self.vocab_size)
+        return BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty, forbidden)
 
     @property
     def _is_plain_beam_search(self) -> bool:

@@ -38,7 +38,7 @@ class _Step(Fixed):
     """The search's own part of a step."""
 
     def __init__(self, search: BeamSearch, members: Sequence[Stepper], beams: Beams, device: torch.device) -> None:
-        self.search, self.members = search, members
+        self.search, self.members, self.device = search, members, device
         self.state = {
             "latest": torch.full((len(beams.limits), search.beam), EOS, device=device),
             "totals": beams.totals.view(-1, search.beam).to(device, copy=True, non_blocking=True),
@@ -68,17 +68,16 @@ class _Step(Fixed):
 class GraphedSearch:
     """For one ensemble, whose weights are final."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self) -> None:
         self.graphs: dict[Hashable, _Graph] = {}
-        self.pool = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
+        self.pool: tuple[int, int] | None = None
 
     def run(
         self, search: BeamSearch, members: Sequence[Stepper], parts: Sequence[Fixed], limits: Sequence[int]
     ) -> list[list[Hypothesis]]:
         """`parts` are the steppers inside `members` that hold state."""
-        beams = Beams(search, limits, _HOST)
-        own, rows = _Step(search, members, beams, self.device), torch.arange(len(limits))
+        beams, device = Beams(search, limits, _HOST), next(iter(parts[0].state.values())).device
+        own, rows = _Step(search, members, beams, device), torch.arange(len(limits))
         head_start, size = max(part.head_start for part in parts), max(part.least_size for part in parts)
         capacity, graph = 0, None
         while beams.active:
@@ -94,8 +93,8 @@ class GraphedSearch:
         return beams.results()
 
     def _resize(self, own: _Step, parts: Sequence[Fixed], rows: Tensor, size: int) -> None:
-        rows = rows.to(self.device, non_blocking=True)
-        unmoved = torch.arange(own.search.beam, device=self.device).expand(len(rows), -1)
+        rows = rows.to(own.device, non_blocking=True)
+        unmoved = torch.arange(own.search.beam, device=own.device).expand(len(rows), -1)
         own.keep(rows)
         for member in own.members:
             member.advance(rows, unmoved)
@@ -116,7 +115,9 @@ class GraphedSearch:
                 _bind(parts, states)
                 return own.take()
 
-            self.graphs[key] = _Graph(states, step, record(step, self.device, self.pool))
+            if self.pool is None and own.device.type == "cuda":
+                self.pool = torch.cuda.graph_pool_handle()
+            self.graphs[key] = _Graph(states, step, record(step, own.device, self.pool))
         graph = self.graphs[key]
         torch._foreach_copy_([tensor for state in graph.states for tensor in state.values()], tensors)
         _bind(parts, graph.states)
