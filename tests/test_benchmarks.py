@@ -10,6 +10,7 @@ import traceback
 
 import pytest
 from harness import ROOT, lines_of, refused, run
+from public_models import import_from_hub
 
 STORED = ROOT / "tests/stored/version1"
 RUN = f"python3 {ROOT}/benchmarks/run.py --device cpu --threads 1 --repeats 1"
@@ -122,8 +123,10 @@ def test_the_fconv_training_job_gives_both_sides_the_same_work(benchmark):
     assert ours["target loss"] == pytest.approx(stock["target loss"], rel=0.1)
 
 
-def test_the_public_job_runs_transformers_on_the_same_tokens(benchmark, public):
-    flags = f"--public {public('t5')}/original --every 6 --batch-sizes 8 --max-len 1"
+@pytest.mark.slow
+def test_the_public_job_finds_the_lines_of_transformers(benchmark, tmp_path):
+    import_from_hub("google-t5/t5-small", tmp_path / "reachable.pt")
+    flags = "--public google-t5/t5-small --every 20 --batch-sizes 2"
     theirs, ours, *_ = benchmark("public", flags)
     assert theirs["side"] == "transformers" and ours["% lines as stock"] == 100
 

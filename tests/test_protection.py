@@ -132,7 +132,7 @@ def test_score_counts_the_terms_due():
     assert system.glossary == pytest.approx(200 / 3)
 
 
-@pytest.mark.parametrize("word", ["PREFIX.LANG", "String.Format", "Yahoo!News", "Ask?Me", "os.Path.Join"])
+@pytest.mark.parametrize("word", ["PREFIX.LANG", "String.Format", "Yahoo!News", "Ask?Me", "os.Path.Join", "dict.*.txt"])
 def test_a_stop_inside_a_word_ends_no_sentence(word):
     line, seen = f"It writes {word} for you. Then it stops.", []
     assert translate_line(line, lambda text: seen.append(text) or text, splits=True)[0] == line and len(seen) == 2

@@ -13,7 +13,13 @@ class Alphabet:
 
     def unknown(self, text: str) -> list[str]:
         """Those that have no token."""
-        return [c for c in self._characters(text) if any(token not in self._side.dictionary for token in self._own(c))]
+        dictionary = self._side.dictionary
+        doubted = [c for c in self._characters(text) if any(token not in dictionary for token in self._own(c))]
+        if not doubted:
+            return []
+        # BPE may know a character at the end of a word alone.
+        lacking = "".join(token for token in self._side.text_pipeline.encode([text])[0] if token not in dictionary)
+        return [c for c in doubted if any(token.strip("▁1@") in lacking for token in self._own(c))]
 
     def spelled_in_bytes(self, text: str) -> list[str]:
         """Those that were too rare for a token of their own. A model seldom copies them."""

@@ -46,7 +46,7 @@ def sentence_spans(text: str, language: str) -> list[Span]:
     joined: list[Span] = []
     for start, end in (span for span in spans if span[0] < span[1]):
         # A stop inside a word, as in PREFIX.LANG, ends nothing.
-        is_inside = joined and text[start - 1] in ".!?" and text[start].isalnum() and not UNSPACED.match(text[start])
+        is_inside = joined and text[start - 1] in ".!?" and not (MARK.match(text[start]) or UNSPACED.match(text[start]))
         joined.append((joined.pop()[0] if is_inside else start, end))
     return joined
 
