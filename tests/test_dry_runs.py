@@ -65,3 +65,11 @@ def test_a_parent_may_be_a_public_name(tmp_path):
     importing, *later = commands("zhang2020/joint.sh", tmp_path, PARENT="google-t5/t5-small", **ZHANG)
     assert importing[:3] == ["docnmt", "import", "google-t5/t5-small"]
     assert trainings(later)["joint-both-step1"]["--init-from"] == ["parent.pt"]
+
+
+@pytest.mark.parametrize("token", ["l&apos;", "l'"])
+def test_each_stage_escapes_text_as_its_stock_parent_does(token, tmp_path):
+    (tmp_path / "general").mkdir()
+    (tmp_path / "general/dict.fr.txt").write_text(f"{token} 1\n")
+    found = commands("khan2018/chain.sh", tmp_path, PARENT="general", **KHAN)
+    assert ["--moses-escape" in words for words in found if words[1] == "prepare"] == ["&" in token] * 2

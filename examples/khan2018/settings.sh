@@ -47,6 +47,8 @@ prepare_stage() {
   shift
   join_dev_sets
   if [ "$SIZE" = paper ]; then pipeline+=(--sample-size 3000000); fi
+  # Or the parent's commonest tokens, such as l&apos;, would match none of the child's.
+  if grep -qs '&apos;' "$PARENT"/dict.*.txt; then pipeline+=(--moses-escape); fi
   if [ -n "${PARENT_IS_PUBLIC:-}" ]; then pipeline=(--like "$PARENT"); fi
   for corpus in $GENERAL "${corpora[@]}"; do tests+=("$(domain "$corpus")=$corpus/test"); done
   # shellcheck disable=SC2086
