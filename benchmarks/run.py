@@ -6,6 +6,7 @@ import os
 import platform
 import sys
 import time
+import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -94,8 +95,8 @@ def main() -> None:
                 continue
             try:
                 rows = JOBS[job](setting)
-            except SystemExit as failure:  # The other jobs still run, since time on a GPU is short.
-                failures.append(f"{job}: {failure}")
+            except (Exception, SystemExit) as failure:  # The other jobs still run, since time on a GPU is short.
+                failures.append(f"{job}: {failure if isinstance(failure, SystemExit) else traceback.format_exc()}")
                 show(f"\n{job}: failed")
                 continue
             (setting.work / f"{job}.json").write_text(json.dumps(rows, indent=2))

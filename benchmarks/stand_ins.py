@@ -82,7 +82,7 @@ def _t5(setting: Setting, kind: str, folder: Path) -> None:
     config = transformers.T5Config(
         vocab_size=len(tokenizer),
         decoder_start_token_id=0,
-        task_specific_params={"translation_en_to_fr": {"prefix": "translate: "}},
+        task_specific_params={"translation_en_to_fr": {"prefix": "translate "}},
         **(_TINY_T5 if setting.size == "tiny" else {}),
     )
     transformers.T5ForConditionalGeneration(config).save_pretrained(folder)

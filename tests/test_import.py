@@ -263,3 +263,10 @@ def test_a_mistyped_name_and_no_network_are_told_apart(status, words, tmp_path):
     refused(f"docnmt import nobody/opus-mt-typo -o {tmp_path}/model.pt", words, before=answer_locally)
     refused(f"docnmt import {tmp_path}/typo -o {tmp_path}/model.pt", "neither a folder", before=answer_locally)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("sign", ["§", "猫", "🎉"])
+def test_a_prefix_that_the_model_cannot_read_is_refused(sign, public, tmp_path):
+    refused(
+        f"docnmt import {public('t5')}/original -s en -t fr --prefix 'to {sign} ' -o {tmp_path}/m.pt", sign, "--prefix"
+    )

@@ -48,6 +48,8 @@ def from_huggingface(name: str, direction: Direction) -> dict[str, Any]:
         raise UserError(f"--prefix is for T5. {name} takes its languages from -s and -t.")
     framing, parts = family.frame(direction), family.parts()
     maps = [TokenMap.of(family, is_target) for is_target in (False, True)]
+    if unread := [token for token in framing.source_start if token not in maps[0].vocabulary]:
+        raise UserError(f"{name} cannot read `{unread[0]}` in the words of its task. Give others with --prefix.")
     languages = Languages(
         *(_side(family, folder, language, maps[side], bool(side)) for side, language in enumerate(direction[:2]))
     )
