@@ -1,6 +1,7 @@
 """The one place that chooses how attention is computed."""
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -16,13 +17,13 @@ def attention_over(queries: Tensor, keys: Keys, dropout: float = 0.0, scale: flo
     """From (batch, heads, time, width) queries to as many rows of values."""
     if keys.for_steps and _prefers_products(queries):
         return _by_products(queries, keys)
-    options = {"dropout_p": dropout, "is_causal": keys.is_causal, "scale": scale}
+    attend = partial(F.scaled_dot_product_attention, dropout_p=dropout, is_causal=keys.is_causal, scale=scale)
     if not (queries.is_cpu and torch.is_autocast_enabled("cpu")):
-        return F.scaled_dot_product_attention(queries, keys.keys, keys.values, keys.bias, **options)  # type: ignore[arg-type]
+        return attend(queries, keys.keys, keys.values, keys.bias)
     # torch's bfloat16 attention has a very slow backward pass on a CPU.
     with torch.autocast("cpu", enabled=False):
         bias = None if keys.bias is None else keys.bias.float()
-        return F.scaled_dot_product_attention(queries.float(), keys.keys.float(), keys.values.float(), bias, **options)  # type: ignore[arg-type]
+        return attend(queries.float(), keys.keys.float(), keys.values.float(), bias)
 
 
 def laid_out_for_steps(keys: Keys) -> Keys:

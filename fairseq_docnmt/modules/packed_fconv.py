@@ -1,6 +1,7 @@
 """fairseq's fconv, computed from its own modules' weights on packed rows, with each convolution as one matrix product."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +13,7 @@ from fairseq_docnmt.modules.attention import attention_over
 from fairseq_docnmt.modules.packing import Keys, Packing, States, dropout
 from fairseq_docnmt.modules.products import linear
 
-_HALF = math.sqrt(0.5)
+ROOT_HALF = math.sqrt(0.5)
 
 
 def fconv_features(
@@ -30,7 +31,7 @@ def fconv_features(
         hidden = windows.convolve(convolution, _drop(decoder, outputs[-1]))
         if attention is not None:
             hidden = _attend(attention, hidden, embedded, packing, encoded)
-        outputs.append(_with_residual(hidden, outputs, skip, projection))
+        outputs.append(with_residual(hidden, outputs, skip, projection, _project))
     return States(_drop(decoder, _project(outputs[-1], decoder.fc2)), packing)
 
 
@@ -40,10 +41,10 @@ def _encode(encoder: FConvEncoder, tokens: Tensor, keeps_padding: bool) -> Keys:
     outputs, windows = [_project(embedded, encoder.fc1)], _Windows(packing, tokens.device, is_causal=False)
     for projection, convolution, skip in zip(encoder.projections, encoder.convolutions, encoder.residuals, strict=True):
         hidden = windows.convolve(convolution, _drop(encoder, outputs[-1]))
-        outputs.append(_with_residual(hidden, outputs, skip, projection))
+        outputs.append(with_residual(hidden, outputs, skip, projection, _project))
     keys = GradMultiply.apply(_project(outputs[-1], encoder.fc2), 1 / (2 * encoder.num_attention_layers))
     lengths = tokens.ne(encoder.padding_idx).sum(1).to(embedded.dtype)
-    values = packing.pad(keys + embedded) * (lengths.sqrt() * _HALF)[:, None, None]
+    values = packing.pad(keys + embedded) * (lengths.sqrt() * ROOT_HALF)[:, None, None]
     keys = packing.pad(keys.to(embedded.dtype))
     return Keys(keys[:, None], values[:, None], packing.attention_bias(keys))
 
@@ -68,14 +69,20 @@ class _Windows:
 
 def _attend(attention: AttentionLayer, hidden: Tensor, embedded: Tensor, packing: Packing, source: Keys) -> Tensor:
     queries = packing.pad(_project(hidden, attention.in_projection) + embedded)[:, None]
-    read = attention_over(queries, source, scale=_HALF)
-    return _project(packing.pack(read[:, 0]), attention.out_projection).add_(hidden).mul_(_HALF)
+    read = attention_over(queries, source, scale=ROOT_HALF)
+    return _project(packing.pack(read[:, 0]), attention.out_projection).add_(hidden).mul_(ROOT_HALF)
 
 
-def _with_residual(hidden: Tensor, outputs: list[Tensor], skip: int, projection: nn.Linear | None) -> Tensor:
+def with_residual(
+    hidden: Tensor,
+    outputs: list[Tensor],
+    skip: int,
+    projection: nn.Linear | None,
+    project: Callable[[Tensor, nn.Linear], Tensor],
+) -> Tensor:
     if not skip:
         return hidden
-    return (hidden + (outputs[-skip] if projection is None else _project(outputs[-skip], projection))).mul_(_HALF)
+    return (hidden + (outputs[-skip] if projection is None else project(outputs[-skip], projection))).mul_(ROOT_HALF)
 
 
 def _embed(stack: FConvEncoder | FConvDecoder, tokens: Tensor, packing: Packing) -> Tensor:

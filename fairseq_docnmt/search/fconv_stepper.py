@@ -13,12 +13,11 @@ from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.fconv_chained import FConvChained
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import FCONV_DECODER, unlisted_part
+from fairseq_docnmt.modules.packed_fconv import ROOT_HALF, with_residual
 from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.members import format_of
 from fairseq_docnmt.search.steppers import DropFinished, beam_rows
-
-_HALF = math.sqrt(0.5)
 
 
 def can_step_fconv(model: Model) -> bool:
@@ -63,11 +62,7 @@ class FConvStepper:
             hidden = F.glu(self._convolve(convolution, earlier, outputs[-1]), dim=1)
             if attention is not None:
                 hidden = self._attend(attention, hidden, embedded)
-            if skip:
-                hidden = hidden.add_(self.project(outputs[-skip], projection) if projection else outputs[-skip]).mul_(
-                    _HALF
-                )
-            outputs.append(hidden)
+            outputs.append(with_residual(hidden, outputs, skip, projection, self.project))
         self.inputs = outputs[:-1]
         return self.project(self.project(outputs[-1], decoder.fc2), decoder.fc3)
 
@@ -93,9 +88,9 @@ class FConvStepper:
 
     def _attend(self, attention: AttentionLayer, hidden: Tensor, embedded: Tensor) -> Tensor:
         queries = self.project(hidden, attention.in_projection).add_(embedded).unflatten(0, (-1, self.beam))
-        weights = torch.baddbmm(self.bias, queries, self.keys, alpha=_HALF).softmax(2)  # (sentences, beam, time)
+        weights = torch.baddbmm(self.bias, queries, self.keys, alpha=ROOT_HALF).softmax(2)  # (sentences, beam, time)
         read = torch.bmm(weights, self.values).flatten(0, 1)
-        return self.project(read, attention.out_projection).add_(hidden).mul_(_HALF)
+        return self.project(read, attention.out_projection).add_(hidden).mul_(ROOT_HALF)
 
 
 def _taps(convolution: LinearizedConvolution, latest: bool) -> tuple[Tensor, Tensor | None]:
