@@ -15,7 +15,12 @@ def best_average(selection: dict) -> str:
     return ":".join(max(averages, key=lambda trial: trial["bleu"])["checkpoints"])
 
 
+def childs_share(tuning: dict) -> str:
+    """Of `docnmt average --tune`, the weight that was saved."""
+    return f"{tuning['best']['weight']:g}"
+
+
 if __name__ == "__main__":
     result, field = json.load(sys.stdin), sys.argv[1]
-    worked_out = {function.__name__: function for function in (best_system, best_average)}
+    worked_out = {function.__name__: function for function in (best_system, best_average, childs_share)}
     print(worked_out[field](result) if field in worked_out else result[field])

@@ -1,7 +1,8 @@
-"""Gather the figures of zhang.sh and khan.sh into one JSON file, from which page.py writes the tables."""
+"""Gather the figures of this folder's scripts into one JSON file, from which page.py writes the tables."""
 
 import argparse
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -50,6 +51,44 @@ def dev_loss(run: Path) -> float:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text("utf-8"))
+
+
+def public(work: Path) -> Figures:
+    rows: Figures = {}
+    for domain in ("new", "old"):
+        for system in read_json(work / f"{domain}.json")["systems"]:
+            scores = {key: system[key] for key in ("bleu", "chrf", "p_value")}
+            rows.setdefault(Path(system["name"]).parent.name, {})[domain] = scores
+    for name in rows:
+        if name.startswith("stage"):
+            rows[name] |= cost(work / name, work)
+    figures: Figures = {"rows": rows}
+    if "selected" in rows:
+        figures["selection"] = {trial["name"]: trial["bleu"] for trial in read_json(work / "select.json")["tried"]}
+    if "averaged" in rows:
+        figures["mixing"] = {key: read_json(work / "average.json")[key] for key in ("best", "tried")}
+    return figures
+
+
+def from_scratch(work: Path, test: str) -> Figures:
+    """Each run that has ended, by its folder."""
+    scorer, runs = Scorer(work / "data", test), {}
+    for output in sorted(work.glob(f"*/dropout-*/{test}.{scorer.language}")):
+        run = output.parent
+        setting, _, seed = run.name.rpartition("-seed-")
+        first, last = (Run(run / stage, stage).validations for stage in ("first", "last"))
+        lowest = min(first, key=lambda validation: validation["target_loss"])
+        runs[f"{run.parent.name}/{run.name}"] = {
+            "row": run.parent.name,
+            "setting": re.findall(r"[\d.]+", setting),
+            "seed": int(seed),
+            "epochs": lowest["epoch"],
+            "epochs_without_gain": first[-1]["epoch"] - lowest["epoch"],
+            "train_seconds": round(first[-1]["train_seconds"] + last[-1]["train_seconds"]),
+            "dev_loss": min(validation["target_loss"] for validation in last),
+            **{key: value for key, value in scorer.against(None, output).items() if key in ("bleu", "chrf")},
+        }
+    return runs
 
 
 def zhang(work: Path, test: str) -> Figures:
@@ -123,11 +162,17 @@ def forgetting(runs: Sequence[Path], domains: Sequence[Scorer]) -> Figures:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="the JSON file; figures that are not gathered anew stay in it")
+    parser.add_argument("--public", type=Path, metavar="WORK")
+    parser.add_argument("--from-scratch", type=Path, metavar="WORK", help="its runs join those already in the file")
     parser.add_argument("--zhang", type=Path, metavar="WORK")
     parser.add_argument("--khan", type=Path, metavar="WORK")
     parser.add_argument("--test", default="test", help="which of zhang.sh's TESTS (default: %(default)s)")
     args = parser.parse_args()
     figures = read_json(args.output) if args.output.exists() else {}
+    if args.public:
+        figures["public"] = public(args.public)
+    if args.from_scratch:
+        figures["from_scratch"] = figures.get("from_scratch", {}) | from_scratch(args.from_scratch, args.test)
     if args.zhang:
         figures["zhang"] = zhang(args.zhang, args.test)
     if args.khan:

@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
 
+from scipy.stats import ttest_ind
+
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.evaluation.tables import Table
 
@@ -28,6 +30,14 @@ ZHANG_ROWS = {
     "baseline-longer": ("Baseline, longer", None),
     "joint-longer": ("Joint training, longer", 0.84),
 }
+SCRATCH_ROWS = {
+    "baseline": ZHANG_ROWS["baseline"],
+    "joint": ("Joint training", ZHANG_ROWS["joint"][1]),
+    "scattered": ("Joint, with another chapter's sentences", None),
+    "finetune": ZHANG_ROWS["finetune-both"],
+    "pretrain-joint": ZHANG_ROWS["pretrain-joint"],
+    "no-pretraining": ZHANG_ROWS["no-pretraining"],
+}
 # Likewise, of a single model and of an ensemble: Table 4 of Khan et al. (2018).
 KHAN_ROWS = {
     "alone": ("In-domain only", (None, 0.0)),
@@ -35,6 +45,12 @@ KHAN_ROWS = {
     "two-stages": ("Two stages", (-0.13, 0.08)),
     "chain": ("Three stages", (3.73, 4.02)),
     "replay": ("Three stages, with replay", (None, None)),
+}
+PUBLIC_ROWS = {
+    "imported": "Imported",
+    "selected": "Selection",
+    "averaged": "Tuned average with the imported model",
+    "window": "Window of one sentence",
 }
 FORGETTING_ROWS = {
     "general": "General model",
@@ -53,6 +69,67 @@ def p_value(figures: Figures) -> str | None:
 
 def minutes(figures: Figures) -> str:
     return f"{figures['train_seconds'] / 60:.1f}"
+
+
+def public_steps(figures: Figures) -> Table:
+    found, rows = figures["public"]["rows"], []
+    for name, row in found.items():
+        new, old = (signed(row[domain]["bleu"] - found["imported"][domain]["bleu"]) for domain in ("new", "old"))
+        label = PUBLIC_ROWS.get(name, f"Adapters, stage {name.removeprefix('stage')}")
+        rows.append([label, row["new"]["bleu"], new, p_value(row["new"]), row["new"]["chrf"], row["old"]["bleu"], old])
+    return Table(["step", "new domain", "gain", "p", "chrF", "old domain", "change"], rows)
+
+
+def public_mixes(figures: Figures) -> Table:
+    mixes = figures["public"]["mixing"]["tried"]
+    rows = [
+        [f"{domain} domain", *(mix[key] for mix in mixes)]
+        for domain, key in (("new", "tune_bleu"), ("old", "keep_bleu"))
+    ]
+    return Table(["dev BLEU, by the child's share", *(f"{mix['weight']:g}" for mix in mixes)], rows)
+
+
+def scratch_runs(figures: Figures, row: str) -> list[Figures]:
+    runs = (run for run in figures["from_scratch"].values() if run["row"] == row)
+    return sorted(runs, key=lambda run: (run["setting"], run["seed"]))
+
+
+def tuning_runs(figures: Figures, row: str) -> list[Figures]:
+    """Those of its first seed."""
+    runs = scratch_runs(figures, row)
+    return [run for run in runs if run["seed"] == min(other["seed"] for other in runs)]
+
+
+def chosen_runs(figures: Figures, row: str) -> list[Figures]:
+    """Every seed of the setting with the lowest dev loss."""
+    best = min(tuning_runs(figures, row), key=lambda run: run["dev_loss"], default=None)
+    return [run for run in scratch_runs(figures, row) if best and run["setting"] == best["setting"]]
+
+
+def scratch_systems(figures: Figures) -> Table:
+    baseline, rows = [run["bleu"] for run in chosen_runs(figures, "baseline")], []
+    for name, (label, paper) in SCRATCH_ROWS.items():
+        if not (runs := chosen_runs(figures, name)):
+            continue
+        scores = [run["bleu"] for run in runs]
+        is_compared = name != "baseline" and bool(baseline)
+        gain = mean(scores) - mean(baseline) if is_compared else None
+        can_test = is_compared and min(len(scores), len(baseline)) > 1
+        p = f"{ttest_ind(scores, baseline, equal_var=False).pvalue:.2f}" if can_test else None
+        loss, chrf = (mean(run[key] for run in runs) for key in ("dev_loss", "chrf"))
+        by_seed = ", ".join(f"{score:.2f}" for score in scores)
+        rows.append([label, f"{loss:.3f}", by_seed, mean(scores), signed(gain), signed(paper), p, chrf])
+    return Table(["system", "dev loss", "BLEU by seed", "mean", "gain", "paper's gain", "p", "chrF"], rows)
+
+
+def scratch_tuning(figures: Figures) -> Table:
+    rows = []
+    for name, (label, _) in SCRATCH_ROWS.items():
+        for run in tuning_runs(figures, name):
+            dropout, *weights = run["setting"]
+            epochs = f"{run['epochs']} + {run['epochs_without_gain']}"
+            rows.append([label, dropout, ", ".join(weights) or None, epochs, minutes(run), f"{run['dev_loss']:.3f}"])
+    return Table(["system", "dropout", "weights", "epochs", "minutes", "dev loss"], rows)
 
 
 def zhang_rows(figures: Figures) -> list[tuple[str, float | None, Figures]]:
@@ -139,7 +216,19 @@ def khan_forgetting(figures: Figures) -> Table:
     return Table(["model", *found["general"]], rows)
 
 
-TABLES = (zhang_systems, zhang_context, zhang_seeds, zhang_tuning, zhang_combinations, khan_systems, khan_forgetting)
+TABLES = (
+    public_steps,
+    public_mixes,
+    scratch_systems,
+    scratch_tuning,
+    zhang_systems,
+    zhang_context,
+    zhang_seeds,
+    zhang_tuning,
+    zhang_combinations,
+    khan_systems,
+    khan_forgetting,
+)
 
 
 def rewritten(page: str, figures: Figures) -> str:
