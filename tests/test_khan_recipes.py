@@ -3,8 +3,8 @@ import re
 import signal
 
 import pytest
-from harness import assert_same_weights, lines_of, weights
-from recipes import bleu_of, run_recipe
+from harness import ROOT, assert_same_weights, lines_of, weights
+from recipes import bleu_of, run_recipe, run_shell
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
 from fairseq_docnmt.training.run import TrainingRun
@@ -40,6 +40,15 @@ def test_every_experiment_runs_and_the_tables_hold_their_scores(corpora, tmp_pat
     domains = ("news", "first", "second")
     expected = [bleu_of(work / f"replay/domain-{name}.fr", tmp_path / name / "test.fr") for name in domains]
     assert re.search(r"last stage with replay +(.*)", tables)[1].split() == expected and len(set(expected)) > 1
+
+
+def test_each_annealed_stage_ends_at_a_low_rate(corpora, tmp_path):
+    chain = [ROOT / "examples/khan2018/chain.sh", "--train-only"]
+    flags = f"{QUICK['TRAIN_FLAGS']} --warmup-updates 1"
+    run_shell(chain, CORPORA=corpora, WORK=tmp_path, ANNEAL_EPOCHS=2, **QUICK | {"EPOCHS": "2 4", "TRAIN_FLAGS": flags})
+    for stage, shares in (("stage1", [1, 1 / 4]), ("stage2", [1, 1, 1 / 4, 1 / 16])):
+        rates = re.findall(r"epoch \d+ \| loss .*\| lr (\S+)", (tmp_path / stage / "train.log").read_text())
+        assert list(map(float, rates)) == pytest.approx([1e-2 * share for share in shares])
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ for corpus in $GENERAL "${corpora[@]:0:${#corpora[@]}-1}"; do
   prepare "${replay[-1]}" -t "$TGT" --trainpref "$corpus/train" --max-words 80 --like "$last_data"
 done
 if [ "${#replay[@]}" -gt 0 ]; then
-  logged fairseq-train "$last_data" "${usual[@]}" --max-epoch "$last_epochs" "${from[@]}" "${replay[@]}" \
+  logged fairseq-train "$last_data" "${usual[@]}" $(for_epochs "$last_epochs") "${from[@]}" "${replay[@]}" \
     --replay-share "$REPLAY_SHARE" --save-dir "$WORK/replay"
   on_every_domain replay "$WORK/replay/checkpoint_best.pt"
 fi

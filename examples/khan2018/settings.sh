@@ -7,7 +7,9 @@ read -ra corpora <<<"$CORPORA"
 last=${corpora[-1]}
 : "${WORK:=runs/khan2018}" "${SIZE:=small}" "${GENERAL:=}" "${DEV:=$last/valid}" "${TEST:=$last/test}"
 : "${BEAM:=12}" "${BEAMS:=}" "${REPLAY_SHARE:=0.02}" "${PARENT_WEIGHT:=0.3}"
-: "${SELECT_FLAGS:=}" "${ONE_STAGE_UPDATES:=}"
+: "${SELECT_FLAGS:=}" "${ONE_STAGE_UPDATES:=}" "${ANNEAL_EPOCHS:=0}"
+[[ $ANNEAL_EPOCHS =~ ^[0-9]+$ ]] || fail "ANNEAL_EPOCHS is a number of epochs, not $ANNEAL_EPOCHS"
+[ "$ANNEAL_EPOCHS" = 0 ] || [ -z "$ONE_STAGE_UPDATES" ] || fail "ANNEAL_EPOCHS needs lengths in epochs: unset ONE_STAGE_UPDATES"
 [ -z "$(for corpus in $GENERAL "${corpora[@]}"; do basename "$corpus"; done | sort | uniq -d)" ] ||
   fail "each corpus needs a folder name of its own"
 
@@ -56,8 +58,16 @@ prepare_stage() {
     --testpref "test=$TEST" "${tests[@]}" --max-words 80 "${pipeline[@]}" $PREPARE_FLAGS
 }
 
-# one_stage EPOCHS: the length of an experiment whose in-domain training is a single stage.
-one_stage() { if [ -n "$ONE_STAGE_UPDATES" ]; then echo --max-update "$ONE_STAGE_UPDATES"; else echo --max-epoch "$1"; fi; }
+# for_epochs EPOCHS: the flags of a stage of that length. Its first epoch is never annealed.
+for_epochs() {
+  echo --max-epoch "$1"
+  if [ "$ANNEAL_EPOCHS" != 0 ]; then
+    echo --lr-scheduler fixed --lr-shrink 0.25 --force-anneal $(($1 > ANNEAL_EPOCHS ? $1 - ANNEAL_EPOCHS + 1 : 2))
+  fi
+}
+
+# one_stage EPOCHS: likewise, for an experiment whose in-domain training is a single stage.
+one_stage() { if [ -n "$ONE_STAGE_UPDATES" ]; then echo --max-update "$ONE_STAGE_UPDATES"; else for_epochs "$1"; fi; }
 
 # continue_from NAME: sets `from` to the flags that start from that run.
 continue_from() { from=(--init-from "$WORK/$1/checkpoint_best.pt" ${PARENT_IS_PUBLIC:+--lora-rank 16}); }
@@ -71,7 +81,7 @@ start_from_general() {
     from=(--init-from "$PARENT" ${PARENT_IS_PUBLIC:+--lora-rank 16})
   elif [ -n "$GENERAL" ]; then
     prepare_stage general "$GENERAL/train"
-    logged fairseq-train "$WORK/data/general" "${usual[@]}" --max-epoch "${GENERAL_EPOCHS:-${epochs[0]}}" \
+    logged fairseq-train "$WORK/data/general" "${usual[@]}" $(for_epochs "${GENERAL_EPOCHS:-${epochs[0]}}") \
       --save-dir "$WORK/general"
     continue_from general
   fi
