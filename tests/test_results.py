@@ -177,3 +177,18 @@ def test_khans_experiments_have_the_chains_updates(tmp_path):
     assert systems["alone"]["updates"] == systems["merged-alone"]["updates"] == systems["chain"]["updates"] - general
     assert systems["two-stages"]["updates"] == systems["chain"]["updates"]
     assert re.search(r"model +\| +news \| +first \| +second", page_with(tmp_path / "figures.json", "khan"))
+
+
+@pytest.mark.slow
+def test_khans_annealed_parts_run_alone_and_end_at_a_low_rate(tmp_path):
+    for seed, name in enumerate(("news", "first", "second")):
+        write_generated_corpus(tmp_path / name, 12, 2, seed)
+    work = tmp_path / "work"
+    inputs = {"CORPORA": f"{tmp_path}/first {tmp_path}/second", "GENERAL": tmp_path / "news", "WORK": work}
+    lengths = {"EPOCHS": "2 3", "ALONE_EPOCHS": 4, "MERGED_EPOCHS": 3, "ANNEAL_EPOCHS": 1}
+    quick = QUICK | {"TRAIN_FLAGS": f"{QUICK['TRAIN_FLAGS']} --warmup-updates 1"}
+    run_shell([ROOT / "examples/results/khan.sh", "alone", "two_stages", "merged"], **inputs, **lengths, **quick)
+    for name, epochs in {"general": 2, "two-stages": 5, "alone": 4, "merged-alone": 3}.items():
+        rates = re.findall(r"epoch \d+ \| loss .*\| lr (\S+)", (work / name / "train.log").read_text())
+        assert list(map(float, rates)) == pytest.approx([1e-2] * (epochs - 1) + [1e-2 / 4])
+    assert not (work / "stage1").exists()
