@@ -6,7 +6,7 @@ start_from_general
 for index in "${!corpora[@]}"; do
   name=$(basename "${corpora[index]}") stage=stage$((index + 1))
   prepare_stage "$name" "${corpora[index]}/train"
-  logged fairseq-train "$WORK/data/$name" "${usual[@]}" $(for_epochs "${epochs[index]:-$last_epochs}") "${from[@]}" \
+  logged fairseq-train "$WORK/data/$name" "${usual[@]}" $(for_epochs "$(stage_epochs "$index")") "${from[@]}" \
     --save-dir "$WORK/$stage"
   continue_from "$stage"
 done

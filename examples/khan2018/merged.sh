@@ -8,6 +8,7 @@ if [ -n "${FROM_GENERAL:-}" ]; then
   start_from_general
 fi
 prepare_stage merged "${corpora[@]/%//train}"
-logged fairseq-train "$WORK/data/merged" "${usual[@]}" $(one_stage "$last_epochs") "${from[@]}" --save-dir "$WORK/$name"
+logged fairseq-train "$WORK/data/merged" "${usual[@]}" $(one_stage "${MERGED_EPOCHS:-$last_epochs}") "${from[@]}" \
+  --save-dir "$WORK/$name"
 evaluate "$name" "$WORK/data/merged"
 print_scores "$name"

@@ -29,6 +29,11 @@ share_update 1 "$tokens"
 usual=("${plugin[@]}" --task document_translation --arch "$ARCH" --clip-norm 0.1 "${optimiser[@]}" "${batching[@]}")
 read -ra epochs <<<"$EPOCHS"
 last_epochs=${epochs[-1]}
+# The general model is shared, so a script that gives another its own EPOCHS must not change that model's.
+export GENERAL_EPOCHS=${GENERAL_EPOCHS:-${epochs[0]}}
+
+# stage_epochs INDEX: of that in-domain corpus, counted from 0.
+stage_epochs() { echo "${epochs[$1]:-$last_epochs}"; }
 
 # The other dev set of Table 5 joins those of all the in-domain corpora.
 join_dev_sets() {
@@ -81,8 +86,7 @@ start_from_general() {
     from=(--init-from "$PARENT" ${PARENT_IS_PUBLIC:+--lora-rank 16})
   elif [ -n "$GENERAL" ]; then
     prepare_stage general "$GENERAL/train"
-    logged fairseq-train "$WORK/data/general" "${usual[@]}" $(for_epochs "${GENERAL_EPOCHS:-${epochs[0]}}") \
-      --save-dir "$WORK/general"
+    logged fairseq-train "$WORK/data/general" "${usual[@]}" $(for_epochs "$GENERAL_EPOCHS") --save-dir "$WORK/general"
     continue_from general
   fi
 }

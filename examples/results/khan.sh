@@ -2,30 +2,30 @@
 # The comparison of Khan et al. (2018), for docs/results.md. Arguments name the parts to run.
 source "$(dirname "$0")/../khan2018/settings.sh"
 if is_dry; then fail "each step here depends on the results of earlier ones. Give DRY_RUN to a script of the recipe."; fi
-# The general model is shared, so it must not follow the length of the experiment that asks for it.
-export GENERAL_EPOCHS=${GENERAL_EPOCHS:-${epochs[0]}}
 
-# as_long_as_chain SCRIPT [EPOCHS]: in updates. Annealing counts in epochs, so then in those, or in EPOCHS if given.
-as_long_as_chain() {
-  local index length=0 saving=""
+# Gives the next script the chain's length: in updates, or with annealing in epochs, which is what it counts.
+match_chain() {
+  local index length=0
   if [ "$ANNEAL_EPOCHS" != 0 ]; then
-    for index in "${!corpora[@]}"; do length=$((length + ${epochs[index]:-$last_epochs})); done
-    EPOCHS=${2:-$length} "$HERE/$1"
-    return
+    for index in "${!corpora[@]}"; do length=$((length + $(stage_epochs "$index"))); done
+    export EPOCHS=$length
+  else
+    "$HERE/chain.sh" --train-only
+    for index in "${!corpora[@]}"; do
+      length=$((length + $(tail -n 1 "$WORK/stage$((index + 1))/validations.jsonl" | json_field updates)))
+    done
+    export ONE_STAGE_UPDATES=$length
   fi
-  "$HERE/chain.sh" --train-only
-  for index in "${!corpora[@]}"; do
-    length=$((length + $(tail -n 1 "$WORK/stage$((index + 1))/validations.jsonl" | json_field updates)))
-  done
-  # The merged corpus's epochs are too long to leave enough checkpoints for an ensemble.
-  if [ "$1" = merged.sh ]; then saving="--save-interval-updates $(((length + 3) / 4))"; fi
-  ONE_STAGE_UPDATES=$length TRAIN_FLAGS="$saving $TRAIN_FLAGS" "$HERE/$1"
 }
 
 chain() { "$HERE/chain.sh"; }
-alone() { as_long_as_chain alone.sh "${ALONE_EPOCHS:-}"; }
-two_stages() { as_long_as_chain two_stages.sh; }
-merged() { as_long_as_chain merged.sh "${MERGED_EPOCHS:-}"; }
+alone() { match_chain; "$HERE/alone.sh"; }
+two_stages() { match_chain; "$HERE/two_stages.sh"; }
+merged() {
+  match_chain
+  # So few updates fill too few of this corpus's epochs to leave checkpoints for an ensemble.
+  TRAIN_FLAGS="${ONE_STAGE_UPDATES:+--save-interval-updates $(((ONE_STAGE_UPDATES + 3) / 4))} $TRAIN_FLAGS" "$HERE/merged.sh"
+}
 forgetting() {
   BEAM=${FORGETTING_BEAM:-$BEAM} "$HERE/forgetting.sh"
   evaluate replay "$last_data"
@@ -33,4 +33,4 @@ forgetting() {
 
 parts="chain alone two_stages merged forgetting"
 for part; do [[ " $parts " == *" $part "* ]] || fail "the parts are $parts, not $part"; done
-for part in ${*:-$parts}; do "$part" >&2; done
+for part in ${*:-$parts}; do ("$part") >&2; done # Each keeps its variables to itself.
