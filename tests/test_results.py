@@ -129,6 +129,9 @@ def test_each_step_from_a_public_model_has_its_row(public, tmp_path):
     rows = json.loads((tmp_path / "figures.json").read_text())["public"]["rows"]
     assert list(rows) == ["imported", "stage1", "stage2", "selected", "averaged", "window"]
     assert [rows[name]["updates"] for name in ("stage1", "stage2")] == [4, 10]
+    moved = shutil.copytree(work, tmp_path / "moved")
+    refused(f"python3 {ROOT}/examples/results/collect.py {tmp_path}/none.json --public {moved}", "where it was trained")
+    assert not (tmp_path / "none.json").exists()
     name = "decoder.layers.0.fc1.weight"
     assert not weights(work / "stage2/checkpoint_last.pt")[name].equal(weights(work / "parent.pt")[name])
     run(f"docnmt translate {work}/tuned.pt -i {tmp_path}/news/test.en -o {tmp_path}/again.fr --beam 1 --max-len 12")

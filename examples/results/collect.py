@@ -39,6 +39,8 @@ def cost(run: Path, work: Path) -> Figures:
     """Of all its stages but the given parent's. Monolingual stages take time, but are not updates on parallel text."""
     lineage = describe(run / "checkpoint_last.pt")["lineage"]
     stages = [stage for stage in lineage if stage["data"] and work.resolve() in Path(stage["data"]).resolve().parents]
+    if not stages:  # A checkpoint keeps its data's path as it was typed.
+        raise SystemExit(f"{run} has no stage with data in {work}. Collect from the folder where it was trained.")
     return {
         "updates": sum(stage["updates"] for stage in stages if not stage["arch"].startswith("skip_thought")),
         "train_seconds": round(sum(sum(stage["epoch_seconds"]) for stage in stages)),
