@@ -7,6 +7,7 @@ from harness import write_lines
 
 from fairseq_docnmt import UserError, score
 from fairseq_docnmt.documents.glossary import Glossary
+from fairseq_docnmt.documents.guards import doubts_about
 
 SPANS = [
     "https://example.org/a_(b)?c=1&d=e", "www.example.com/help", "press.office@example.org", "%s", "%1$@", "%(name)s",
@@ -75,12 +76,23 @@ def test_paragraphs_are_split_at_sentences_alone():
         ("The government has announced a plan for the coming year.", "Le gouvernement.", "too short"),
         ("Open it. Read it. Close it.", "Ouvrez-le donc. Lisez-le bien.", "3 sentences became 2"),
         ("Mr Łukasz came.", "M. \ufffd\ufffdukasz est venu.", "broken character"),
+        ("Cancers of the mouth: a case report", "Cancers of the mouth: a case report", "untranslated"),
+        ("Florid dysplasia of the jaw and its care", "Florid dysplasie of the jaw and its care", "untranslated"),
+        ("He said: let us take our journey now.", "Il a dit : « Let us take our journey now ».", "untranslated"),
+        ("Ask the New York Times Book Review.", "Demandez à la New York Times Book Review.", None),
+        ("It grows in vitro and in vivo as well.", "Il croît aussi in vitro et in vivo.", None),
+        ("Streptococcus mutans", "Streptococcus mutans", None),
     ],
 )
 def test_guards(source, output, warning):
     text, warnings = translate_line(source, lambda _: output)
     assert [warning in found for found in warnings] == [True] * bool(warning)
     assert "\ufffd" not in text
+
+
+def test_a_model_that_rewrites_one_language_may_copy():
+    line = "This sentence needs no correction at all."
+    assert list(doubts_about(line, line, ("en", "fr"))) and not list(doubts_about(line, line, ("en", "en")))
 
 
 TERMS = {"cell": "cellule", "stem cell": "cellule souche", "trial": "essai clinique", "AIDS": "sida", "study": "étude"}

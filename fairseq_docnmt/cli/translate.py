@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--paragraphs", action="store_true", help="split each line into sentences, and join them again")
     parser.add_argument("--glossary", metavar="FILE", help="terms that must appear: two columns, as TSV, CSV or XLSX")
     parser.add_argument("--bare", action="store_true", help="the model alone: protect no span, and copy no line")
-    parser.add_argument("--no-guards", action="store_true", help="do not warn of lost numbers, loops and short output")
+    parser.add_argument("--no-guards", action="store_true", help="do not warn of lost numbers, loops and the like")
     parser.add_argument("--json", action="store_true", help="one object a line, with its score and warnings")
     parser.add_argument("--nbest", type=int, metavar="N", help="with --json, the N best translations of each line")
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from fairseq_docnmt.documents.words import UNSPACED, WORD, sentence_spans
 
@@ -12,6 +13,7 @@ _THOUSANDS = re.compile(r"\D(?=\d{3}(?!\d))")
 _REPEATED = re.compile(r"(\S.{0,11}?)\1{5,}")
 _INNER_STOP = re.compile(r"[.!?…]\S?\s+\S|[。！？].")
 _LEAST_SHARE, _LONG_ENOUGH = 0.5, 25
+_COPIED_SHARE, _ENOUGH_PAIRS = 0.5, 3
 _SIGNS = ("Sm", "So")
 
 
@@ -32,6 +34,16 @@ def doubts_about(source: str, translation: str, languages: tuple[str, str]) -> I
             yield f"{had} sentences became {has}, so some may be lost; try --paragraphs"
     if not translation or (_size(source) >= _LONG_ENOUGH and _size(translation) < _LEAST_SHARE * _size(source)):
         yield "the output is far too short"
+    if languages[0] != languages[1] and _is_copied(source, translation):
+        yield "much of it is left untranslated"
+
+
+def _is_copied(source: str, translation: str) -> bool:
+    """Only pairs of plain words count, since names, code and single borrowed words rightly come through."""
+    words = (source[:1].lower() + source[1:]).split()
+    pairs = [pair for pair in pairwise(words) if all(word.isalpha() and word.islower() for word in pair)]
+    kept = set(pairwise(WORD.findall(translation.lower())))
+    return len(pairs) >= _ENOUGH_PAIRS and sum(pair in kept for pair in pairs) >= _COPIED_SHARE * len(pairs)
 
 
 def _lost_numbers(source: str, translation: str) -> list[str]:
