@@ -114,6 +114,10 @@ def test_runs_from_scratch_add_up_in_one_file(tmp_path):
     assert runs["joint"]["setting"] == ["0.1", "1", "0.1"]
     assert runs["joint"]["dev_loss"] == validations(joint / "last")[-1]["target_loss"]
     assert runs["finetune"]["dev_loss"] != runs["no-pretraining"]["dev_loss"]
+    pretraining = validations(tmp_path / "other/pretraining-dropout-0.1-seed-1")[-1]["train_seconds"]
+    for row in groups["other"]:
+        own = sum(validations(stage)[-1]["train_seconds"] for stage in (tmp_path / "other" / row).glob("*/[fl]*st"))
+        assert runs[row]["train_seconds"] - own == pytest.approx(pretraining * (row != "no-pretraining"), abs=0.06)
     assert runs["pretrain-joint"]["dev_loss"] != runs["joint"]["dev_loss"]
     assert re.search(rf"Joint training +\| +{runs['joint']['dev_loss']:.3f}", page_with(figures, "scratch"))
 
@@ -179,7 +183,13 @@ def test_khans_experiments_have_the_chains_updates(tmp_path):
     general = validations(tmp_path / "work/general")[-1]["updates"]
     assert systems["alone"]["updates"] == systems["merged-alone"]["updates"] == systems["chain"]["updates"] - general
     assert systems["two-stages"]["updates"] == systems["chain"]["updates"]
-    assert re.search(r"model +\| +news \| +first \| +second", page_with(tmp_path / "figures.json", "khan"))
+    assert [len(systems[name]["dev_losses"]) for name in ("chain", "replay")] == [2, 2]
+    page, last = page_with(tmp_path / "figures.json", "khan"), validations(tmp_path / "work/alone")[-1]
+    assert re.search(r"model +\| +news \| +first \| +second", page)
+    assert re.search(rf"In-domain only +\| +{last['epoch']} \|.* {last['target_loss']:.3f} \|", page)
+    for found in systems.values():
+        margin = systems["chain"]["ensemble"]["bleu"] - found["ensemble"]["bleu"]
+        assert (found["chain_over_it"]["gain"] or 0) == pytest.approx(margin, abs=1e-3)
 
 
 @pytest.mark.slow

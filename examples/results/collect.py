@@ -47,8 +47,19 @@ def cost(run: Path, work: Path) -> Figures:
     }
 
 
+def pretraining_seconds(run: Path) -> float:
+    """Up to the checkpoint that the run started from."""
+    lineage = describe(run / "checkpoint_last.pt")["lineage"]
+    return sum(sum(stage["epoch_seconds"]) for stage in lineage if stage["arch"].startswith("skip_thought"))
+
+
 def dev_loss(run: Path) -> float:
     return Run(run, run.name).validations[-1]["target_loss"]
+
+
+def dev_losses(run: Path) -> list[float]:
+    """At the end of each epoch."""
+    return list({found["epoch"]: found["target_loss"] for found in Run(run, run.name).validations}.values())
 
 
 def read_json(path: Path) -> Any:
@@ -80,13 +91,14 @@ def from_scratch(work: Path, test: str) -> Figures:
         setting, _, seed = run.name.rpartition("-seed-")
         first, last = (Run(run / stage, stage).validations for stage in ("first", "last"))
         lowest = min(first, key=lambda validation: validation["target_loss"])
+        seconds = pretraining_seconds(run / "first") + first[-1]["train_seconds"] + last[-1]["train_seconds"]
         runs[f"{run.parent.name}/{run.name}"] = {
             "row": run.parent.name,
             "setting": re.findall(r"[\d.]+", setting),
             "seed": int(seed),
             "epochs": lowest["epoch"],
             "epochs_without_gain": first[-1]["epoch"] - lowest["epoch"],
-            "train_seconds": round(first[-1]["train_seconds"] + last[-1]["train_seconds"]),
+            "train_seconds": round(seconds, 1),
             "dev_loss": min(validation["target_loss"] for validation in last),
             **{key: value for key, value in scorer.against(None, output).items() if key in ("bleu", "chrf")},
         }
@@ -141,8 +153,10 @@ def khan(work: Path) -> Figures:
         }
         systems[name] = {
             **cost(run, work),
+            "dev_losses": dev_losses(run),
             "dev_bleu": read_json(run / "select.valid.json")["bleu"],
             **{label: scorer.against(scorer.output(runs["alone"]), path) for label, path in outputs.items()},
+            "chain_over_it": scorer.against(outputs["ensemble"], scorer.output(runs["chain"], "ensemble")),
         }
     domains = [Scorer(data, name) for name in DataFolder(data).split_names() if name.startswith("domain-")]
     return {

@@ -46,6 +46,7 @@ KHAN_ROWS = {
     "chain": ("Three stages", (3.73, 4.02)),
     "replay": ("Three stages, with replay", (None, None)),
 }
+LAST_EPOCHS = 5
 PUBLIC_ROWS = {
     "imported": "Imported",
     "selected": "Selection",
@@ -207,6 +208,24 @@ def khan_systems(figures: Figures) -> Table:
     return Table(header, rows)
 
 
+def khan_margins(figures: Figures) -> Table:
+    """The chain's ensemble against that of each other row."""
+    rows = []
+    for name, (label, _) in KHAN_ROWS.items():
+        if name != "chain":
+            margin = figures["khan"]["systems"][name]["chain_over_it"]
+            rows.append([label, signed(margin["gain"]), p_value(margin)])
+    return Table(["three stages, against", "BLEU", "p"], rows)
+
+
+def khan_convergence(figures: Figures) -> Table:
+    rows = []
+    for name, (label, _) in KHAN_ROWS.items():
+        losses = figures["khan"]["systems"][name]["dev_losses"]
+        rows.append([label, len(losses), ", ".join(f"{loss:.3f}" for loss in losses[-LAST_EPOCHS:])])
+    return Table(["system", "epochs of the last stage", "dev loss, last epochs"], rows)
+
+
 def khan_forgetting(figures: Figures) -> Table:
     found = figures["khan"]["forgetting"]
     rows = [
@@ -227,6 +246,8 @@ TABLES = (
     zhang_tuning,
     zhang_combinations,
     khan_systems,
+    khan_margins,
+    khan_convergence,
     khan_forgetting,
 )
 
