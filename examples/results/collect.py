@@ -19,7 +19,8 @@ Figures = dict[str, Any]
 
 
 class Scorer:
-    def __init__(self, data: Path, test: str) -> None:
+    def __init__(self, data: Path, test: str, straight_quotes: bool = False) -> None:
+        self.straight_quotes = straight_quotes
         self.language = DataFolder(data).language_pair()[1]
         self.prefix = data / RAW / test
 
@@ -29,7 +30,8 @@ class Scorer:
     def against(self, baseline: Path | None, system: Path) -> Figures:
         outputs = [baseline, system] if baseline and baseline != system else [system]
         references = with_further_references(f"{self.prefix}.{self.language}")
-        scores = score_files(outputs, references, docids=find_file(f"{self.prefix}.docids"))
+        docids = find_file(f"{self.prefix}.docids")
+        scores = score_files(outputs, references, docids=docids, straight_quotes=self.straight_quotes)
         first, last = scores.systems[0], asdict(scores.systems[-1])
         gain = last["bleu"] - first.bleu if len(outputs) > 1 else None
         return {**{key: last[key] for key in ("bleu", "chrf", "d_bleu", "p_value")}, "gain": gain}
@@ -144,7 +146,8 @@ def zhang(work: Path, test: str) -> Figures:
 def khan(work: Path) -> Figures:
     stages = sorted(work.glob("stage[0-9]*"), key=lambda path: int(path.name.removeprefix("stage")))
     data = work / "data" / Path(describe(stages[-1] / "checkpoint_last.pt")["lineage"][-1]["data"]).name
-    scorer, systems = Scorer(data, "test"), {}
+    # Corpora differ in their apostrophes, which would count against a row for having seen another one.
+    scorer, systems = Scorer(data, "test", straight_quotes=True), {}
     runs = {name: work / name for name in ("alone", "merged-alone", "two-stages", "replay")} | {"chain": stages[-1]}
     for name, run in runs.items():
         outputs = {
@@ -158,7 +161,8 @@ def khan(work: Path) -> Figures:
             **{label: scorer.against(scorer.output(runs["alone"]), path) for label, path in outputs.items()},
             "chain_over_it": scorer.against(outputs["ensemble"], scorer.output(runs["chain"], "ensemble")),
         }
-    domains = [Scorer(data, name) for name in DataFolder(data).split_names() if name.startswith("domain-")]
+    names = [name for name in DataFolder(data).split_names() if name.startswith("domain-")]
+    domains = [Scorer(data, name, straight_quotes=True) for name in names]
     return {
         "systems": systems,
         "forgetting": forgetting([work / "general", *stages, work / "replay", work / "interpolation"], domains),
