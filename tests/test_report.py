@@ -4,6 +4,7 @@ from harness import lines_of, prepare, refused, run, train, write_lines
 from lxml import html
 
 from fairseq_docnmt import score_files
+from fairseq_docnmt.cli.main import build_parser
 from fairseq_docnmt.corpus.generated import write_generated_corpus
 from fairseq_docnmt.reporting.page import Page
 
@@ -44,6 +45,27 @@ def test_the_report_shows_a_chain_and_escapes_all_text(small_data, small_corpus,
 
     assert "translating" not in run(command).err
     refused(f"docnmt report {tmp_path}/none -o {tmp_path}/other.html", "--save-dir")
+
+
+def test_straight_quotes_reach_each_table(small_data, small_corpus, tmp_path):
+    curly = [f"l\u2019{line}" for line in lines_of(small_corpus / "test.fr")]
+    write_lines(tmp_path / "curly.fr", curly)
+    write_lines(tmp_path / "curly.en", lines_of(small_corpus / "test.en"))
+    write_lines(tmp_path / "run/curly.fr", [line.replace("\u2019", "'") for line in curly])
+    tests = f"--testpref curly={tmp_path}/curly plain={small_corpus}/test"
+    data = prepare(small_corpus, tmp_path / "data", f"--like {small_data} {tests}", splits=())
+    command = f"docnmt report {tmp_path}/run --data {data} --no-decode -o {tmp_path}/report.html"
+    for flag in ("", "--straight-quotes"):
+        assert ("--straight-quotes" in run(f"{command} {flag}").err) != bool(flag)
+        scores = html.parse(tmp_path / "report.html").xpath("//tr[td[1]='run']/td[2]/text()")
+        assert [score == "100.00" for score in scores] == [bool(flag)] * 2
+
+
+def test_a_command_that_scores_takes_the_flag_that_the_warning_names():
+    commands = next(action for action in build_parser()._actions if action.dest == "command").choices
+    helps = [command.format_help() for command in commands.values()]
+    scoring = [text for text in helps if "--tokenize NAME" in text]
+    assert len(scoring) >= 5 and all("--straight-quotes" in text for text in scoring)
 
 
 def test_only_the_differences_are_marked():

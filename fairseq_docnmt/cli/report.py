@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, decoding_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,14 +15,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--plots", metavar="DIR", help="also save each plot here")
     parser.add_argument("--plot-format", choices=["pdf", "png"], default="pdf")
     parser.add_argument("--no-decode", dest="decode", action="store_false", help="use only translations that exist")
-    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's tokeniser")
+    add_dev_bleu_flags(parser)
     add_decoding_flags(parser)
 
 
 def run(args: Namespace) -> None:
     from fairseq_docnmt.reporting.report import report
 
-    settings = {
-        name: getattr(args, name) for name in ("data", "documents", "plots", "plot_format", "decode", "tokenize", "cpu")
-    }
+    names = ("data", "documents", "plots", "plot_format", "decode", "tokenize", "straight_quotes", "cpu")
+    settings = {name: getattr(args, name) for name in names}
     report(args.run_dirs, args.output, options=decoding_options(args), **settings)

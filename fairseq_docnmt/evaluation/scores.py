@@ -78,10 +78,7 @@ def score(
     named = list(systems.items() if isinstance(systems, Mapping) else systems)
     _check_lengths([*named, *([("The source", source)] if source else [])], references)
 
-    def tidy(lines: Sequence[str]) -> list[str]:
-        return [quotes.straighten(compose(line)) if straight_quotes else compose(line) for line in lines]
-
-    references = list(map(tidy, references))
+    references = [_tidy(reference, straight_quotes) for reference in references]
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
     if source is None and (terms is not None or glossary is not None):
@@ -100,7 +97,7 @@ def score(
 
     results: list[SystemScore] = []
     for name, lines in named:
-        lines = tidy(lines)
+        lines = _tidy(lines, straight_quotes)
         quotes.warn_of_other_quotes(name, lines, references[0])
         statistics = np.array(metric._extract_corpus_statistics(lines, references))
         if not results:
@@ -131,13 +128,21 @@ def score(
 
 
 def corpus_bleu(
-    lines: Sequence[str], references: Sequence[Sequence[str]], tokenize: str | None = None, bleu: str = "sacrebleu"
+    lines: Sequence[str],
+    references: Sequence[Sequence[str]],
+    tokenize: str | None = None,
+    bleu: str = "sacrebleu",
+    straight_quotes: bool = False,
 ) -> float:
     """BLEU alone, as `score` gives it. chrF would cost several times as much."""
     _check_lengths([("The translation", lines)], references)
-    references = [list(map(compose, reference)) for reference in references]
+    references = [_tidy(reference, straight_quotes) for reference in references]
     metric = make_bleu(bleu, False, tokenize, references[0])
-    return metric.corpus_score(list(map(compose, lines)), references).score
+    return metric.corpus_score(_tidy(lines, straight_quotes), references).score
+
+
+def _tidy(lines: Sequence[str], straight_quotes: bool) -> list[str]:
+    return [quotes.straighten(compose(line)) if straight_quotes else compose(line) for line in lines]
 
 
 def _check_lengths(named: Sequence[tuple[str, Sequence[str]]], references: Sequence[Sequence[str]]) -> None:

@@ -36,6 +36,7 @@ def report(
     decode: bool = True,
     options: DecodingOptions | None = None,
     tokenize: str | None = None,
+    straight_quotes: bool = False,
     cpu: bool = False,
 ) -> None:
     """The first run is the baseline. Test sets come from `data`, or else from the runs' data folders, the last run's
@@ -49,7 +50,7 @@ def report(
         [output], [path for folder in read for path in folder.iterdir() if path.suffix not in (".html", ".htm")]
     )
     translations = Translations(options or DecodingOptions(), decode, cpu, list(map(Path, data)))
-    writer = _Report(runs, translations, tokenize, plots, plot_format)
+    writer = _Report(runs, translations, tokenize, straight_quotes, plots, plot_format)
     systems = writer.systems(tests[0]) if tests else {}
     if systems:
         writer.scores(tests[0], systems)
@@ -68,11 +69,12 @@ class _Report:
         runs: list[Run],
         translations: Translations,
         tokenize: str | None,
+        straight_quotes: bool,
         plots: str | Path | None,
         plot_format: str,
     ) -> None:
         self.runs, self.translations, self.tokenize = runs, translations, tokenize
-        self.plots, self.plot_format = plots, plot_format
+        self.straight_quotes, self.plots, self.plot_format = straight_quotes, plots, plot_format
         self.page = Page("Translation report")
 
     def systems(self, test: EvaluationSet) -> dict[str, list[str]]:
@@ -84,7 +86,13 @@ class _Report:
 
     def scores(self, test: EvaluationSet, systems: dict[str, list[str]]) -> None:
         starts = test.document_starts if len(test.document_starts) > 1 else None
-        scores = score(systems, test.references, document_starts=starts, tokenize=self.tokenize)
+        scores = score(
+            systems,
+            test.references,
+            document_starts=starts,
+            tokenize=self.tokenize,
+            straight_quotes=self.straight_quotes,
+        )
         note = f"On {test.names[0]}, {scores.sentences:,} sentences. p is a paired bootstrap against the first. {scores.signatures['bleu']}"
         self.page.section("Systems", note)
         rows = [[s.name, s.bleu, s.chrf, s.d_bleu, s.p_value and f"{s.p_value:.3f}"] for s in scores.systems]
@@ -153,7 +161,9 @@ class _Report:
 
     def _bleu(self, run: Run, test: EvaluationSet, checkpoint: Path | None, label: str = "") -> float | None:
         lines = self.translations.of(run, test, checkpoint, label)
-        return None if lines is None else corpus_bleu(lines, test.references, self.tokenize)
+        if lines is None:
+            return None
+        return corpus_bleu(lines, test.references, self.tokenize, straight_quotes=self.straight_quotes)
 
     def _plot(self, curves: dict[str, Curve], title: str, x_label: str, y_label: str) -> bytes:
         order = [run.name for run in self.runs]
