@@ -183,7 +183,9 @@ def test_khans_experiments_have_the_chains_updates(tmp_path):
     general = validations(tmp_path / "work/general")[-1]["updates"]
     assert systems["alone"]["updates"] == systems["merged-alone"]["updates"] == systems["chain"]["updates"] - general
     assert systems["two-stages"]["updates"] == systems["chain"]["updates"]
-    assert [len(systems[name]["dev_losses"]) for name in ("chain", "replay")] == [2, 2]
+    assert [len(systems[name]["dev_losses"]) for name in ("shorter-chain", "chain", "replay")] == [1, 2, 2]
+    shorter = bleu_of(tmp_path / "work/stage1/test.fr", tmp_path / "second/test.fr")
+    assert systems["shorter-chain"]["single"]["bleu"] == pytest.approx(float(shorter), abs=0.01)
     page, last = page_with(tmp_path / "figures.json", "khan"), validations(tmp_path / "work/alone")[-1]
     assert re.search(r"model +\| +news \| +first \| +second", page)
     assert re.search(rf"In-domain only +\| +{last['epoch']} \|.* {last['target_loss']:.3f} \|", page)

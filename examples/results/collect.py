@@ -149,6 +149,8 @@ def khan(work: Path) -> Figures:
     # Corpora differ in their apostrophes, which would count against a row for having seen another one.
     scorer, systems = Scorer(data, "test", straight_quotes=True), {}
     runs = {name: work / name for name in ("alone", "merged-alone", "two-stages", "replay")} | {"chain": stages[-1]}
+    if len(stages) > 1 and (stages[-2] / "select.valid.json").exists():
+        runs["shorter-chain"] = stages[-2]
     for name, run in runs.items():
         outputs = {
             "single": scorer.output(run),

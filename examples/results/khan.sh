@@ -18,7 +18,11 @@ match_chain() {
   fi
 }
 
-chain() { "$HERE/chain.sh"; }
+chain() {
+  "$HERE/chain.sh"
+  local earlier=$((${#corpora[@]} - 1)) # Its score shows whether the last stage helps at all.
+  if [ "$earlier" -gt 0 ]; then evaluate "stage$earlier" "$WORK/data/$(basename "${corpora[earlier - 1]}")"; fi
+}
 alone() { match_chain; "$HERE/alone.sh"; }
 two_stages() { match_chain; "$HERE/two_stages.sh"; }
 merged() {

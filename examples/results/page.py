@@ -43,6 +43,7 @@ KHAN_ROWS = {
     "alone": ("In-domain only", (None, 0.0)),
     "merged-alone": ("Merged", (None, None)),
     "two-stages": ("Two stages", (-0.13, 0.08)),
+    "shorter-chain": ("The chain before its last stage", (None, None)),
     "chain": ("Three stages", (3.73, 4.02)),
     "replay": ("Three stages, with replay", (None, None)),
 }
@@ -183,10 +184,14 @@ def zhang_combinations(figures: Figures) -> Table:
     return Table(["candidate", "dev BLEU", "BLEU", "gain", "p", "chrF", "document BLEU"], rows)
 
 
+def khan_rows(figures: Figures) -> list[tuple[str, tuple[float | None, ...], Figures]]:
+    systems = figures["khan"]["systems"]
+    return [(label, paper, systems[name]) for name, (label, paper) in KHAN_ROWS.items() if name in systems]
+
+
 def khan_systems(figures: Figures) -> Table:
     rows = []
-    for name, (label, paper) in KHAN_ROWS.items():
-        found = figures["khan"]["systems"][name]
+    for label, paper, found in khan_rows(figures):
         scores = [found[kind]["bleu"] for kind in ("single", "ensemble", "average")]
         ours = [found[kind]["gain"] for kind in ("single", "ensemble")]
         gains = [" / ".join(signed(gain) or "-" for gain in pair) for pair in (ours, paper)]
@@ -210,18 +215,15 @@ def khan_systems(figures: Figures) -> Table:
 
 def khan_margins(figures: Figures) -> Table:
     """The chain's ensemble against that of each other row."""
-    rows = []
-    for name, (label, _) in KHAN_ROWS.items():
-        if name != "chain":
-            margin = figures["khan"]["systems"][name]["chain_over_it"]
-            rows.append([label, signed(margin["gain"]), p_value(margin)])
+    margins = {label: found["chain_over_it"] for label, _, found in khan_rows(figures)}
+    rows = [[label, signed(it["gain"]), p_value(it)] for label, it in margins.items() if it["gain"] is not None]
     return Table(["three stages, against", "BLEU", "p"], rows)
 
 
 def khan_convergence(figures: Figures) -> Table:
     rows = []
-    for name, (label, _) in KHAN_ROWS.items():
-        losses = figures["khan"]["systems"][name]["dev_losses"]
+    for label, _, found in khan_rows(figures):
+        losses = found["dev_losses"]
         rows.append([label, len(losses), ", ".join(f"{loss:.3f}" for loss in losses[-LAST_EPOCHS:])])
     return Table(["system", "epochs of the last stage", "dev loss, last epochs"], rows)
 
