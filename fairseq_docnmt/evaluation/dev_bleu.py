@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from fairseq_docnmt.corpus.lines import compose
 from fairseq_docnmt.evaluation import quotes
 from fairseq_docnmt.evaluation.bleu import make_bleu
 
@@ -14,11 +13,11 @@ class DevBleu:
         self, references: Sequence[Sequence[str]], tokenize: str | None = None, straight_quotes: bool = False
     ) -> None:
         self.straight_quotes, self._has_warned = straight_quotes, False
-        self.references = list(map(self._tidy, references))
+        self.references = [quotes.tidy(reference, straight_quotes) for reference in references]
         self.metric = make_bleu("sacrebleu", False, tokenize, self.references[0])
 
     def __call__(self, lines: Sequence[str]) -> float:
-        lines = self._tidy(lines)
+        lines = quotes.tidy(lines, self.straight_quotes)
         self._has_warned = self._has_warned or quotes.warn_of_other_quotes("the output", lines, self.references[0])
         return self.metric.corpus_score(lines, self.references).score
 
@@ -26,6 +25,3 @@ class DevBleu:
     def signature(self) -> str:
         """Known once it has scored."""
         return f"{self.metric.get_signature()}{quotes.SIGNATURE * self.straight_quotes}"
-
-    def _tidy(self, lines: Sequence[str]) -> list[str]:
-        return [quotes.straighten(compose(line)) if self.straight_quotes else compose(line) for line in lines]

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Sequence
 
+from fairseq_docnmt.corpus.lines import compose
+
 logger = logging.getLogger(__name__)
 
 SIGNATURE = "|quotes:straight"
@@ -13,6 +15,11 @@ _LEAST_MARKS = 5
 
 def straighten(line: str) -> str:
     return line.translate(_TABLE)
+
+
+def tidy(lines: Sequence[str], straight_quotes: bool) -> list[str]:
+    """As they are scored."""
+    return [straighten(compose(line)) if straight_quotes else compose(line) for line in lines]
 
 
 def warn_of_other_quotes(name: str, lines: Sequence[str], reference: Sequence[str]) -> bool:

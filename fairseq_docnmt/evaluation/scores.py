@@ -78,7 +78,7 @@ def score(
     named = list(systems.items() if isinstance(systems, Mapping) else systems)
     _check_lengths([*named, *([("The source", source)] if source else [])], references)
 
-    references = [_tidy(reference, straight_quotes) for reference in references]
+    references = [quotes.tidy(reference, straight_quotes) for reference in references]
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
     if source is None and (terms is not None or glossary is not None):
@@ -97,7 +97,7 @@ def score(
 
     results: list[SystemScore] = []
     for name, lines in named:
-        lines = _tidy(lines, straight_quotes)
+        lines = quotes.tidy(lines, straight_quotes)
         quotes.warn_of_other_quotes(name, lines, references[0])
         statistics = np.array(metric._extract_corpus_statistics(lines, references))
         if not results:
@@ -136,13 +136,9 @@ def corpus_bleu(
 ) -> float:
     """BLEU alone, as `score` gives it. chrF would cost several times as much."""
     _check_lengths([("The translation", lines)], references)
-    references = [_tidy(reference, straight_quotes) for reference in references]
+    references = [quotes.tidy(reference, straight_quotes) for reference in references]
     metric = make_bleu(bleu, False, tokenize, references[0])
-    return metric.corpus_score(_tidy(lines, straight_quotes), references).score
-
-
-def _tidy(lines: Sequence[str], straight_quotes: bool) -> list[str]:
-    return [quotes.straighten(compose(line)) if straight_quotes else compose(line) for line in lines]
+    return metric.corpus_score(quotes.tidy(lines, straight_quotes), references).score
 
 
 def _check_lengths(named: Sequence[tuple[str, Sequence[str]]], references: Sequence[Sequence[str]]) -> None:
