@@ -24,16 +24,39 @@ def random_layer(seed, rows=37, width=64, outputs=200):
     return [torch.randn(shape, generator=generator) for shape in ((rows, width), (outputs, width), (outputs,))]
 
 
-@pytest.mark.parametrize("name", ["sentence", "t5, window", "fconv"])
-@pytest.mark.parametrize("processor", PROCESSORS)
-def test_each_processor_trains_and_decodes_as_fairseq_does(processor, name, monkeypatch):
+def onednn_calls(processor, monkeypatch):
     calls, onednn = [], products._onednn
     monkeypatch.setattr(products, "processor", lambda: PROCESSORS[processor])
     monkeypatch.setattr(products, "_onednn", lambda *args, **named: calls.append(1) or onednn(*args, **named))
+    return calls
+
+
+@pytest.mark.parametrize("name", ["sentence", "t5, window", "fconv"])
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_each_processor_trains_and_decodes_as_fairseq_does(processor, name, monkeypatch):
+    calls = onednn_calls(processor, monkeypatch)
+    monkeypatch.setattr(products, "_NARROW", 1)  # These models are tiny.
     test_fast_paths.test_packed_and_graphed_gradients_are_those_of_fairseqs_layers(name, "cpu")
     generator, examples = generator_of([lively(name)]), [example.alone() for example in random_document(3)]
     assert_same(generator.decode(examples), generator.decode_like_fairseq(examples))
     assert bool(calls) == (processor == "AMD with AVX-512" and products._has_onednn())
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_wide"),
+    [((300, 256, 512), True), ((300, 128, 2000), False), ((300, 512, 128), False), ((40, 512, 512), False)],
+)
+def test_training_compiles_kernels_only_for_wide_products(shape, is_wide, monkeypatch):
+    calls = onednn_calls("AMD with AVX-512", monkeypatch)
+    rows, weight, bias = inputs = [value.requires_grad_() for value in random_layer(0, *shape)]
+    found, exact = products.linear(rows, weight, bias), rows @ weight.T + bias
+    gradients = [torch.autograd.grad(output, inputs, exact.detach().cos()) for output in (found, exact)]
+    with torch.no_grad():
+        total = torch.ones_like(exact)
+        products.add_product(total, rows, weight.T)
+        results = [found, total - 1 + bias, products.product(rows, weight, bias), *gradients[0]]
+    torch.testing.assert_close(results, [exact, exact, exact, *gradients[1]], atol=1e-3, rtol=1e-4)
+    assert len(calls) == (5 if is_wide and products._has_onednn() else 0)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors scale a whole batch")
@@ -70,6 +93,7 @@ def test_a_torch_without_the_private_operators_still_works(monkeypatch):
         monkeypatch.setattr(torch.ops, library, object(), raising=False)
     monkeypatch.setattr(products, "processor", lambda: PROCESSORS["AMD with AVX-512"])
     monkeypatch.setattr(products, "_has_onednn", products._has_onednn.__wrapped__)
+    monkeypatch.setattr(products, "_NARROW", 1)
     rows, weight, _ = random_layer(0)
     for found in (products.product(rows, weight), products.linear(rows, weight), products.fixed_linear(weight)(rows)):
         torch.testing.assert_close(found, rows @ weight.T)

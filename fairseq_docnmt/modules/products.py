@@ -16,6 +16,8 @@ from torch import Tensor
 Projection = Callable[[Tensor], Tensor]
 _WIDE = 512
 """From here MKL spends much of a decoding step on laying the weight out, which oneDNN does only once."""
+_NARROW = 256
+"""With any side shorter, a product that runs once does not repay oneDNN's compiling a kernel for its shape."""
 _USUAL_ROWS = 256
 
 
@@ -46,19 +48,22 @@ def _can_use_onednn(rows: Tensor) -> bool:
     return rows.is_cpu and rows.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and _has_onednn()
 
 
+def _is_worth_a_kernel(rows: Tensor, outputs: int) -> bool:
+    return min(*rows.shape, outputs) >= _NARROW and _prefers_onednn() and _can_use_onednn(rows)
+
+
 def _onednn(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` without gradients, for a weight that is used once."""
-    uses_onednn = _prefers_onednn() and _can_use_onednn(rows) and rows.numel()
-    return (_onednn if uses_onednn else F.linear)(rows, weight, bias)
+    return (_onednn if _is_worth_a_kernel(rows, len(weight)) else F.linear)(rows, weight, bias)
 
 
 def add_product(total: Tensor, first: Tensor, second: Tensor) -> None:
     """Add `first @ second` to a float32 total."""
-    if first.dtype == torch.float32 and not (_prefers_onednn() and _can_use_onednn(first)):
+    if first.dtype == torch.float32 and not _is_worth_a_kernel(first, second.size(1)):
         total.addmm_(first, second.float())
     else:
         total += product(first, second.T)
@@ -66,7 +71,7 @@ def add_product(total: Tensor, first: Tensor, second: Tensor) -> None:
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` of a matrix of rows, with gradients."""
-    return (_Linear.apply if _prefers_onednn() and _can_use_onednn(rows) else F.linear)(rows, weight, bias)
+    return (_Linear.apply if _is_worth_a_kernel(rows, len(weight)) else F.linear)(rows, weight, bias)
 
 
 class _Linear(torch.autograd.Function):
