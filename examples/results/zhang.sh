@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The comparison of Zhang et al. (2020) with equal updates, equal tuning and several seeds, for docs/results.md.
+# The comparison of Zhang et al. (2020) with equal updates, equal tuning and several seeds.
 # Arguments name the steps to run. The first comes before the others, and the last after them.
 here=$(dirname "$0")
 source "$here/../zhang2020/settings.sh"
