@@ -25,6 +25,7 @@ exit "$code"
 
 
 def run_shell(arguments, cwd=None, before=None, check=True, **variables):
+    """Its output; or, with check=False, the errors of a script that must fail."""
     with tempfile.TemporaryDirectory() as calls:
         for name in ("docnmt", "fairseq-train", "fairseq-generate", "python3"):
             Path(calls, name).write_text(_STAND_IN)
@@ -49,7 +50,7 @@ def run_shell(arguments, cwd=None, before=None, check=True, **variables):
                 if select.select([queue], [], [], 0.05)[0]:
                     _serve(Path(queue.readline().decode().strip()), before)
         assert (shell.returncode == 0) == check, Path(calls, "err").read_text()[-3000:]
-        return Path(calls, "out").read_text()
+        return Path(calls, "out" if check else "err").read_text()
 
 
 def run_recipe(name, **kwargs):

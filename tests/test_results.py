@@ -122,6 +122,12 @@ def test_runs_from_scratch_add_up_in_one_file(tmp_path):
     assert re.search(rf"Joint training +\| +{runs['joint']['dev_loss']:.3f}", page_with(figures, "scratch"))
 
 
+def test_scoring_before_any_row_names_the_cause(tmp_path):
+    inputs = {"PARENT": "parent.pt", "CORPORA": "first second", "GENERAL": "news", "WORK": tmp_path}
+    errors = run_shell([ROOT / "examples/results/public.sh", "scores"], check=False, **inputs)
+    assert f"{tmp_path} has no row to score" in errors
+
+
 @pytest.mark.slow
 def test_each_step_from_a_public_model_has_its_row(public, tmp_path):
     for seed, name in enumerate(("news", "first", "second")):

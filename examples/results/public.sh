@@ -81,6 +81,7 @@ scores() {
     for row in "$WORK"/rows/{imported,stage*,selected,averaged,window}/"${side%%:*}.$TGT"; do
       if [ -e "$row" ]; then outputs+=("$row"); fi
     done
+    is_dry || [ ${#outputs[@]} -gt 0 ] || fail "$WORK has no row to score. Run a step such as imported or stages first."
     score "${side#*:}/test" "${outputs[@]}" --straight-quotes
     if ! is_dry; then score "${side#*:}/test" "${outputs[@]}" --straight-quotes --json >"$WORK/${side%%:*}.json"; fi
   done
