@@ -9,7 +9,7 @@ from statistics import mean
 from setting import Setting
 
 from fairseq_docnmt import user_dir
-from fairseq_docnmt.corpus.lines import find_file, read_lines
+from fairseq_docnmt.text.lines import find_file, read_lines
 
 PLUGIN = ["--user-dir", user_dir(), "--task", "document_translation"]
 DOCNMT = [sys.executable, "-m", "fairseq_docnmt"]

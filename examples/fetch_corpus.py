@@ -15,8 +15,8 @@ from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.corpus.cleaning import clean
 from fairseq_docnmt.corpus.conversion import save_plain
-from fairseq_docnmt.corpus.lines import normalize, read_raw_lines
 from fairseq_docnmt.preparation.options import DEFAULT_MAX_WORDS
+from fairseq_docnmt.text.lines import normalize, read_raw_lines
 
 SITE = "https://data.statmt.org/news-commentary/v18/training"
 Pair = tuple[str, ...]

@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import filecmp
-import glob
 import os
 import re
 import shutil
@@ -11,6 +10,8 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from fairseq_docnmt.errors import UserError
 
@@ -113,40 +114,26 @@ def write_text(path: str | Path, text: str) -> None:
 
 @contextmanager
 def _partial(path: Path) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    stem = f".{path.name}.partial-"
-    for leftover in path.parent.glob(glob.escape(stem) + "*"):
-        writer = leftover.name.removeprefix(stem)
-        if writer.isdigit() and not _is_another_live_process(int(writer)):
-            _remove(leftover)
-    partial = path.with_name(f"{stem}{os.getpid()}")
+    """Yield a free name in a hidden folder beside `path`. The next writer clears what a killed one left there."""
+    folder = path.with_name(f".{path.name}.partial")
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield partial
-    finally:
-        _remove(partial)
-
-
-def _is_another_live_process(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        return True
-    return pid != os.getpid()
+        lock = FileLock(folder / "lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another command is writing {path}. Wait for it to end, or name another output.") from None
+    with lock:
+        try:
+            shutil.rmtree(folder / "new", ignore_errors=True)
+            (folder / "new").mkdir()
+            yield folder / "new" / path.name
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copy_permissions(earlier: Path, new: Path) -> None:
     with suppress(OSError):  # Only the superuser may give a file away, and some file systems have no modes.
         shutil.copymode(earlier, new)
         os.chown(new, earlier.stat().st_uid, earlier.stat().st_gid)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _flush(path: Path) -> None:

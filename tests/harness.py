@@ -75,7 +75,7 @@ class Process:
         logging.root.handlers.clear()
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
         sys.argv, sys.excepthook = argv, sys.__excepthook__
-        fairseq_docnmt.compat.install.__wrapped__()
+        fairseq_docnmt.fairseq_fixes.install.__wrapped__()
         warm_start.reuse_composed_configs()
         os.fsync = lambda descriptor: None  # It guards against a loss of power, which no test causes.
         gc.set_threshold(100_000)  # A command ends before its garbage matters.

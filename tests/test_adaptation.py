@@ -20,8 +20,7 @@ from harness import (
     train_command,
     write_lines,
 )
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.analysis.subsets import SubsetSearch

@@ -9,7 +9,7 @@ from documents import structure
 from harness import ROOT, documents_of, lines_of, refused, run, write_lines
 
 from fairseq_docnmt import Translator, translate_file
-from fairseq_docnmt.decoding.alphabet import Alphabet
+from fairseq_docnmt.translation.alphabet import Alphabet
 
 SOURCE, REFERENCE = "The baker buys a green lamp today.", "Le boulanger achète une lampe verte aujourd'hui."
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import SHARED, lines_of, needs_shared, refused, run, write_lines
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from fairseq_docnmt import UserError, convert, score_files
 from fairseq_docnmt.corpus import aligned

@@ -15,12 +15,12 @@ from public_models import USAGE, Original, Usage, import_from_hub
 from safetensors.torch import load_file, save_file
 
 from fairseq_docnmt import Translator, export_model
-from fairseq_docnmt.corpus.language_names import closest_codes
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.exchange import hub
 from fairseq_docnmt.exchange.token_map import TokenMap
 from fairseq_docnmt.search import scorer
+from fairseq_docnmt.text.language_names import closest_codes
 
 NEW_CHARACTERS = ("Ÿves has a cœur {of} ǂǁ gold.", "Ÿves a un cœur ǂǁ en or, ñon ?")
 

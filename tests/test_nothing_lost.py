@@ -12,6 +12,7 @@ import pytest
 import torch
 from harness import Process, assert_same_weights, generate_command, refused, run, train, train_command
 
+from fairseq_docnmt.atomic import atomic_directory, atomic_file
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 
 
@@ -93,6 +94,14 @@ def test_a_kill_or_a_full_disk_keeps_the_earlier_result(name, small_corpus, sent
     assert interrupted.code == 130 and "Traceback" not in interrupted.err and contents(output) == earlier
     run(f"docnmt {command}")
     assert list(tmp_path.iterdir()) == [output]
+
+
+@pytest.mark.parametrize("atomic", [atomic_file, atomic_directory])
+def test_a_second_writer_is_refused_and_the_first_finishes(atomic, small_corpus, tmp_path):
+    with atomic(tmp_path / "result.en") as unfinished:
+        (unfinished / "text" if unfinished.is_dir() else unfinished).write_text("first")
+        refused(f"docnmt convert {small_corpus}/train.en -o {tmp_path}/result", "Another command is writing")
+    assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["first"]
 
 
 def test_a_closed_pipe_ends_quietly(small_corpus, data, sentence_model):

@@ -11,15 +11,14 @@ import pytest
 import sacrebleu
 import torch
 from harness import ROOT, lines_of, refused, run, train, write_lines
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from test_prepare import decoded
 
 from fairseq_docnmt import Translator, UserError, score, score_files, translate_file
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.corpus.lines import find_file, read_raw_lines
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.text.lines import find_file, read_raw_lines
 from fairseq_docnmt.text.long_lines import split_long_line
 
 INPUTS = ROOT / "tests/inputs"

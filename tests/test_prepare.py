@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pytest
 from harness import lines_of, prepare, refused, run, write_lines
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
-from fairseq_docnmt import PrepareOptions, UserError
-from fairseq_docnmt import prepare as prepare_folder
+from fairseq_docnmt import PrepareOptions, UserError, prepare as prepare_folder
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder

@@ -103,9 +103,10 @@ def test_fairseqs_ways_to_load_fine_tune_resume_and_refuse_another_model(way, ot
         refused(train_command(other_data, tmp_path / "other", flags=f"{flags} 1 {change}"), words)
 
 
-def test_a_parent_that_was_copied_into_a_new_folder_starts_a_new_stage(other_data, sentence_model, tmp_path):
+def test_a_parent_that_was_copied_into_a_new_folder_is_refused_with_the_cure(other_data, sentence_model, tmp_path):
     shutil.copy(sentence_model, tmp_path / "checkpoint_last.pt")
-    assert updates_by_stage(train(other_data, tmp_path, flags=f"{RESETS} --max-update 1")) == [300, 1]
+    refused(train_command(other_data, tmp_path, flags=f"{RESETS} --max-update 1"), "other data", "--init-from")
+    assert updates_by_stage(tmp_path / "checkpoint_last.pt") == [300]
 
 
 def test_numbered_checkpoints_come_at_an_epochs_end_too_and_restoring_one_is_no_new_stage(small_data, tmp_path):

@@ -1,11 +1,10 @@
 import pytest
 from harness import lines_of
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
-from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.bpe import BytePairs
+from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.text.moses import Truecaser
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import SentencePieces

@@ -24,7 +24,7 @@ from harness import (
     write_lines,
 )
 
-from fairseq_docnmt import UserError, compat
+from fairseq_docnmt import UserError, fairseq_fixes
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.tasks import registration
 
@@ -175,7 +175,7 @@ def test_an_old_fairseq_and_a_name_that_is_taken_are_refused(monkeypatch):
     monkeypatch.setattr(fairseq, "__version__", "0.12.2")
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
     with pytest.raises(UserError, match="fairseq-fixed"):
-        compat.install.__wrapped__()
+        fairseq_fixes.install.__wrapped__()
 
 
 def test_a_checkpoint_of_fairseq_0_12_2_loads(sentence_model, small_data, tmp_path):

@@ -9,8 +9,7 @@ import openpyxl
 import polib
 import pytest
 from harness import lines_of, refused, run, write_lines
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from fairseq_docnmt import PrepareOptions, UserError, convert, prepare, score_files
 

@@ -18,7 +18,7 @@ from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.search.scorer import target_log_probs
 from fairseq_docnmt.search.window_guard import decode_guarded
 from fairseq_docnmt.search.window_mixing import MOST_GAIN, mixed
-from fairseq_docnmt.specification.context import Room
+from fairseq_docnmt.specification.context import TokenBudget
 
 
 def by_fairseqs_layers(model, example, window):
@@ -97,7 +97,7 @@ def test_a_translation_that_loses_or_repeats_text_gives_way_to_the_sentences_own
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_window_holds_the_nearest_whole_pairs_that_leave_room_to_write(seed):
-    form = replace(lively("window", window=3).batch_format, room=Room(source=20, target=100, output=26))
+    form = replace(lively("window", window=3).batch_format, budget=TokenBudget(source=20, target=100, output=26))
     counts = set()
     for example in random_document(30, seed=seed):
         sources, targets = (form.earlier_sentences(example, side) for side in ("source", "target"))

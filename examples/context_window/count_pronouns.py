@@ -6,7 +6,7 @@ from collections import Counter
 
 from pronouns import french_pronouns
 
-from fairseq_docnmt.corpus.lines import read_lines
+from fairseq_docnmt.text.lines import read_lines
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("source")

@@ -11,10 +11,10 @@ from sacremoses import MosesTokenizer
 from fairseq_docnmt import describe
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.corpus.aligned import references_of
-from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.evaluation.scores import corpus_bleu
 from fairseq_docnmt.evaluation.tables import STYLES, Table, cell
+from fairseq_docnmt.text.lines import read_lines
 
 
 class Experiments:

@@ -10,10 +10,10 @@ from typing import Any
 
 from fairseq_docnmt import describe, score_files
 from fairseq_docnmt.atomic import write_text
-from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.data.folder import RAW, DataFolder
 from fairseq_docnmt.reporting.runs import Run
+from fairseq_docnmt.text.lines import find_file
 
 Figures = dict[str, Any]
 

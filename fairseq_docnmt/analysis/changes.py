@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.decoding.translator import Translator
+from fairseq_docnmt.translation.translator import Translator
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.corpus.suites import Item, Sentences, read_suite
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.contrastive import Accuracy, accuracy_by, mcnemar
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.translator import Translator
 
 _Query = tuple[Sentences, Sentences]
 """A source and a target sentence, each after as much of its context as the model reads."""

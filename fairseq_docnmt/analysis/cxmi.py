@@ -13,10 +13,10 @@ from fairseq_docnmt.analysis.dev_set import DevSet
 from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Side
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.translator import Translator
 
 
 @dataclass(frozen=True)

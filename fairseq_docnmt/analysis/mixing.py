@@ -11,11 +11,11 @@ from fairseq_docnmt.checkpoints.averaging import average_checkpoints
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_checkpoints
 from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.corpus.aligned import references_of
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.dev_bleu import DevBleu
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from fairseq_docnmt.analysis.subsets import Subset, SubsetSearch
 from fairseq_docnmt.checkpoints.averaging import average, average_checkpoints
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
 from fairseq_docnmt.data.folder import DataFolder
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.dev_bleu import DevBleu
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 

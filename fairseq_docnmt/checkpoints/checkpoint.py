@@ -13,7 +13,7 @@ from fairseq import models
 from fairseq.data import Dictionary
 from omegaconf import OmegaConf
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.checkpoints.files import read_state, require_undamaged
 from fairseq_docnmt.checkpoints.record import Origin, Stage, record_of, specification_of
 from fairseq_docnmt.checkpoints.settings import make_safe
@@ -44,7 +44,7 @@ class Checkpoint:
         if self._is_from_file:
             require_undamaged(self.path)
         weights = dict(self.state["model"])
-        compat.upgrade_weights(weights)
+        fairseq_fixes.upgrade_weights(weights)
         return weights
 
     @cached_property

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from fairseq_docnmt import user_dir
 from fairseq_docnmt.corpus.generated import pronoun_accuracy, write_generated_corpus
-from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import read_lines
 
 # Run as modules, these are found even where the environment's scripts are not on the PATH.
 _MODULES = {

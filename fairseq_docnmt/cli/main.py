@@ -75,7 +75,7 @@ def _run(args: argparse.Namespace) -> int:
 
 def _prepare_for_models() -> None:
     """Only for commands that load torch anyway."""
-    from fairseq_docnmt.compat import hide_deprecations
+    from fairseq_docnmt.fairseq_fixes import hide_deprecations
 
     hide_deprecations()
     tune_process()

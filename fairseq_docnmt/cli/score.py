@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
 from fairseq_docnmt.cli.shared_flags import add_bleu_flags, add_reference_names_flag, bleu_options
-from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.evaluation.score_files import score_files
 from fairseq_docnmt.evaluation.tables import Table
+from fairseq_docnmt.text.lines import read_lines
 
 
 def add_arguments(parser: ArgumentParser) -> None:

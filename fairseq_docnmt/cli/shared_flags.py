@@ -8,7 +8,7 @@ from fairseq_docnmt.evaluation.bleu import VARIANTS
 from fairseq_docnmt.evaluation.scores import BleuKeywords
 
 if TYPE_CHECKING:
-    from fairseq_docnmt.decoding.options import DecodingOptions
+    from fairseq_docnmt.translation.options import DecodingOptions
 
 
 def add_decoding_flags(parser: ArgumentParser) -> None:
@@ -48,7 +48,7 @@ def add_cpu_flag(parser: ArgumentParser) -> None:
 
 
 def decoding_options(args: Namespace) -> "DecodingOptions":
-    from fairseq_docnmt.decoding.options import DecodingOptions
+    from fairseq_docnmt.translation.options import DecodingOptions
 
     given = {field.name: getattr(args, field.name, None) for field in dataclasses.fields(DecodingOptions)}
     return DecodingOptions(**{name: value for name, value in given.items() if value is not None})

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.shared_flags import add_data_flag, add_decoding_flags, decoding_options
-from fairseq_docnmt.corpus.lines import STANDARD_STREAM
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import STANDARD_STREAM
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,10 +33,10 @@ def run(args: Namespace) -> None:
         raise UserError("--interactive prints each answer, and takes documents from blank lines. Drop -o and --docids.")
     if args.nbest is not None and not args.json:
         raise UserError("--nbest gives alternatives in JSON. Add --json.")
-    from fairseq_docnmt.decoding.ensemble import Ensemble
-    from fairseq_docnmt.decoding.files import translate_as_it_arrives, translate_file
-    from fairseq_docnmt.decoding.options import DecodingOptions
-    from fairseq_docnmt.decoding.translator import Translator
+    from fairseq_docnmt.translation.ensemble import Ensemble
+    from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
+    from fairseq_docnmt.translation.options import DecodingOptions
+    from fairseq_docnmt.translation.translator import Translator
 
     if args.beam is None and args.nbest:
         args.beam = max(args.nbest, DecodingOptions.beam)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from fairseq_docnmt import user_dir
+from fairseq_docnmt.plugin import user_dir
 
 
 def add_arguments(parser: ArgumentParser) -> None:

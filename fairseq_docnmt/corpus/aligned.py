@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from fairseq_docnmt.corpus.formats import jsonl
 from fairseq_docnmt.corpus.formats.ids import read_ids
-from fairseq_docnmt.corpus.lines import compose, display_name, normalize
 from fairseq_docnmt.corpus.segments import Document, Segment
 from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import compose, display_name, normalize
 
 MAX_DOCUMENT_SENTENCES = 100_000
 

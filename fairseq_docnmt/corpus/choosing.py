@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fairseq_docnmt.corpus.formats import tmx
-from fairseq_docnmt.corpus.language_names import language_code, same_tag
 from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code, same_tag
 
 ALL = "all"
 _PREFERRED_ROLES = {

@@ -15,12 +15,12 @@ from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
 from fairseq_docnmt.corpus.choosing import choose, choose_pair
 from fairseq_docnmt.corpus.formats import tmx
 from fairseq_docnmt.corpus.formats.ids import is_id_file
-from fairseq_docnmt.corpus.language_names import language_code, same_tag
-from fairseq_docnmt.corpus.lines import find_file, printable
 from fairseq_docnmt.corpus.prefix import ID_ENDINGS
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code, same_tag
+from fairseq_docnmt.text.lines import find_file, printable
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from fairseq_docnmt.corpus.language_names import language_code
-from fairseq_docnmt.corpus.lines import read_lines
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.lines import read_lines
 
 _NAME = re.compile(r"(.*)-(?:2to1|original|flipped)-(\w+\.(\w+?)_(\w+))\.\w+(\.gz|\.bz2|\.xz)?")
 _SEPARATOR = "<sep>"

@@ -24,10 +24,10 @@ from fairseq_docnmt.corpus.formats import (
     xlsx,
 )
 from fairseq_docnmt.corpus.formats.table import Table
-from fairseq_docnmt.corpus.language_names import language_code, tag_of_file
-from fairseq_docnmt.corpus.lines import OPENERS, display_name, is_stream, open_binary, plain_name, stream_of
 from fairseq_docnmt.corpus.segments import Format, Part, Segment
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code, tag_of_file
+from fairseq_docnmt.text.lines import OPENERS, display_name, is_stream, open_binary, plain_name, stream_of
 
 _XML = ".xml"
 _BY_ENDING: dict[str, Format] = {

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
-from fairseq_docnmt.specification.context import SOURCE, TARGET, ContextUse, Room, Span
+from fairseq_docnmt.specification.context import SOURCE, TARGET, ContextUse, Neighbours, TokenBudget
 
 Sample = dict[str, Any]
 """A batch, as fairseq passes it around."""
@@ -37,7 +37,7 @@ class BatchFormat:
     """A model's specification in token ids."""
 
     context: ContextUse = ContextUse()
-    room: Room = Room()
+    budget: TokenBudget = TokenBudget()
     source_start: tuple[int, ...] = ()
     source_end: tuple[int, ...] = (EOS,)
     decoder_start: tuple[int, ...] = (EOS,)
@@ -50,11 +50,11 @@ class BatchFormat:
 
     @property
     def max_source(self) -> int:
-        return self.room.source
+        return self.budget.source
 
     @property
     def max_target(self) -> int:
-        return self.room.target
+        return self.budget.target
 
     @cached_property
     def unframed(self) -> "BatchFormat":
@@ -149,8 +149,8 @@ class BatchFormat:
             return []
         sources = [len(example.source), *map(len, reversed(example.source_before))]
         targets = [example.target_length, *map(len, reversed(example.target_before))]
-        kept = self.context.fit(sources, targets, self.room)[side == TARGET]
-        return example.sentences(Span(side, int(kept.sentences)))
+        kept = self.context.fit(sources, targets, self.budget)[side == TARGET]
+        return example.sentences(Neighbours(side, int(kept.sentences)))
 
     def _earlier(self, example: Example, side: str, separator: int) -> np.ndarray:
         ending = [] if self.context.window else [separator]

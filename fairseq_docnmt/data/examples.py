@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fairseq_docnmt.specification.context import SOURCE, Span
+from fairseq_docnmt.specification.context import SOURCE, Neighbours
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Example:
     def target_length(self) -> int:
         return 0 if self.target is None else len(self.target)
 
-    def sentences(self, span: Span) -> list[np.ndarray]:
+    def sentences(self, span: Neighbours) -> list[np.ndarray]:
         """The neighbours of this span that exist, oldest first."""
         is_source = span.side == SOURCE
         if span.following:

@@ -15,14 +15,14 @@ import torch
 from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
 from torch import Tensor
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.corpus.aligned import AlignedFiles
-from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.data.documents import DocumentIndex
 from fairseq_docnmt.data.languages import Languages, Side, dictionary_text, read_dictionary
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import find_file
 from fairseq_docnmt.text.pipeline import SUBWORD_KINDS, Pipeline
 
 FORMAT_VERSION = 1
@@ -266,6 +266,6 @@ class DataFolder:
 
 
 def _load_sentences(prefix: str, dictionary: Dictionary, impl: str | None) -> Sentences:
-    if short := compat.short_file_of(prefix):
+    if short := fairseq_fixes.short_file_of(prefix):
         raise _damaged(short)
     return data_utils.load_indexed_dataset(prefix, dictionary, impl)

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from fairseq.data import Dictionary
 
-from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.escapes import shows_escapes
+from fairseq_docnmt.text.lines import read_raw_lines
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import WORD_START
 
@@ -90,12 +90,6 @@ class Side:
     def can_grow(self) -> bool:
         """Whether it is an imported model's, to which `prepare --like` appends tokens."""
         return self.text_pipeline.added_characters is not None
-
-    def unreadable(self, lines: Sequence[str]) -> list[str]:
-        """The tokens of these lines that the dictionary lacks."""
-        return [
-            token for tokens in self.text_pipeline.encode(lines) for token in tokens if token not in self.dictionary
-        ]
 
     def grown_by(self, tokens: Sequence[str]) -> "Side":
         """With a row for each of these tokens or, where the subwords do not know one, for each of its characters."""

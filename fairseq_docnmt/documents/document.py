@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.documents.passage import MAX_NESTING, Markup, Passage
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code
 
 
 class _Edit(NamedTuple):

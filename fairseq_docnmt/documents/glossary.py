@@ -9,13 +9,13 @@ from typing import NamedTuple
 import regex
 
 from fairseq_docnmt.corpus.choosing import choose
-from fairseq_docnmt.corpus.language_names import language_code
-from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import texts_in
 from fairseq_docnmt.documents.plurals import in_plural, plurals_of
 from fairseq_docnmt.documents.words import WORD, Span
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.lines import normalize
 
 GlossarySource = str | Path | Mapping[str, str]
 MAX_TERMS, MAX_TERM_LENGTH = 200_000, 200

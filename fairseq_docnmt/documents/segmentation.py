@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.documents.passage import MARK, Passage, Role
 from fairseq_docnmt.documents.sentence import Handling, Sentence
 from fairseq_docnmt.documents.words import Span, has_words, sentence_spans, trimmed
+from fairseq_docnmt.text.language_names import language_code
 
 _BETWEEN_BREAKS = re.compile(f"[^{Role.BREAK.value}]+")
 _UNSEEN = {role.value for role in (Role.OPEN, Role.CLOSE, Role.POINT)}

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.documents.alignment import WordScorer, best_cut, best_run, evidence
 from fairseq_docnmt.documents.glossary import Glossary, Occurrence
 from fairseq_docnmt.documents.guards import doubts_about
@@ -18,6 +17,7 @@ from fairseq_docnmt.documents.passage import MARK, Passage
 from fairseq_docnmt.documents.placement import Layout, NoRoom
 from fairseq_docnmt.documents.stand_ins import TRIES, StandIns
 from fairseq_docnmt.documents.words import Span, word_spans
+from fairseq_docnmt.text.lines import normalize
 
 _BROKEN = "\ufffd"
 _SENTENCE_START = re.compile(r"(?:^|[.!?…]\s)\W*\w|\bi\b(?!\.)")

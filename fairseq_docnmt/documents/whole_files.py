@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from fairseq_docnmt.corpus.lines import display_name, is_stream, not_utf8, open_binary, plain_name, stream_of
 from fairseq_docnmt.documents.document import Document
 from fairseq_docnmt.documents.formats import html, markdown, po, subtitles, xliff
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import display_name, is_stream, not_utf8, open_binary, plain_name, stream_of
 
 MAX_BYTES = 20_000_000
 BYTE_ORDER_MARK = "\ufeff"

@@ -3,8 +3,8 @@
 import regex
 import sentencex
 
-from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.documents.passage import MARK, MARKS
+from fairseq_docnmt.text.language_names import language_code
 
 Span = tuple[int, int]
 

@@ -6,12 +6,12 @@ from statistics import mean
 
 from typing_extensions import Unpack
 
-from fairseq_docnmt.corpus.lines import find_file
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.score_files import outputs_in, score_outputs
 from fairseq_docnmt.evaluation.scores import BleuKeywords, SystemScore
 from fairseq_docnmt.evaluation.tables import Table, escaped
+from fairseq_docnmt.text.lines import find_file
 
 SET = "{set}"
 _MARKS = ((0.01, "‡"), (0.05, "†"))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from fairseq_docnmt.corpus.lines import compose
+from fairseq_docnmt.text.lines import compose
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +17,8 @@ def straighten(line: str) -> str:
     return line.translate(_TABLE)
 
 
-def tidy(lines: Sequence[str], straight_quotes: bool) -> list[str]:
-    """As they are scored."""
+def normalize_for_scoring(lines: Sequence[str], straight_quotes: bool) -> list[str]:
+    """Compose the accents of each line, and straighten its quotes if asked to."""
     return [straighten(compose(line)) if straight_quotes else compose(line) for line in lines]
 
 

@@ -11,11 +11,11 @@ from typing_extensions import Unpack
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.choosing import ALL, choose
 from fairseq_docnmt.corpus.formats import plain, po, tmx, wmt_xml, xliff
-from fairseq_docnmt.corpus.language_names import is_known_language
 from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.scores import ScoreKeywords, Scores, score
+from fairseq_docnmt.text.language_names import is_known_language
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _MAY_LACK_REFERENCES = (wmt_xml, tmx, xliff, po)
 """WMT's files hold test suites that have none, and translators' files what is not translated yet."""
 
 
-class Output(NamedTuple):
+class SystemOutput(NamedTuple):
     """One system's text."""
 
     text: Text
@@ -54,7 +54,7 @@ def score_files(
     )
 
 
-def outputs_in(path: str | Path, language: str | None = None) -> list[Output]:
+def outputs_in(path: str | Path, language: str | None = None) -> list[SystemOutput]:
     everything = texts_in(path)
     texts = choose(everything, HYPOTHESIS, language, [ALL])
     role = texts[0].part.role
@@ -64,13 +64,13 @@ def outputs_in(path: str | Path, language: str | None = None) -> list[Output]:
         )
     is_in_doubt = role == REFERENCE and len(everything) > 1 and not texts[0].is_from_translators
     return [
-        Output(text, (text.part.name or str(n)) if len(texts) > 1 else None, is_in_doubt)
+        SystemOutput(text, (text.part.name or str(n)) if len(texts) > 1 else None, is_in_doubt)
         for n, text in enumerate(texts, 1)
     ]
 
 
 def score_outputs(
-    outputs: Sequence[Output],
+    outputs: Sequence[SystemOutput],
     references: Sequence[str | Path],
     *,
     docids: str | Path | None = None,
@@ -110,7 +110,7 @@ def _known(language: str | None) -> str | None:
 
 
 def _references_in(
-    path: str | Path, outputs: Sequence[Output], language: str | None, names: Sequence[str]
+    path: str | Path, outputs: Sequence[SystemOutput], language: str | None, names: Sequence[str]
 ) -> list[Text]:
     everything = texts_in(path)
     texts = choose(everything, REFERENCE, language, names)
@@ -128,7 +128,7 @@ def _references_in(
     return texts
 
 
-def _check_output(output: Output, equals_reference: bool, reference: Text) -> None:
+def _check_output(output: SystemOutput, equals_reference: bool, reference: Text) -> None:
     text = output.text
     if output.is_in_doubt and equals_reference:
         raise UserError(

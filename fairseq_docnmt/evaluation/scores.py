@@ -8,13 +8,13 @@ from typing import TypedDict
 import numpy as np
 from sacrebleu.metrics import CHRF
 
-from fairseq_docnmt.corpus.lines import compose
 from fairseq_docnmt.documents.glossary import Glossary, GlossarySource
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation import quotes
 from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.consistency import TermConsistency
 from fairseq_docnmt.evaluation.significance import bootstrap_interval, paired_bootstrap
+from fairseq_docnmt.text.lines import compose
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def score(
     named = list(systems.items() if isinstance(systems, Mapping) else systems)
     _check_lengths([*named, *([("The source", source)] if source else [])], references)
 
-    references = [quotes.tidy(reference, straight_quotes) for reference in references]
+    references = [quotes.normalize_for_scoring(reference, straight_quotes) for reference in references]
     metric, chrf = make_bleu(bleu, lowercase, tokenize, references[0]), CHRF(lowercase=lowercase)
 
     if source is None and (terms is not None or glossary is not None):
@@ -97,7 +97,7 @@ def score(
 
     results: list[SystemScore] = []
     for name, lines in named:
-        lines = quotes.tidy(lines, straight_quotes)
+        lines = quotes.normalize_for_scoring(lines, straight_quotes)
         quotes.warn_of_other_quotes(name, lines, references[0])
         statistics = np.array(metric._extract_corpus_statistics(lines, references))
         if not results:
@@ -136,9 +136,9 @@ def corpus_bleu(
 ) -> float:
     """BLEU alone, as `score` gives it. chrF would cost several times as much."""
     _check_lengths([("The translation", lines)], references)
-    references = [quotes.tidy(reference, straight_quotes) for reference in references]
+    references = [quotes.normalize_for_scoring(reference, straight_quotes) for reference in references]
     metric = make_bleu(bleu, False, tokenize, references[0])
-    return metric.corpus_score(quotes.tidy(lines, straight_quotes), references).score
+    return metric.corpus_score(quotes.normalize_for_scoring(lines, straight_quotes), references).score
 
 
 def _check_lengths(named: Sequence[tuple[str, Sequence[str]]], references: Sequence[Sequence[str]]) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 
 from tabulate import tabulate
 
-from fairseq_docnmt.corpus.lines import printable
+from fairseq_docnmt.text.lines import printable
 
 _STYLES: dict[str, tuple[str, Callable[[str], str]]] = {
     "text": ("simple", str),

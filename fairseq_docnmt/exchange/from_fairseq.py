@@ -10,7 +10,6 @@ from typing import Any
 from fairseq.data import Dictionary
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
-from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side
 from fairseq_docnmt.errors import UserError
@@ -18,6 +17,7 @@ from fairseq_docnmt.exchange.families.family import Direction
 from fairseq_docnmt.exchange.imported_state import imported_state
 from fairseq_docnmt.text.bpe import CONTINUES
 from fairseq_docnmt.text.escapes import shows_escapes
+from fairseq_docnmt.text.lines import read_raw_lines
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import WORD_START
 

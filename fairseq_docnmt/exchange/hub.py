@@ -98,31 +98,23 @@ def load_model(family: Family, folder: Path) -> "PreTrainedModel":
 def _download(name: str, patterns: list[str]) -> Path:
     with quiet_transformers():
         from huggingface_hub import errors, snapshot_download
+        from huggingface_hub.utils import httpx
 
         try:
             return Path(snapshot_download(name, allow_patterns=patterns))
         except errors.HFValidationError:
             raise UserError(f"{name} is neither a folder nor the name of a Hugging Face model. Check it.") from None
-        except OSError as error:
-            causes = (error, error.__cause__)
-            status = next((each.response.status_code for each in causes if isinstance(each, errors.HfHubHTTPError)), 0)
-            if status in (401, 403, 404):
+        except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, httpx.TransportError) as error:
+            refusal = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
+            if isinstance(refusal, errors.HfHubHTTPError) and refusal.response.status_code in (401, 403, 404):
                 raise UserError(
                     f"{name} is not a folder, and the Hugging Face hub has no open model of that name. Check the "
                     "spelling; for a private or gated model, run `hf auth login`."
                 ) from None
-            if error.strerror and not isinstance(error, errors.LocalEntryNotFoundError):
-                raise  # Such as a full disk.
-            raise _unreachable(name) from None
-        except Exception as error:  # The hub's HTTP library has changed before, and its errors with it.
-            raise _unreachable(name) from error
-
-
-def _unreachable(name: str) -> UserError:
-    return UserError(
-        f"{name} is not a folder, and the Hugging Face hub cannot be reached. Check the network, or download the model "
-        "elsewhere and give its folder."
-    )
+            raise UserError(
+                f"{name} is not a folder, and the Hugging Face hub cannot be reached. Check the network, or download "
+                "the model elsewhere and give its folder."
+            ) from None
 
 
 def _incomplete(name: str, reason: str) -> UserError:

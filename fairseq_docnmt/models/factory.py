@@ -17,7 +17,7 @@ from fairseq.modules import SinusoidalPositionalEmbedding
 from omegaconf import DictConfig, open_dict
 from torch import Tensor
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
@@ -26,7 +26,7 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import has_adapters, merge_adapters
 from fairseq_docnmt.modules.positions import AnchoredPositions, MarianPositions
 from fairseq_docnmt.modules.refitting import refit
-from fairseq_docnmt.specification.context import ContextUse, Room
+from fairseq_docnmt.specification.context import ContextUse, TokenBudget
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.specification.parts import Parts
 from fairseq_docnmt.text.pipeline import BREAK
@@ -87,7 +87,7 @@ def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is
         )
     if spec.parts and isinstance(settings, Namespace):
         vars(settings).update(spec.parts.flags())
-    with compat.hiding_deprecations():
+    with fairseq_fixes.hiding_deprecations():
         model: Model = models.build_model(_buildable(settings, spec), _Dictionaries(source, target), is_stored)
     if spec.parts and spec.family:
         refit(model, spec.parts, completed(settings).encoder_attention_heads)
@@ -109,7 +109,7 @@ def _buildable(settings: Settings, spec: ModelSpec) -> Settings:
 
 
 def _before_loading(model: Model, weights: dict[str, Tensor], *unused: object) -> None:
-    compat.upgrade_weights(weights)
+    fairseq_fixes.upgrade_weights(weights)
     if not has_adapters(model):
         merge_adapters(weights)
 
@@ -123,7 +123,9 @@ def _batch_format(model: Model, source: Dictionary, target: Dictionary) -> Batch
     target_room = max_target - target_frame + 1
     return BatchFormat(
         model.spec.context,
-        Room(max_source - source_frame + 1, target_room, min(target_room, model.spec.longest_output or target_room)),
+        TokenBudget(
+            max_source - source_frame + 1, target_room, min(target_room, model.spec.longest_output or target_room)
+        ),
         source_start=tuple(map(source.index, framing.source_start)),
         source_end=tuple(map(source.index, framing.source_end)),
         decoder_start=tuple(map(target.index, framing.decoder_start)),

@@ -8,7 +8,7 @@ from typing import Any
 from fairseq.models import MODEL_REGISTRY, register_model_architecture
 from fairseq.models.transformer import base_architecture
 
-from fairseq_docnmt.compat import require_free_name
+from fairseq_docnmt.fairseq_fixes import require_free_name
 
 
 def _pre_norm(layers: int, width: int, inner_width: int, heads: int) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import torch
 
-Output = TypeVar("Output")
+Result = TypeVar("Result")
 
 
 def record(
-    function: Callable[[], Output], device: torch.device, pool: tuple[int, int] | None = None
-) -> Callable[[], Output]:
+    function: Callable[[], Result], device: torch.device, pool: tuple[int, int] | None = None
+) -> Callable[[], Result]:
     """`function` must read its inputs from tensors that stay in place, never wait for the device, and do no harm when
     it runs twice. Each replay overwrites the outputs. Without CUDA, replaying is calling it."""
     if device.type != "cuda":
@@ -25,7 +25,7 @@ def record(
     with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):  # type: ignore[arg-type]
         outputs = function()
 
-    def replay() -> Output:
+    def replay() -> Result:
         graph.replay()
         return outputs
 

@@ -5,7 +5,7 @@ import platform
 import torch
 from torch import Tensor
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.modules.products import Projection, fixed_linear, processor
 
@@ -63,7 +63,7 @@ def _by_row(weight: Tensor, bias: Tensor | None) -> Projection:
 def _by_batch(weight: Tensor, bias: Tensor | None) -> Projection:
     """Other processors have only torch's dynamic layer, which scales a whole batch."""
     scales, zeros = (weight.abs().amax(1) / 127).clamp(min=_TINY).double(), torch.zeros(len(weight), dtype=torch.long)
-    with compat.hiding_deprecations():
+    with fairseq_fixes.hiding_deprecations():
         integers = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
     packed, multiply = torch.ops.quantized.linear_prepack(integers, bias), torch.ops.quantized.linear_dynamic
     return lambda rows: multiply(rows, packed, reduce_range=True)

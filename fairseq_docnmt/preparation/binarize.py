@@ -12,7 +12,7 @@ import numpy as np
 from fairseq.data import Dictionary
 from fairseq.data.indexed_dataset import best_fitting_int_dtype
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.preparation.workers import map_chunks
 from fairseq_docnmt.text.pipeline import Pipeline
@@ -57,7 +57,7 @@ class EncodedText:
             while block := source.read(4 * _BLOCK_TOKENS):
                 target.write(ids[np.frombuffer(block, dtype=np.int32)].tobytes())
         self.scratch.unlink()
-        compat.write_index(Path(f"{prefix}.idx"), self.sizes, dtype)
+        fairseq_fixes.write_index(Path(f"{prefix}.idx"), self.sizes, dtype)
         return {
             "tokens": int(self.counts.sum()) - len(self.sizes),
             "types": len(self.types) - 1,

@@ -10,13 +10,13 @@ from textwrap import shorten
 from fairseq.data import Dictionary
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
-from fairseq_docnmt.corpus.chunks import chunked
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side, read_dictionary
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.options import DEFAULT_VOCAB_SIZE, PrepareOptions
 from fairseq_docnmt.preparation.workers import CHUNK_LINES
 from fairseq_docnmt.text.bpe import BytePairs
+from fairseq_docnmt.text.chunks import chunked
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import SentencePieces
 

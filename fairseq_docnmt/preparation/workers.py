@@ -10,7 +10,7 @@ from itertools import islice
 from signal import SIG_IGN, SIGINT, signal
 from typing import TypeVar
 
-from fairseq_docnmt.corpus.chunks import chunked
+from fairseq_docnmt.text.chunks import chunked
 from fairseq_docnmt.text.pipeline import Pipeline
 
 Item = TypeVar("Item")

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from fairseq_docnmt.atomic import atomic_file, refuse_overwriting, write_text
 from fairseq_docnmt.data.folder import RAW
-from fairseq_docnmt.decoding.options import DecodingOptions
 from fairseq_docnmt.evaluation.scores import corpus_bleu, score
 from fairseq_docnmt.evaluation.tables import Table
 from fairseq_docnmt.reporting.page import Page
 from fairseq_docnmt.reporting.plots import Curve, line_plot
 from fairseq_docnmt.reporting.runs import EvaluationSet, Run, evaluation_sets
 from fairseq_docnmt.reporting.translations import Translations
+from fairseq_docnmt.translation.options import DecodingOptions
 
 _TERMS = {
     "target_loss": "Target",

@@ -8,10 +8,10 @@ from typing import Any
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.corpus.aligned import Row, references_of
-from fairseq_docnmt.corpus.lines import printable, read_lines
 from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import printable, read_lines
 from fairseq_docnmt.training.save_folder import VALIDATIONS_FILE
 
 

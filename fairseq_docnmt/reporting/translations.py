@@ -10,12 +10,12 @@ from pathlib import Path
 
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
-from fairseq_docnmt.corpus.lines import read_lines
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.reporting.runs import EvaluationSet, Run
+from fairseq_docnmt.text.lines import read_lines
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 

@@ -214,7 +214,7 @@ class DocumentGenerator(SequenceGenerator):
     def _writable(self, example: Example) -> int:
         """Earlier output counts, except in a window: there the sentence alone decides where the output ends."""
         formats = map(format_of, self.members)
-        return min(form.room.output - (0 if form.context.window else len(form.prefix(example))) for form in formats)
+        return min(form.budget.output - (0 if form.context.window else len(form.prefix(example))) for form in formats)
 
     def _mark_cut(self, examples: Sequence[Example], found: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
         for limit, hypotheses in zip(map(self.limit, examples), found, strict=True):

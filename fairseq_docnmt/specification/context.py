@@ -20,7 +20,7 @@ Size = Any
 """A number of tokens: an int for one example, or an array for many. The rules for length take both."""
 
 
-class Span(NamedTuple):
+class Neighbours(NamedTuple):
     """The neighbours that make up one further sequence of a model's input or output."""
 
     side: str
@@ -29,14 +29,14 @@ class Span(NamedTuple):
 
 
 NEIGHBOURS = {
-    "prev": Span(SOURCE, earlier=1),
-    "next": Span(SOURCE, following=True),
-    "prev_target": Span(TARGET, earlier=1),
-    "next_target": Span(TARGET, following=True),
+    "prev": Neighbours(SOURCE, earlier=1),
+    "next": Neighbours(SOURCE, following=True),
+    "prev_target": Neighbours(TARGET, earlier=1),
+    "next_target": Neighbours(TARGET, following=True),
 }
 
 
-class Room(NamedTuple):
+class TokenBudget(NamedTuple):
     """The tokens that a model's source and target may hold, apart from their framing."""
 
     source: int = 1024
@@ -126,20 +126,20 @@ class ContextUse:
         return replace(self, window=0).needed_to_translate
 
     @property
-    def encoder_spans(self) -> dict[str, Span]:
+    def encoder_spans(self) -> dict[str, Neighbours]:
         """The encoder's further inputs, each under its keyword."""
         spans = {f"{name}_tokens": NEIGHBOURS[name] for name in self.reads}
-        return spans | ({"context_tokens": Span(SOURCE, self.reads_earlier)} if self.reads_earlier else {})
+        return spans | ({"context_tokens": Neighbours(SOURCE, self.reads_earlier)} if self.reads_earlier else {})
 
     @property
-    def predicted_spans(self) -> dict[str, Span]:
+    def predicted_spans(self) -> dict[str, Neighbours]:
         return {name: NEIGHBOURS[name] for name in self.predicts}
 
     def summary(self) -> list[str]:
         concatenation = f"concatenates {self.concat_source} source and {self.concat_target} target sentences"
         return [concatenation] * self.uses_break + [f"has a context window of {self.window}"] * bool(self.window)
 
-    def fit(self, sources: Sequence[Size], targets: Sequence[Size], room: Room) -> tuple[Kept, Kept]:
+    def fit(self, sources: Sequence[Size], targets: Sequence[Size], room: TokenBudget) -> tuple[Kept, Kept]:
         """What goes before the source, and before the target. The oldest sentences are dropped first.
 
         `sources` and `targets` hold the size of the current sentence and then of each earlier one, nearest first.
@@ -154,7 +154,7 @@ class ContextUse:
             _nearest_that_fit(targets[1 : 1 + self.concat_target], target_room),
         )
 
-    def _fit_window(self, sources: Sequence[Size], targets: Sequence[Size], room: Room) -> tuple[Kept, Kept]:
+    def _fit_window(self, sources: Sequence[Size], targets: Sequence[Size], room: TokenBudget) -> tuple[Kept, Kept]:
         """Whole pairs, without their EOS. The source decides what is left to write, so that scoring and decoding
         keep the same pairs."""
         source_room = room.source - sources[0]

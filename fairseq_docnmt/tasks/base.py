@@ -19,7 +19,7 @@ from fairseq.quantization_utils import quantize_model_scalar
 from fairseq.tasks.translation import TranslationTask
 from omegaconf import DictConfig
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, widen_on_loading
 from fairseq_docnmt.checkpoints.files import require_undamaged
 from fairseq_docnmt.checkpoints.record import Record, record_of, specification_of, task_state
@@ -51,7 +51,7 @@ class DocumentTask(TranslationTask):
 
     def __init__(self, cfg: DocumentConfig, languages: Languages | None, has_own_model: bool = False) -> None:
         super().__init__(cfg, None, None)
-        self.command = compat.command_config(cfg)
+        self.command = fairseq_fixes.command_config(cfg)
         self.formats: list[BatchFormat] = []
         """The batch format of each model that this task has built."""
         self.has_own_model = has_own_model
@@ -72,14 +72,14 @@ class DocumentTask(TranslationTask):
 
     @classmethod
     def setup_task(cls, cfg: DocumentConfig, from_checkpoint: bool = False, **kwargs: Any) -> "DocumentTask":
-        command = compat.command_config(cfg)
+        command = fairseq_fixes.command_config(cfg)
         paths = command.common_eval.path if command and not from_checkpoint else None
         if paths and split_paths(paths) != utils.split_paths(paths):
             raise UserError(
                 f"fairseq splits --path {paths} at each colon. Link to it under another name, or use `docnmt translate`."
             )
         if command and not from_checkpoint:
-            compat.refuse_unworkable_flags(command)
+            fairseq_fixes.refuse_unworkable_flags(command)
             # fairseq's search for unused dev sets would split the name too.
             command.dataset.ignore_unused_valid_subsets |= split_paths(cfg.data) != utils.split_paths(cfg.data)
         checkpoints = [Checkpoint(path) for path in split_paths(paths)] if paths else []
@@ -171,7 +171,7 @@ class DocumentTask(TranslationTask):
 
     def max_positions(self) -> tuple[int, int]:
         """What is left for a sentence once it is framed."""
-        source, target = zip(super().max_positions(), *(form.room[:2] for form in self.formats), strict=True)
+        source, target = zip(super().max_positions(), *(form.budget[:2] for form in self.formats), strict=True)
         return min(source), min(target)
 
     def build_criterion(self, cfg: DictConfig, from_checkpoint: bool = False) -> FairseqCriterion:

@@ -3,7 +3,7 @@
 from fairseq.criterions import CRITERION_REGISTRY
 from fairseq.tasks import TASK_REGISTRY
 
-from fairseq_docnmt.compat import require_free_name
+from fairseq_docnmt.fairseq_fixes import require_free_name
 from fairseq_docnmt.models import register_models
 
 require_free_name(TASK_REGISTRY, "document_translation")

@@ -14,12 +14,14 @@ from fairseq.tasks.translation import TranslationTask
 from omegaconf import DictConfig
 from sacrebleu.metrics import BLEUScore
 
+from fairseq_docnmt.corpus.aligned import references_of
 from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import PAD, Languages
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.evaluation.dev_bleu import DevBleu
 from fairseq_docnmt.flags import AS_TRAINED, DocumentConfig, DocumentTranslationConfig
 from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
@@ -30,7 +32,6 @@ from fairseq_docnmt.search.members import format_of
 from fairseq_docnmt.search.scorer import ReferenceScorer
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.tasks.base import DocumentTask
-from fairseq_docnmt.training.validation_bleu import ValidationBleu
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class DocumentTranslation(DocumentTask):
         super().__init__(*args, **kwargs)
         self._bleu_sources: dict[str, str] = {}
         """The name of each dataset's split, by its key."""
-        self._bleus: dict[str, ValidationBleu] = {}
+        self._bleus: dict[str, DevBleu] = {}
 
     def specify_new_model(self, settings: Settings) -> ModelSpec:
         counts = {"concat_source": self.cfg.concat_source, "concat_target": self.cfg.concat_target}
@@ -143,14 +144,24 @@ class DocumentTranslation(DocumentTask):
             sample = {**sample, "target": sample["target"].masked_fill(sample["context_mask"], PAD)}
         return super()._inference_with_bleu(generator, sample, model)
 
-    def _validation_bleu(self, key: str) -> ValidationBleu:
+    def _validation_bleu(self, key: str) -> DevBleu:
         if key not in self._bleus:
-            folder, dataset = DataFolder(split_paths(self.cfg.data)[0]), DocumentDataset.by_key[key]
-            self._bleus[key] = ValidationBleu(folder, self._bleu_sources[key], dataset, self.languages)
+            self._bleus[key] = DevBleu(self._references(self._bleu_sources[key], DocumentDataset.by_key[key]))
         return self._bleus[key]
 
+    def _references(self, split: str, dataset: DocumentDataset) -> list[tuple[str, ...]]:
+        """Return all raw references where the folder has them, so that --eval-bleu gives what `docnmt score` does."""
+        folder = DataFolder(split_paths(self.cfg.data)[0])
+        role = (folder.manifest or {}).get("splits", {}).get(folder.split_name(split), {}).get("role", "train")
+        has_text = role != "train" and folder.language_pair()[0] == self.languages.source.language
+        references = references_of(folder.raw_text(split).sentences()) if has_text else []
+        if references and len(references[0]) == len(dataset):
+            return references
+        targets = (dataset[index].target for index in range(len(dataset)))
+        return [tuple(self.languages.output.decode([] if ids is None else ids.tolist()) for ids in targets)]
+
     def text_codec(self) -> _TextCodec | None:
-        """For fairseq's `from_pretrained`; see `compat`."""
+        """For fairseq's `from_pretrained`; see `fairseq_fixes`."""
         return _TextCodec(self.languages) if self.languages.output.pipeline else None
 
     def build_bpe(self, args: DictConfig | None) -> object:

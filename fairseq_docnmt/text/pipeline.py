@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from fairseq_docnmt.corpus.lines import normalize
 from fairseq_docnmt.text.bpe import BytePairs
+from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.text.sentencepieces import SentencePieces
 from fairseq_docnmt.text.subwords import Subwords
 

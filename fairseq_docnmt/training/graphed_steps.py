@@ -50,7 +50,7 @@ class GraphedSteps:
 
     def shape_of(self, sample: Sample) -> Shape:
         sentences, longest = sample["nsentences"], max(tensor.size(1) for tensor in _matrices(sample))
-        width = max(longest, min(int(rounded_size(longest)), *self.model.batch_format.room[:2]))
+        width = max(longest, min(int(rounded_size(longest)), *self.model.batch_format.budget[:2]))
         full = (self.max_tokens or 0) // width
         if sentences <= full < 1.5 * sentences:  # Nearly every batch, so one graph serves each width.
             return full, width

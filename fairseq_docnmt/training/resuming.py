@@ -13,7 +13,7 @@ from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.flags import DocumentConfig, repeated
-from fairseq_docnmt.training.save_folder import VALIDATIONS_FILE, SaveFolder
+from fairseq_docnmt.training.save_folder import SaveFolder
 
 logger = logging.getLogger(__name__)
 
@@ -51,9 +51,6 @@ class Resumption:
             other = restored or settings.finetune_from_model or settings.continue_once
             return Start(None, Checkpoint(other) if other else None)
         own, can_resume = Checkpoint(saved[0]), saved[0] == self.folder.last
-        is_only_a_copy = len(saved) == 1 and not (self.folder.path / VALIDATIONS_FILE).exists()
-        if can_resume and is_only_a_copy and not restored and settings.reset_dataloader and settings.reset_optimizer:
-            return Start(None, own)  # A parent that was put there for fairseq to find.
         if own.record is None:
             return Start(None, Checkpoint(restored)) if restored else Start(own if can_resume else None)
         own.check_fits(

@@ -12,7 +12,7 @@ from typing import Any
 
 from fairseq.dataclass.configs import FairseqConfig
 
-from fairseq_docnmt import compat
+from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.atomic import write_text
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.checkpoints.compatibility import require_same_layout
@@ -158,7 +158,7 @@ class TrainingRun:
             "lineage": [*self.ancestors, stage],
             "frozen": self.frozen,
             "validations": self.validations,
-            "early_stopping": dict(compat.early_stopping_state()),
+            "early_stopping": dict(fairseq_fixes.early_stopping_state()),
             "origin": self.origin,
         }
 
@@ -200,7 +200,7 @@ class TrainingRun:
         settings = self.command.checkpoint
         if settings.reset_optimizer or settings.reset_meters:
             return
-        stopping = compat.early_stopping_state()
+        stopping = fairseq_fixes.early_stopping_state()
         stopping.update(earlier.record["early_stopping"])
         # fairseq looks at these only after an update, so each further call would train on.
         out_of_patience = 0 < settings.patience <= stopping.get("num_runs", 0)

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from fairseq_docnmt.corpus.formats.table import FIRST_ROWS, Cells, Sheets, Table, header_among
-from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import read_raw_lines
 
 _SEPARATORS = ",;\t|"
 _STATED = re.compile(r'"?sep=(.)"?')

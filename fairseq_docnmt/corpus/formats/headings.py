@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.language_names import is_known_language, language_code, named_language
 from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
+from fairseq_docnmt.text.language_names import is_known_language, language_code, named_language
 
 _ROLES = {
     **dict.fromkeys(("source", "src", "original", "msgid"), SOURCE),

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fairseq_docnmt.corpus.formats.jsonl import document_id, parse_record
-from fairseq_docnmt.corpus.lines import normalize, plain_name, read_raw_lines
 from fairseq_docnmt.corpus.segments import Document, Segment
+from fairseq_docnmt.text.lines import normalize, plain_name, read_raw_lines
 
 _FILE_NAME = re.compile(r"(.*\.(docids|docs|ids|meta\.jsonl)(\.txt)?|DOCUMENT_IDS\.tsv)")
 

@@ -8,10 +8,10 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import IO, Any
 
-from fairseq_docnmt.corpus.language_names import is_known_language, pair_in
-from fairseq_docnmt.corpus.lines import plain_name, read_raw_lines
 from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE, Document, Part, Segment
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import is_known_language, pair_in
+from fairseq_docnmt.text.lines import plain_name, read_raw_lines
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import IO, Any
 
 from lxml import etree
 
-from fairseq_docnmt.corpus.lines import normalize, open_binary, read_raw_lines
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import normalize, open_binary, read_raw_lines
 
 MAX_UNIT_BYTES = 50_000_000
 """The limit on one document or translation unit, after decompression."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.corpus.segments import Part, Segment
+from fairseq_docnmt.text.lines import read_raw_lines
 
 
 def parts(path: Path) -> list[Part]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polib
 
-from fairseq_docnmt.corpus.language_names import language_of_file
-from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE, Part, Segment
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_of_file
+from fairseq_docnmt.text.lines import read_raw_lines
 
 
 def parts(path: Path) -> list[Part]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_docnmt.corpus.formats.headings import Heading, document_column, headings_of
-from fairseq_docnmt.corpus.language_names import language_code, pair_in
-from fairseq_docnmt.corpus.lines import plain_name
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE, Document, Part, Segment
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code, pair_in
+from fairseq_docnmt.text.lines import plain_name
 
 logger = logging.getLogger(__name__)
 

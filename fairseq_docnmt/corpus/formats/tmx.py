@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_docnmt.corpus.formats.markup import text_of, units
-from fairseq_docnmt.corpus.language_names import language_code, same_tag
 from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE, Document, Part, Segment
+from fairseq_docnmt.text.language_names import language_code, same_tag
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fairseq_docnmt.corpus.formats.comma_separated import quoted_rows
 from fairseq_docnmt.corpus.formats.table import FIRST_ROWS, Cells, Sheets, Table, header_among
-from fairseq_docnmt.corpus.lines import read_raw_lines
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import read_raw_lines
 
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _FIELD = re.compile(r'(?:^|(?<=[\t\n]))("(?:[^"]|"")*"(?=[\t\n])|[^\t\n]*)')

@@ -10,8 +10,8 @@ from typing import Any
 
 from fairseq_docnmt.corpus.formats.markup import MAX_EXPANSION, MAX_UNIT_BYTES
 from fairseq_docnmt.corpus.formats.table import Cells, Sheets, Table
-from fairseq_docnmt.corpus.lines import open_binary
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import open_binary
 
 
 def sheets(path: Path) -> Sheets:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.language_names import language_code
 from fairseq_docnmt.documents.document import Document
 from fairseq_docnmt.documents.passage import Passage, Role
+from fairseq_docnmt.text.language_names import language_code
 
 
 def _names(text: str) -> frozenset[str]:

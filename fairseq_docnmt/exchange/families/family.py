@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-from fairseq_docnmt.corpus.language_names import closest_codes
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.specification.framing import Framing
 from fairseq_docnmt.specification.parts import Parts
+from fairseq_docnmt.text.language_names import closest_codes
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig

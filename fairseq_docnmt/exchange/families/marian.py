@@ -1,9 +1,9 @@
 """Marian, the family of OPUS-MT (Tiedemann and Thottingal 2020)."""
 
-from fairseq_docnmt.corpus.language_names import closest_codes, is_one_language
 from fairseq_docnmt.exchange.families.family import Direction, Family
 from fairseq_docnmt.specification.framing import Framing
 from fairseq_docnmt.specification.parts import Parts
+from fairseq_docnmt.text.language_names import closest_codes, is_one_language
 
 
 class Marian(Family):

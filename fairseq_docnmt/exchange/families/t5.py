@@ -2,11 +2,11 @@
 
 import re
 
-from fairseq_docnmt.corpus.language_names import closest_codes
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.exchange.families.family import Direction, Family, Link
 from fairseq_docnmt.specification.framing import Framing
 from fairseq_docnmt.specification.parts import Parts
+from fairseq_docnmt.text.language_names import closest_codes
 
 _MADLAD_CODE = re.compile(r"<2([\w-]+)>")
 _SENTINEL = re.compile(r"<extra_id_\d+>")

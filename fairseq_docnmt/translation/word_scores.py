@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.decoding.ensemble import Ensemble
+from fairseq_docnmt.translation.ensemble import Ensemble
 
 
 def word_log_probs(ensemble: Ensemble, sources: Sequence[str], prefixes: Sequence[str]) -> list[list[float]] | None:

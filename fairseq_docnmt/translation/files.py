@@ -15,15 +15,15 @@ from tqdm import tqdm
 from fairseq_docnmt.atomic import atomic_file, descriptor_of, refuse_overwriting
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.choosing import choose
-from fairseq_docnmt.corpus.language_names import language_code
-from fairseq_docnmt.corpus.lines import OPENERS, STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
 from fairseq_docnmt.corpus.segments import SOURCE, WritableFormat
 from fairseq_docnmt.corpus.texts import Text, texts_in
-from fairseq_docnmt.decoding.line_stream import log_warnings
-from fairseq_docnmt.decoding.results import Translation
-from fairseq_docnmt.decoding.translator import Translator
 from fairseq_docnmt.documents.whole_files import is_whole_file, read_document, refuse_binary
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.lines import OPENERS, STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
+from fairseq_docnmt.translation.line_stream import log_warnings
+from fairseq_docnmt.translation.results import Translation
+from fairseq_docnmt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
 

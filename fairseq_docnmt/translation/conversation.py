@@ -1,11 +1,11 @@
 """Translating a sentence at a time."""
 
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.corpus.lines import normalize
-from fairseq_docnmt.decoding.line_stream import Line, LineStream, log_warnings
-from fairseq_docnmt.decoding.results import Translation
 from fairseq_docnmt.documents.words import sentence_spans
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.lines import normalize
+from fairseq_docnmt.translation.line_stream import Line, LineStream, log_warnings
+from fairseq_docnmt.translation.results import Translation
 
 
 class Conversation:

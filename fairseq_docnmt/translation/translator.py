@@ -10,19 +10,19 @@ from typing_extensions import Unpack
 
 from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.corpus.chunks import chunked_as_they_come
-from fairseq_docnmt.corpus.lines import normalize
-from fairseq_docnmt.decoding.conversation import Conversation
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.line_stream import Line, LineStream, log_warnings
-from fairseq_docnmt.decoding.options import DecodingKeywords, DecodingOptions
-from fairseq_docnmt.decoding.results import Translation
-from fairseq_docnmt.decoding.word_scores import word_log_probs
 from fairseq_docnmt.documents.glossary import Glossary
 from fairseq_docnmt.documents.passage import Passage
 from fairseq_docnmt.documents.sentence import Handling
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.generator import USUAL_LIMITS, DocumentGenerator
+from fairseq_docnmt.text.chunks import chunked_as_they_come
+from fairseq_docnmt.text.lines import normalize
+from fairseq_docnmt.translation.conversation import Conversation
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.line_stream import Line, LineStream, log_warnings
+from fairseq_docnmt.translation.options import DecodingKeywords, DecodingOptions
+from fairseq_docnmt.translation.results import Translation
+from fairseq_docnmt.translation.word_scores import word_log_probs
 
 logger = logging.getLogger(__name__)
 

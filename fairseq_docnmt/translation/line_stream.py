@@ -11,10 +11,6 @@ import numpy as np
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import named_characters
-from fairseq_docnmt.decoding.alphabet import Alphabet
-from fairseq_docnmt.decoding.ensemble import Ensemble
-from fairseq_docnmt.decoding.options import DecodingOptions
-from fairseq_docnmt.decoding.results import Alternative, Translation
 from fairseq_docnmt.documents.passage import MARK, Markup, Passage
 from fairseq_docnmt.documents.protection import protect, protect_characters, settle
 from fairseq_docnmt.documents.segmentation import Joined, Segmented
@@ -24,6 +20,10 @@ from fairseq_docnmt.search.documents import DocumentStream
 from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.members import Hypothesis
 from fairseq_docnmt.text.long_lines import split_long_line
+from fairseq_docnmt.translation.alphabet import Alphabet
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.results import Alternative, Translation
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairseq_docnmt.corpus.lines import plain_name
+from fairseq_docnmt.text.lines import plain_name
 
 # Nearly any short word is the ISO 639 code of some language ("the", "yes", "oui", "to"), so a header cell or a JSON
 # key counts as a language only if it names one of these. langcodes gives their other codes and their names.

@@ -1,0 +1,1 @@
+"""The way from a sentence to its translation."""
