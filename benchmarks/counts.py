@@ -54,12 +54,12 @@ def _count(checkpoint: str, data: str, every: str, max_len: str) -> list[dict]:
     from fairseq_docnmt import Translator, register
 
     register()
-    from fairseq_docnmt.search import beam, mixed_ensemble
+    from fairseq_docnmt.search import beam, fairseq_ensemble
 
     counted, steps = pretend_gpu.S, []
-    ours, stock = beam.Beams.extend, mixed_ensemble.MixedEnsemble.forward_decoder
+    ours, stock = beam.Beams.extend, fairseq_ensemble.ScoredEnsemble.forward_decoder
     beam.Beams.extend = lambda *args: steps.append(1) or ours(*args)
-    mixed_ensemble.MixedEnsemble.forward_decoder = lambda *args: steps.append(1) or stock(*args)
+    fairseq_ensemble.ScoredEnsemble.forward_decoder = lambda *args: steps.append(1) or stock(*args)
     pretend_gpu.install()
     replay, inside = pretend_gpu.Graph.replay, []
     pretend_gpu.Graph.replay = lambda graph: inside.append(len(graph.tape)) or replay(graph)

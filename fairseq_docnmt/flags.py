@@ -12,7 +12,7 @@ from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.errors import UserError
 
 _REPEATABLE = ("init_from", "init_parts", "replay", "replay_share")
-AS_TRAINED = -1
+_AS_TRAINED = -1
 """The default of --context-window. fairseq copies that flag into a setting of its own, which cannot be None."""
 
 
@@ -51,7 +51,7 @@ class DocumentTranslationConfig(DocumentConfig):
     concat_source: int = _flag(0, "put this many earlier source sentences before the source, each ended by a break")
     concat_target: int = _flag(0, "put this many sentences of earlier output before the target, likewise")
     context_window: int = _flag(
-        AS_TRAINED,
+        _AS_TRAINED,
         "give this many earlier sentences as running text on both sides (default: as the checkpoint or parent)",
     )
     context_dropout: Optional[float] = _flag(
@@ -76,6 +76,11 @@ def add_repeatable_flags(parser: argparse.ArgumentParser) -> None:
     """Call it before the dataclass adds its flags, which then leaves these alone."""
     for name in _REPEATABLE:
         parser.add_argument(f"--{name.replace('_', '-')}", action=_Repeat, help=DocumentConfig()._get_help(name))
+
+
+def requested_window(config: DocumentTranslationConfig) -> int | None:
+    """Return --context-window, or None for the window that the checkpoint or parent was trained with."""
+    return None if config.context_window == _AS_TRAINED else config.context_window
 
 
 def repeated(value: str | None) -> list[str]:

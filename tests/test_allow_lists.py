@@ -12,7 +12,7 @@ from fairseq_docnmt import UserError
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
 from fairseq_docnmt.exchange.to_fairseq import stock_architecture
 from fairseq_docnmt.models.document_model import can_train_packed
-from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.search.reference_scores import target_log_probs
 
 
 class Doubled(nn.Linear):

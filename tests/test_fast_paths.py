@@ -39,8 +39,8 @@ JOINT = "joint_skip_thought_transformer_tiny"
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_architecture_takes_the_fast_path(name):
-    generator = generator_of([model := lively(name)])
-    assert isinstance(generator._steppers.make(model, Batch(random_document(2)), 3, 5), StockStepper) == (
+    generator = generator_of([lively(name)])
+    assert isinstance(generator.scorers.eager(Batch(random_document(2)), 5).members[0].stepper, StockStepper) == (
         name == "beyond the fast path"
     )
 

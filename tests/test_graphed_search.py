@@ -50,12 +50,12 @@ def test_each_model_moves_between_graphs(name, device, small_graphs):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", ["sentence", "joint", "narrow embeddings", "t5, window", "marian, concatenated"])
 def test_stacked_members_give_the_ensembles_result(name, device, small_graphs):
-    assert check_batches(ensemble(name, 3), device)._steppers._stacked is not None
+    assert check_batches(ensemble(name, 3), device).scorers.stack is not None
 
 
 @pytest.mark.parametrize("names", [["fconv", "fconv"], ["post-norm", "post-norm"], ["window", "sentence", "attention"]])
 def test_other_ensembles_run_one_member_after_another(names, small_graphs):
-    assert check_batches([lively(name, 12, seed) for seed, name in enumerate(names)])._steppers._stacked is None
+    assert check_batches([lively(name, 12, seed) for seed, name in enumerate(names)]).scorers.stack is None
 
 
 @pytest.mark.parametrize(

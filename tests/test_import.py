@@ -19,7 +19,7 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.exchange import hub
 from fairseq_docnmt.exchange.token_map import TokenMap
-from fairseq_docnmt.search import scorer
+from fairseq_docnmt.search import reference_scores
 from fairseq_docnmt.text.language_names import closest_codes
 
 NEW_CHARACTERS = ("Ÿves has a cœur {of} ǂǁ gold.", "Ÿves a un cœur ǂǁ en or, ñon ?")
@@ -114,7 +114,7 @@ def loss_in_int8(checkpoint, pairs):
     ensemble = translator.ensemble
     examples = list(map(Example, *map(Side.encode, ensemble.languages.sides, zip(*pairs, strict=True))))
     exact = torch.cat(ensemble.log_probs(examples)).sum()
-    with mock.patch.object(scorer, "FrozenProjections", lambda: translator.generator._steppers._projections):
+    with mock.patch.object(reference_scores, "FrozenProjections", lambda: translator.generator.scorers.projections):
         return (torch.cat(ensemble.log_probs(examples)).sum() / exact).item()
 
 

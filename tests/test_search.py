@@ -12,7 +12,7 @@ from models import build, languages_of, random_document
 
 from fairseq_docnmt import UserError
 from fairseq_docnmt.search.generator import DocumentGenerator
-from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.search.reference_scores import target_log_probs
 
 POST_NORM = {"encoder_normalize_before": False, "decoder_normalize_before": False}
 T5 = {"encoder_positions": "relative", "decoder_positions": "relative", "relative_buckets": 8, "relative_distance": 9}

@@ -13,11 +13,11 @@ from fairseq_docnmt import UserError
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS
-from fairseq_docnmt.models.window import with_window
+from fairseq_docnmt.models.window import set_window
 from fairseq_docnmt.search.members import hypothesis
-from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.search.reference_scores import target_log_probs
 from fairseq_docnmt.search.window_guard import decode_guarded
-from fairseq_docnmt.search.window_mixing import MOST_GAIN, mixed
+from fairseq_docnmt.search.window_mixing import MOST_GAIN, mix_window
 from fairseq_docnmt.specification.context import TokenBudget
 
 
@@ -51,7 +51,7 @@ def test_scores_and_the_loss_are_those_of_fairseqs_layers_under_a_mask(settings)
         wanted = range(len(example.target)), example.target
         within, alone = (by_fairseqs_layers(model, example, window).detach() for window in (2, 0))
         loss -= within[wanted].sum()
-        torch.testing.assert_close(found, mixed(within, alone)[wanted], atol=1e-4, rtol=0)
+        torch.testing.assert_close(found, mix_window(within, alone)[wanted], atol=1e-4, rtol=0)
     sample = model.batch_format.collate(examples)
     found, tokens, _ = MultiDecoderCrossEntropy(task_of(languages_of()))(model, sample)
     assert found.item() == pytest.approx(loss.item(), rel=1e-5) and tokens == sum(len(e.target) for e in examples)
@@ -61,11 +61,11 @@ def test_scores_and_the_loss_are_those_of_fairseqs_layers_under_a_mask(settings)
 def test_context_never_decides_the_end_and_moves_other_tokens_only_so_far(seed):
     within, alone = 6 * torch.randn(2, 40, 25, generator=torch.Generator().manual_seed(seed))
     within[::2, EOS] = 40  # As after the earlier output of an untrained model.
-    found, own = mixed(within.clone(), alone.clone()), alone.log_softmax(1)
+    found, own = mix_window(within.clone(), alone.clone()), alone.log_softmax(1)
     torch.testing.assert_close(found.exp().sum(1), torch.ones(40))
     torch.testing.assert_close(found[:, EOS], own[:, EOS])
     assert 1 < (found - own).abs().max() <= 2 * MOST_GAIN + 1e-4
-    torch.testing.assert_close(mixed(alone + 3, alone.clone()), own, atol=1e-4, rtol=0)
+    torch.testing.assert_close(mix_window(alone + 3, alone.clone()), own, atol=1e-4, rtol=0)
 
 
 EARLIER, OWN = list(range(10, 22)), list(range(30, 42))
@@ -121,12 +121,14 @@ def test_a_window_holds_the_nearest_whole_pairs_that_leave_room_to_write(seed):
 def test_what_a_window_cannot_serve_is_refused_by_name(name, reason):
     model = lively(name)
     with pytest.raises(UserError, match=reason):
-        with_window(model, 1)
-    assert with_window(model, 0) is model
+        set_window(model, 1)
+    set_window(model, 0)
+    assert model.batch_format == lively(name).batch_format
 
 
 @pytest.mark.parametrize("name", ["joint", "context encoder"])
 def test_zhangs_models_take_a_window_and_the_original_keeps_none(name):
-    model, examples = lively(name), random_document(4)
-    found = [generator_of([each]).decode(examples) for each in (with_window(model, 1), model)]
+    windowed, examples = lively(name), random_document(4)
+    set_window(windowed, 1)
+    found = [generator_of([each]).decode(examples) for each in (windowed, lively(name))]
     assert [["fell_back" in best[0] for best in each] for each in found] == [[False, True, True, True], [False] * 4]

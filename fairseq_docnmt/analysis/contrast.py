@@ -48,7 +48,7 @@ def contrast(
         raise UserError("--against-window is the second model's window. Name that model, which may be the first again.")
     entries = [(model, context_window)]
     entries += [] if against is None else [(against, context_window if against_window is None else against_window)]
-    ensembles = [Ensemble.load(path, data=data, cpu=cpu).with_window(window) for path, window in entries]
+    ensembles = [Ensemble.load(path, data=data, cpu=cpu, context_window=window) for path, window in entries]
     results, outcomes = [], []
     for (path, window), ensemble in zip(entries, ensembles, strict=True):
         items = _in_category(read_suite(suite, ensemble.languages.source.language, context_files), category)

@@ -14,7 +14,6 @@ from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
 from fairseq_docnmt.translation.translator import Translator
 
@@ -68,7 +67,7 @@ def context_usage(
     decode: bool = True,
 ) -> ContextUsage:
     """`options` give any context window, and the search with which `decode` finds the translations that change."""
-    translator = Translator(Ensemble.load(model, data=data, cpu=cpu), (options or DecodingOptions()).for_measuring())
+    translator = Translator._for_measuring(model, options, data=data, cpu=cpu)
     ensemble = translator.ensemble
     dev = DevSet.load(data, subset, ensemble.languages, max(ensemble.depth, 1))
     if ensemble.depth and not dev.has_boundaries:

@@ -13,7 +13,6 @@ from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.corpus.aligned import references_of
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.dev_bleu import DevBleu
-from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
 from fairseq_docnmt.translation.translator import Translator
 
@@ -86,7 +85,7 @@ def tune_average(
 
     def measure(weight: float, checkpoint: Checkpoint) -> None:
         logger.info(f"decoding with {weight:g} of the child")
-        translator = Translator(Ensemble.load(checkpoint, cpu=cpu), (options or DecodingOptions()).for_measuring())
+        translator = Translator._for_measuring(checkpoint, options, cpu=cpu)
         tuned, *kept = (bleu(list(translator.translate_rows(rows))) for bleu, rows in zip(meters, sets, strict=True))
         drop = ((tried[0].keep_bleu or 0) - kept[0] if tried else 0.0) if kept else None
         tried[weight] = Mix(weight, tuned, kept[0] if kept else None, drop, (drop or 0) <= max_drop)

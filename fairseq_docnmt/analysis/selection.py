@@ -114,7 +114,7 @@ class _Run:
         self.dev = DevSet.load(data, subset, languages, self.load(self.checkpoints[:1]).depth)
 
     def load(self, checkpoints: list[Checkpoint]) -> Ensemble:
-        return Ensemble.load(checkpoints, data=self.data, cpu=self.cpu).with_window(self.window)
+        return Ensemble.load(checkpoints, data=self.data, cpu=self.cpu, context_window=self.window)
 
     def log_probs(self, ensemble: Ensemble) -> np.ndarray:
         return torch.cat(ensemble.log_probs(list(filter(ensemble.takes, self.dev.examples)))).numpy()

@@ -1,6 +1,7 @@
 """Translate text line by line, or a whole Markdown, HTML, SRT, WebVTT, PO or XLIFF file."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
 from fairseq_docnmt.cli.shared_flags import add_data_flag, add_decoding_flags, decoding_options
 from fairseq_docnmt.errors import UserError
@@ -33,15 +34,14 @@ def run(args: Namespace) -> None:
         raise UserError("--interactive prints each answer, and takes documents from blank lines. Drop -o and --docids.")
     if args.nbest is not None and not args.json:
         raise UserError("--nbest gives alternatives in JSON. Add --json.")
-    from fairseq_docnmt.translation.ensemble import Ensemble
     from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
     from fairseq_docnmt.translation.options import DecodingOptions
     from fairseq_docnmt.translation.translator import Translator
 
     if args.beam is None and args.nbest:
         args.beam = max(args.nbest, DecodingOptions.beam)
-    options = decoding_options(args)
-    translator = Translator(Ensemble.load(args.checkpoints, data=args.data, cpu=args.cpu, dtype=args.dtype), options)
+    options = asdict(decoding_options(args))
+    translator = Translator.load(args.checkpoints, data=args.data, cpu=args.cpu, dtype=args.dtype, **options)
     if args.interactive:
         translate_as_it_arrives(translator, args.input, args.json)
     else:

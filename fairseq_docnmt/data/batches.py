@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.data.layouts import Concatenation, Window
 from fairseq_docnmt.specification.context import SOURCE, TARGET, ContextUse, Neighbours, TokenBudget
 
 Sample = dict[str, Any]
@@ -55,6 +56,14 @@ class BatchFormat:
     @property
     def max_target(self) -> int:
         return self.budget.target
+
+    @cached_property
+    def layout(self) -> Window | Concatenation:
+        if self.context.window:
+            return Window(self.context.window)
+        return Concatenation(
+            self.context.concat_source, self.context.concat_target, self.source_break, self.target_break
+        )
 
     @cached_property
     def unframed(self) -> "BatchFormat":
@@ -115,7 +124,7 @@ class BatchFormat:
         for example in examples:
             earlier, target = self.prefix(example), _NOTHING if example.target is None else example.target
             inputs.append(_ids(self.decoder_start, earlier, target[:-1]))
-            targets.append(_ids(forced, np.full_like(earlier, PAD) if self.context.window else earlier, target))
+            targets.append(_ids(forced, self.layout.targets_for(earlier), target))
             marks.append(_ids(forced, np.full(len(earlier), -1), np.zeros_like(target)))
         left = self.left_pad_target and not self.context.window
         sentences = self.target_sentences(examples) if self.context.window else None
@@ -132,28 +141,28 @@ class BatchFormat:
 
     def source(self, example: Example) -> np.ndarray:
         """All that the encoder reads in its main input."""
-        earlier = self._earlier(example, SOURCE, self.source_break)
+        earlier = self._earlier(example, SOURCE)
         return _ids(self.source_start, earlier, example.source[-self.max_source : -1], self.source_end)
 
     def prefix(self, example: Example) -> np.ndarray:
         """Earlier output, which the decoder reads before it writes."""
-        return self._earlier(example, TARGET, self.target_break)
+        return self._earlier(example, TARGET)
 
     def has_window(self, example: Example) -> bool:
         """Whether a window holds any earlier sentence of this example."""
         return bool(self.context.window and self.earlier_sentences(example, TARGET))
 
     def earlier_sentences(self, example: Example, side: str) -> list[np.ndarray]:
-        """Those that go before the current one, oldest first."""
+        """Return the sentences of one side that fit before the current one, oldest first."""
         if not self.context.needed_to_translate:
             return []
         sources = [len(example.source), *map(len, reversed(example.source_before))]
         targets = [example.target_length, *map(len, reversed(example.target_before))]
-        kept = self.context.fit(sources, targets, self.budget)[side == TARGET]
+        kept = self.layout.fit(sources, targets, self.budget)[side == TARGET]
         return example.sentences(Neighbours(side, int(kept.sentences)))
 
-    def _earlier(self, example: Example, side: str, separator: int) -> np.ndarray:
-        ending = [] if self.context.window else [separator]
+    def _earlier(self, example: Example, side: str) -> np.ndarray:
+        ending = self.layout.separator(side)
         return _ids(*(_ids(ids[:-1], ending) for ids in self.earlier_sentences(example, side)))
 
     def _source_sentences(self, example: Example) -> np.ndarray:

@@ -160,7 +160,7 @@ class DocumentDataset(FairseqDataset):
             side: [self._sizes(side, indices, -distance) for distance in range(context.depth + 1)]
             for side in (SOURCE, TARGET)
         }
-        kept = context.fit(sizes[SOURCE], sizes[TARGET], self.batch_format.budget)
+        kept = self.batch_format.layout.fit(sizes[SOURCE], sizes[TARGET], self.batch_format.budget)
         lengths = [sizes[side][0] + shows_context * earlier.tokens for side, earlier in zip(sizes, kept, strict=True)]
         for span in (*context.predicted_spans.values(), *context.encoder_spans.values()):
             following = [self._sizes(span.side, indices, 1)] if span.following else []

@@ -22,7 +22,7 @@ from fairseq_docnmt.exchange.token_map import START, UNKNOWN, TokenMap
 from fairseq_docnmt.exchange.tokenizer_files import subword_model
 from fairseq_docnmt.models.factory import build_model, completed, vocabulary_of
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.search.reference_scores import target_log_probs
 from fairseq_docnmt.specification.framing import END, Framing
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.text.pipeline import Pipeline

@@ -1,6 +1,5 @@
 """Giving a sentence Transformer a context window, which changes its input and none of its weights."""
 
-import copy
 from dataclasses import replace
 
 from fairseq_docnmt.errors import UserError
@@ -9,16 +8,10 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import PACKED, unlisted_part_of_transformer
 
 
-def with_window(model: Model, sentences: int | None) -> Model:
-    """A model that shares the weights of this one. None keeps the window that it has."""
-    if sentences is None or sentences == model.spec.context.window:
-        return model
-    windowed = copy.copy(model)
-    set_window(windowed, sentences)
-    return windowed
-
-
-def set_window(model: Model, sentences: int) -> None:
+def set_window(model: Model, sentences: int | None) -> None:
+    """Settle a model's window as it is loaded. None keeps the one that it was trained with."""
+    if sentences is None:
+        return
     context = replace(model.spec.context, window=sentences)
     model.spec, model.batch_format = replace(model.spec, context=context), replace(model.batch_format, context=context)
     require_window_fits(model)

@@ -13,7 +13,6 @@ from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.reporting.runs import EvaluationSet, Run
 from fairseq_docnmt.text.lines import read_lines
-from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
 from fairseq_docnmt.translation.translator import Translator
 
@@ -53,7 +52,7 @@ class Translations:
             return list(read_lines(found[0])) if found else _from_elsewhere(run, test, names)
         if not kept.exists():
             logger.info(f"translating {test.names[0]} with {path}")
-            translator = Translator(Ensemble.load(checkpoint, data=data, cpu=self.cpu), self.options.for_measuring())
+            translator = Translator._for_measuring(checkpoint, self.options, data=data, cpu=self.cpu)
             write_text(kept, "".join(f"{line}\n" for line in translator.translate_rows(test.rows)))
         if not names[0].exists() or _is_ours(run, names[0]):
             write_text(names[0], kept.read_text("utf-8"))

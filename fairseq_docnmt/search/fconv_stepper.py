@@ -21,7 +21,7 @@ from fairseq_docnmt.search.steppers import DropFinished, beam_rows
 
 
 def can_step_fconv(model: Model) -> bool:
-    """Its weight norm must be folded, as `make_generation_fast_` does: until then, each layer has a hook."""
+    """The model's weight norm must be folded, as `make_generation_fast_` does: until then, each layer has a hook."""
     batch_format = format_of(model)
     return (
         type(model) in (FConvModel, FConvChained)
@@ -32,7 +32,8 @@ def can_step_fconv(model: Model) -> bool:
 
 
 class FConvStepper:
-    def __init__(self, model: Model, batch: Batch, beam: int, project: FrozenProjections) -> None:
+    def __init__(self, model: Model, batch: Batch, beam: int, project: FrozenProjections, steps: int | None) -> None:
+        self.output_layer = model.decoder.fc3
         self.decoder, self.beam, self.project = model.decoder, beam, project
         encoded = batch.encode(model)
         (keys, values), is_padding = encoded["encoder_out"], encoded["encoder_padding_mask"]
@@ -48,7 +49,7 @@ class FConvStepper:
         self.parent_of = torch.arange(len(keys) * beam, device=keys.device)
         self.inputs: list[Tensor] = []
 
-    def logits(self, tokens: Tensor) -> Tensor:
+    def features(self, tokens: Tensor) -> Tensor:
         return self.run(tokens[:, -1], self.decoder.embed_positions.weight[PAD + tokens.size(1)])
 
     def run(self, latest: Tensor, position: Tensor) -> Tensor:
@@ -64,7 +65,7 @@ class FConvStepper:
                 hidden = self._attend(attention, hidden, embedded)
             outputs.append(with_residual(hidden, outputs, skip, projection, self.project))
         self.inputs = outputs[:-1]
-        return self.project(self.project(outputs[-1], decoder.fc2), decoder.fc3)
+        return self.project(outputs[-1], decoder.fc2)
 
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
         rows, parent_of = beam_rows(kept, parents).unique(return_inverse=True)

@@ -21,20 +21,18 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.batch import Batch, batches_by_length
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.documents import DocumentStream, WholeDocuments
+from fairseq_docnmt.search.fairseq_ensemble import ScoredEnsemble
 from fairseq_docnmt.search.graphed_search import GraphedSearch
-from fairseq_docnmt.search.member_steppers import MemberSteppers
 from fairseq_docnmt.search.members import (
     Hypothesis,
     context_of,
     device_of,
-    forbidden_tokens,
     format_of,
     longest_output_of,
 )
-from fairseq_docnmt.search.mixed_ensemble import MixedEnsemble
 from fairseq_docnmt.search.parallel import lanes_for, side_by_side
 from fairseq_docnmt.search.pieces import Pieces
-from fairseq_docnmt.search.steppers import StockStepper
+from fairseq_docnmt.search.scorer_factory import ScorerFactory
 from fairseq_docnmt.search.window_guard import decode_guarded
 
 logger = logging.getLogger(__name__)
@@ -73,7 +71,7 @@ class DocumentGenerator(SequenceGenerator):
             raise UserError(
                 f"--beam is at most {MAX_BEAM:,}, since memory grows with its square. More than 12 seldom helps."
             )
-        super().__init__(MixedEnsemble(models, len(dictionary)), dictionary, **options)
+        super().__init__(ScoredEnsemble(models), dictionary, **options)
         self.members, self.least_limit, self.stock, self.int8 = list(models), least_limit, stock, int8
         self.batch_size = batch_size or max(1, (512 if device_of(models[0]).type == "cpu" else 2048) // self.beam_size)
         self.output_depth = 0 if reference_context else context_of(models).output_depth
@@ -82,12 +80,12 @@ class DocumentGenerator(SequenceGenerator):
         self.max_source = min(format_of(model).max_source for model in models)
         self.longest_output = min(filter(None, map(longest_output_of, models)), default=None)
         self._whole_documents = WholeDocuments(self)
-        self._steppers = MemberSteppers(self.members, int8)
+        self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
         self._graphed = GraphedSearch() if cuda_graphs else None
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
         """For threads. fairseq's search and decoders, and recorded graphs, keep their state on shared objects."""
-        if int8 and (device_of(models[0]).type != "cpu" or not self._steppers.are_own):
+        if int8 and (device_of(models[0]).type != "cpu" or not self.scorers.has_own_steppers):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
 
     @torch.no_grad()
@@ -151,7 +149,7 @@ class DocumentGenerator(SequenceGenerator):
         batch = examples if isinstance(examples, Batch) else Batch(examples)
         examples = batch.examples
         if len(examples) < self._too_many:
-            is_shared = self.stock or not (self._is_plain_beam_search and self._steppers.are_own)
+            is_shared = self.stock or not (self._is_plain_beam_search and self.scorers.has_own_steppers)
             try:
                 with self._one_at_a_time if is_shared or self._graphed else nullcontext():
                     return self._mark_cut(examples, batch.longest_first(self._search))
@@ -188,15 +186,9 @@ class DocumentGenerator(SequenceGenerator):
             min(map(self._room, examples)) + 1,
         )
         try:
-            # fairseq's decoders cannot take a window's masks.
-            steppers = [
-                self._steppers.make(model, batch, self.beam_size, self.max_len_b + 1)
-                if format_of(model).context.window
-                else StockStepper(model, batch, self.beam_size)
-                for model in self.members
-            ]
+            scorer = self.scorers.for_fairseq(batch, self.max_len_b + 1)
             ids = torch.tensor([example.index for example in examples]).to(net_input["src_tokens"])
-            sample = {"id": ids, "net_input": {**net_input, "steppers": steppers, "beam": self.beam_size}}
+            sample = {"id": ids, "net_input": {**net_input, "scorer": scorer}}
             return self._generate(sample, **constraints)
         finally:
             self.max_len_a, self.max_len_b, self.max_len = saved
@@ -230,25 +222,26 @@ class DocumentGenerator(SequenceGenerator):
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
         if self.stock or not self._is_plain_beam_search:
             return self.decode_like_fairseq(batch)
-        if self._graphed and self._steppers.are_own and self._steppers.are_final:
+        if self._graphed and self.scorers.has_own_steppers and self.scorers.has_final_weights:
             with torch.no_grad():
-                members, parts = self._steppers.make_fixed(batch, self.beam_size)
-                return self._graphed.run(self._new_search(), members, parts, list(map(self.limit, batch.examples)))
+                return self._graphed.run(
+                    self._new_search(), self.scorers.for_graphs(batch), list(map(self.limit, batch.examples))
+                )
         # Another decoder may keep state in its modules, which two lanes could not share.
-        lanes = lanes_for(len(batch), self.beam_size, device_of(self.members[0])) if self._steppers.are_own else 1
+        lanes = (
+            lanes_for(len(batch), self.beam_size, device_of(self.members[0])) if self.scorers.has_own_steppers else 1
+        )
         found = side_by_side(self._beam_search, [batch.select(range(lane, len(batch), lanes)) for lane in range(lanes)])
         return [found[place % lanes][place // lanes] for place in range(len(batch))]
 
     @torch.no_grad()  # Each thread has its own mode.
     def _beam_search(self, batch: Batch) -> list[list[Hypothesis]]:
         limits = [self.limit(example) for example in batch.examples]
-        members = [self._steppers.make(model, batch, self.beam_size, max(limits) + 1) for model in self.members]
-        return self._new_search().run(members, limits, device_of(self.members[0]))
+        return self._new_search().run(self.scorers.eager(batch, max(limits) + 1), limits, device_of(self.members[0]))
 
     def _new_search(self) -> BeamSearch:
         length_penalty = self.len_penalty if self.normalize_scores else 0.0
-        forbidden = forbidden_tokens(self.members, self.vocab_size)
-        return BeamSearch(self.beam_size, self.vocab_size, self.min_len, length_penalty, self.unk_penalty, forbidden)
+        return BeamSearch(self.beam_size, self.min_len, length_penalty)
 
     @property
     def _is_plain_beam_search(self) -> bool:

@@ -2,23 +2,22 @@
 
 A graph serves a power of two of sentences and a power of two of tokens, and is kept for later batches. A batch moves to
 another graph when it outgrows this one, or when most of its sentences have finished. The host reads each step's
-candidates, in one copy, and keeps the hypotheses.
+continuations, in one copy, and keeps the hypotheses.
 """
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.modules.graphs import record
-from fairseq_docnmt.search.beam import Beams, BeamSearch, Candidates
-from fairseq_docnmt.search.fixed_steppers import Fixed
+from fairseq_docnmt.search.beam import Beams, BeamSearch
 from fairseq_docnmt.search.members import Hypothesis
-from fairseq_docnmt.search.steppers import Stepper
+from fairseq_docnmt.search.scorer import Continuations, Scorer
+from fairseq_docnmt.search.static_steppers import StaticShapeStepper
 
 LEAST_SENTENCES, LEAST_SIZE = 16, 32
 _SHRINK_AT = 4
@@ -28,17 +27,17 @@ _HOST = torch.device("cpu")
 
 class _Graph(NamedTuple):
     states: list[dict[str, Tensor]]
-    """The tensors that it reads and writes."""
+    """The tensors that the graph reads and writes."""
     step: Callable[[], Tensor]
-    """Kept because it holds the graph's other inputs."""
+    """The recorded function is kept because it holds the graph's other inputs."""
     replay: Callable[[], Tensor]
 
 
-class _Step(Fixed):
+class _Step(StaticShapeStepper):
     """The search's own part of a step."""
 
-    def __init__(self, search: BeamSearch, members: Sequence[Stepper], beams: Beams, device: torch.device) -> None:
-        self.search, self.members, self.device = search, members, device
+    def __init__(self, search: BeamSearch, scorer: Scorer, beams: Beams, device: torch.device) -> None:
+        self.search, self.scorer, self.device = search, scorer, device
         self.state = {
             "latest": torch.full((len(beams.limits), search.beam), EOS, device=device),
             "totals": beams.totals.view(-1, search.beam).to(device, copy=True, non_blocking=True),
@@ -48,36 +47,34 @@ class _Step(Fixed):
 
     def take(self) -> Tensor:
         search, state = self.search, self.state
-        log_probs = search.log_probs(self.members, state["latest"].view(-1, 1))
+        log_probs = self.scorer.log_probs(state["latest"].view(-1, 1))
         by_sentence, at_limit = log_probs.unflatten(0, (-1, search.beam)), (state["step"] >= state["limits"])[:, None]
         ending = by_sentence[:, :, EOS]
         too_soon = (state["step"] < search.min_length)[:, None]
         allowed = torch.where(at_limit, ending.nan_to_num(), ending.masked_fill(too_soon, -math.inf))
         by_sentence.masked_fill_(at_limit[:, :, None], -math.inf)
         ending.copy_(allowed)
-        candidates = search.candidates(log_probs, state["totals"].flatten())
-        scores, parents, words = candidates.going_on(search.beam)
+        continuations = self.scorer.continuations(log_probs, state["totals"].flatten())
+        scores, parents, tokens = continuations.going_on(search.beam)
         state["totals"].copy_(scores)
-        state["latest"].copy_(words)
+        state["latest"].copy_(tokens)
         state["step"].add_(1)
-        for member in self.members:
-            member.advance(None, parents)
-        return torch.stack([values.double() for values in candidates])
+        self.scorer.advance(None, parents)
+        return torch.stack([values.double() for values in continuations])
 
 
 class GraphedSearch:
-    """For one ensemble, whose weights are final."""
+    """The recorded graphs of one ensemble, whose weights are final."""
 
     def __init__(self) -> None:
         self.graphs: dict[Hashable, _Graph] = {}
         self.pool: tuple[int, int] | None = None
 
-    def run(
-        self, search: BeamSearch, members: Sequence[Stepper], parts: Sequence[Fixed], limits: Sequence[int]
-    ) -> list[list[Hypothesis]]:
-        """`parts` are the steppers inside `members` that hold state."""
-        beams, device = Beams(search, limits, _HOST), next(iter(parts[0].state.values())).device
-        own, rows = _Step(search, members, beams, device), torch.arange(len(limits))
+    def run(self, search: BeamSearch, scorer: Scorer, limits: Sequence[int]) -> list[list[Hypothesis]]:
+        """Do what `BeamSearch.run` does, with a scorer whose steppers have static shapes."""
+        parts = [cast(StaticShapeStepper, member.stepper) for member in scorer.members]
+        beams, device = Beams(search, limits, _HOST), scorer.forbidden.device
+        own, rows = _Step(search, scorer, beams, device), torch.arange(len(limits))
         head_start, size = max(part.head_start for part in parts), max(part.least_size for part in parts)
         capacity, graph = 0, None
         while beams.active:
@@ -87,24 +84,23 @@ class GraphedSearch:
                 capacity, size = wanted, _power_of_two(max(needed, size), LEAST_SIZE)
                 self._resize(own, parts, rows[torch.arange(capacity).clamp(max=len(rows) - 1)], size)
                 graph, rows = self._graph_for(own, [own, *parts]), torch.arange(len(rows))
-            scores, parents, words = graph.replay().cpu()[:, rows]
-            kept, _ = beams.extend(Candidates(scores.float(), parents.long(), words.long()))
+            scores, parents, tokens = graph.replay().cpu()[:, rows]
+            kept, _ = beams.extend(Continuations(scores.float(), parents.long(), tokens.long()))
             rows = rows if kept is None else rows[kept]
         return beams.results()
 
-    def _resize(self, own: _Step, parts: Sequence[Fixed], rows: Tensor, size: int) -> None:
+    def _resize(self, own: _Step, parts: Sequence[StaticShapeStepper], rows: Tensor, size: int) -> None:
         rows = rows.to(own.device, non_blocking=True)
         unmoved = torch.arange(own.search.beam, device=own.device).expand(len(rows), -1)
         own.keep(rows)
-        for member in own.members:
-            member.advance(rows, unmoved)
+        own.scorer.advance(rows, unmoved)
         for part in parts:
             part.grow(size)
 
-    def _graph_for(self, own: _Step, parts: Sequence[Fixed]) -> _Graph:
-        """The parts' state moves into the graph's tensors."""
+    def _graph_for(self, own: _Step, parts: Sequence[StaticShapeStepper]) -> _Graph:
+        """Find or record the graph for these shapes, and move the parts' state into its tensors."""
         tensors = [tensor for part in parts for tensor in part.state.values()]
-        key = (replace(own.search, forbidden=None), *(tensor.shape for tensor in tensors))
+        key = (own.search, *(tensor.shape for tensor in tensors))
         if key not in self.graphs:
             states = [
                 {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in part.state.items()}
@@ -124,7 +120,7 @@ class GraphedSearch:
         return graph
 
 
-def _bind(parts: Sequence[Fixed], states: Sequence[dict[str, Tensor]]) -> None:
+def _bind(parts: Sequence[StaticShapeStepper], states: Sequence[dict[str, Tensor]]) -> None:
     for part, state in zip(parts, states, strict=True):
         part.state = state
 

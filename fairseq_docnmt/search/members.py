@@ -1,6 +1,5 @@
 """What the generators ask of each member of an ensemble."""
 
-import math
 from collections.abc import Sequence
 
 import torch
@@ -62,18 +61,5 @@ def context_of(models: Sequence[Model]) -> ContextUse:
     return ContextUse.union(format_of(model).context for model in models)
 
 
-def forbidden_tokens(models: Sequence[Model], types: int) -> Tensor | None:
-    """The ids, below `types`, that any member must never write."""
-    ids = sorted({index for model in models for index in format_of(model).never_written if index < types})
-    return torch.tensor(ids, device=device_of(models[0])) if ids else None
-
-
 def device_of(model: Model) -> torch.device:
     return next(model.parameters()).device
-
-
-def mean_probability(log_probs: Sequence[Tensor]) -> Tensor:
-    """The log of the members' mean probability."""
-    if len(log_probs) == 1:
-        return log_probs[0]
-    return torch.stack(list(log_probs)).logsumexp(0) - math.log(len(log_probs))

@@ -1,62 +1,138 @@
-"""The probability that an ensemble gives to known translations."""
+"""The one way from the decoders' features to the scores of the next token."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
-from fairseq_docnmt.data.batches import Sample
-from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.data.languages import EOS, PAD
-from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.modules.allow_lists import can_pack
-from fairseq_docnmt.modules.packed_layers import PackedLayers
-from fairseq_docnmt.modules.projections import FrozenProjections
-from fairseq_docnmt.search.batch import Batch
-from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis, mean_probability
-from fairseq_docnmt.search.window_mixing import mixed
+from fairseq_docnmt.data.languages import EOS, UNK
+from fairseq_docnmt.search.steppers import Stepper
+from fairseq_docnmt.search.window_mixing import mix_window
+
+_BLOCK = 64
 
 
-@torch.no_grad()
-def target_log_probs(models: Sequence[Model], examples: Batch | Sequence[Example]) -> list[torch.Tensor]:
-    """For each example, the natural log-probability of each token of its target."""
+class Continuations(NamedTuple):
+    """Each sentence's best next tokens, best first. All three tensors are (sentences, continuations)."""
 
-    def score(batch: Batch) -> Sequence[torch.Tensor]:
-        flat = mean_probability([_member_log_probs(model, batch) for model in models]).cpu()
-        return flat.split([example.target_length for example in batch.examples])
+    scores: Tensor
+    parents: Tensor
+    """The beams that they continue."""
+    tokens: Tensor
 
-    return (examples if isinstance(examples, Batch) else Batch(examples)).longest_first(score)
-
-
-def _member_log_probs(model: Model, batch: Batch) -> torch.Tensor:
-    targets = torch.cat([torch.as_tensor(example.target) for example in batch.examples]).to(device_of(model)).long()
-    log_probs = _log_probs(model, batch)
-    if batch.has_window(model):
-        log_probs = mixed(log_probs, _log_probs(model, Batch([example.alone() for example in batch.examples])))
-    return log_probs.gather(1, targets[:, None])[:, 0]
+    def going_on(self, beam: int) -> "Continuations":
+        """Return the best that do not end. Each beam offers EOS once, so of twice as many, `beam` always go on."""
+        chosen = self.tokens.eq(EOS).to(torch.uint8).argsort(dim=1, stable=True)[:, :beam]
+        return Continuations(*(values.gather(1, chosen) for values in self))
 
 
-def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
-    """(tokens of the targets, types)"""
-    batch_format, device = format_of(model), device_of(model)
-    inputs, targets, is_context, sentences = batch_format.decoder_tokens(batch.examples)
-    inputs, is_scored = inputs.to(device), (targets.ne(PAD) & ~is_context).to(device)
-    if sentences is not None or (can_pack(model) and not batch_format.left_pad_target):
-        layers, sentences = PackedLayers(FrozenProjections()), None if sentences is None else sentences.to(device)
-        rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
-        logits = layers.project(rows[packing.pack(is_scored)], model.decoder.output_projection)
-        return logits.log_softmax(1, torch.float32)
-    output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
-    return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
+@dataclass
+class Member:
+    """A stepper of an ensemble, with its output layer and the order of its rows."""
+
+    stepper: Stepper
+    project: Callable[[Tensor], Tensor]
+    sentences: int
+    has_window: bool = False
+    """Whether each sentence is followed by itself without context, so that both read the weights once."""
+    models: int = 1
+    """A stack of several models takes the whole batch once for each."""
+
+    def logits(self, tokens: Tensor, beam: int) -> Tensor:
+        """Return (models * sentences * beam, vocabulary), given the tokens so far as (sentences * beam, time)."""
+        if self.has_window:
+            tokens = tokens.unflatten(0, (-1, beam)).repeat_interleave(2, dim=0).flatten(0, 1)
+        if self.models > 1:
+            tokens = tokens.repeat(self.models, 1)
+        logits = self.project(self.stepper.features(tokens))
+        if len(logits) < len(tokens):
+            logits = logits.repeat_interleave(beam, dim=0)
+        if not self.has_window:
+            return logits
+        pairs = logits.unflatten(0, (-1, 2, beam))  # (sentences, in the window and alone, beam, vocabulary)
+        return mix_window(pairs[:, 0], pairs[:, 1]).flatten(0, 1)
+
+    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        if self.models > 1:
+            if kept is not None:
+                starts = torch.arange(0, self.models * self.sentences, self.sentences, device=kept.device)
+                kept = (starts[:, None] + kept).flatten()
+            self.sentences = len(parents)
+            parents = parents.repeat(self.models, 1)
+        if self.has_window:
+            if kept is not None:
+                kept = torch.stack([2 * kept, 2 * kept + 1], dim=1).flatten()
+            parents = parents.repeat_interleave(2, dim=0)
+        self.stepper.advance(kept, parents)
 
 
-class ReferenceScorer:
-    """fairseq-generate's --score-reference."""
+@dataclass(frozen=True)
+class Scorer:
+    """Projects each member's features, mixes its window, averages the members and masks tokens, for one batch."""
 
-    eos = EOS
+    members: Sequence[Member]
+    beam: int
+    vocab_size: int
+    """The size of the target dictionary. Columns beyond it, the break symbol's, are never chosen."""
+    forbidden: Tensor
+    """The ids of the tokens that are never chosen."""
+    unknown_penalty: float = 0.0
 
-    def generate(self, models: Sequence[Model], sample: Sample, **_: object) -> list[list[Hypothesis]]:
-        batch = Batch.of(sample, models)
-        return [
-            [hypothesis(torch.as_tensor(example.target), scores, scores.mean())]
-            for example, scores in zip(batch.examples, target_log_probs(models, batch), strict=True)
-        ]
+    def log_probs(self, tokens: Tensor, temperature: float = 1.0) -> Tensor:
+        """Return (sentences * beam, vocabulary), given the tokens so far as (sentences * beam, time)."""
+        if len(self.members) == 1 and self.members[0].models == 1:
+            log_probs = next(self._distributions(tokens, temperature, torch.log_softmax))
+        else:
+            log_probs = log_of_mean(self._distributions(tokens, temperature, torch.softmax))
+        log_probs.index_fill_(1, self.forbidden, -math.inf)
+        if self.unknown_penalty:
+            log_probs[:, UNK].sub_(self.unknown_penalty)
+        return log_probs
+
+    def continuations(self, log_probs: Tensor, totals: Tensor) -> Continuations:
+        """Add each beam's total to its `log_probs`, and turn the best columns into token ids."""
+        count, size = 2 * self.beam, self.vocab_size
+        whole = size // _BLOCK * _BLOCK
+        if whole <= count * _BLOCK or not log_probs.is_cpu:  # A GPU pays for each operation, and little for its size.
+            scores, index = (log_probs + totals[:, None]).view(-1, self.beam * size).topk(count)
+            return Continuations(scores, index // size, index % size)
+        # The best tokens lie in the blocks with the highest maxima, and a maximum is far cheaper than a selection.
+        maxima = log_probs[:, :whole].unflatten(1, (-1, _BLOCK)).amax(2)  # (sentences * beam, blocks)
+        if whole < size:
+            maxima = torch.cat([maxima, log_probs[:, whole:].amax(1, keepdim=True)], dim=1)
+        blocks = maxima.size(1)
+        best = (maxima + totals[:, None]).view(-1, self.beam * blocks).topk(count, sorted=False).indices
+        parents = best // blocks  # (sentences, count)
+        rows = torch.arange(len(best))[:, None] * self.beam + parents
+        columns = (best % blocks * _BLOCK)[:, :, None] + torch.arange(_BLOCK)  # (sentences, count, block)
+        values = log_probs[rows[:, :, None], columns.clamp(max=size - 1)] + totals[rows][:, :, None]
+        scores, index = values.masked_fill_(columns >= size, -math.inf).flatten(1).topk(count)
+        tokens = columns.flatten(1).gather(1, index).clamp(max=size - 1)
+        return Continuations(scores, parents.gather(1, index // _BLOCK), tokens)
+
+    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        """Pass the search's choice of beams to each stepper; see `Stepper.advance`."""
+        for member in self.members:
+            member.advance(kept, parents)
+
+    def _distributions(self, tokens: Tensor, temperature: float, softmax: Callable[..., Tensor]) -> Iterator[Tensor]:
+        for member in self.members:
+            logits = member.logits(tokens, self.beam)
+            if temperature != 1:
+                logits = logits.float() / temperature
+            # In place, a row stays in the processor's cache.
+            is_reusable = logits.is_cpu and logits.dtype == torch.float32 and logits.is_contiguous()
+            normalised = softmax(logits, 1, torch.float32, out=logits if is_reusable else None)
+            yield from normalised[:, : self.vocab_size].chunk(member.models)
+
+
+def log_of_mean(probabilities: Iterator[Tensor]) -> Tensor:
+    """Average the members' probabilities into the first tensor, one at a time, and return the log."""
+    total, count = next(probabilities), 1
+    for member in probabilities:
+        total += member
+        count += 1
+    return total.div_(count).clamp_(min=torch.finfo(total.dtype).tiny).log_()

@@ -12,15 +12,18 @@ from fairseq_docnmt.search.members import device_of, format_of
 
 
 class Stepper(Protocol):
-    def logits(self, tokens: torch.Tensor) -> torch.Tensor:
-        """The tokens so far, (sentences * beam, time) and led by EOS, to (sentences * beam, types)."""
+    def features(self, tokens: torch.Tensor) -> torch.Tensor:
+        """Return the input of the output layer, (sentences * beam, width), given the tokens so far.
+
+        `tokens` is (sentences * beam, time), led by EOS. At the first step, one row may stand for a sentence's beams.
+        """
 
     def advance(self, kept: torch.Tensor | None, parents: torch.Tensor) -> None:
         """Go on with the sentences `kept` (None: all), in which beam k continues beam `parents[sentence, k]`."""
 
 
 def beam_rows(kept: torch.Tensor | None, parents: torch.Tensor) -> torch.Tensor:
-    """The arguments of `advance` as indices into the rows of (sentences * beam, ...)."""
+    """Return the arguments of `advance` as indices into the rows of (sentences * beam, ...)."""
     sentences = torch.arange(len(parents), device=parents.device) if kept is None else kept
     return (sentences[:, None] * parents.size(1) + parents).flatten()
 
@@ -40,8 +43,10 @@ class DropFinished:
 
 
 class StockStepper:
-    """Any fairseq decoder, through its own `forward`. That cannot take a prefix and then go on token by token, so with
-    earlier output it starts afresh at each step."""
+    """Any fairseq decoder, through its own `forward`, which applies the output layer itself: its features are scores.
+
+    `forward` cannot take a prefix and then go on token by token, so with earlier output it starts afresh at each step.
+    """
 
     def __init__(self, model: Model, batch: Batch, beam: int) -> None:
         self.model, self.start = model, format_of(model).decoder_start
@@ -53,7 +58,7 @@ class StockStepper:
         self.state: dict[str, Any] | None = {} if is_incremental else None
         self._tokens_read = 0
 
-    def logits(self, tokens: torch.Tensor) -> torch.Tensor:
+    def features(self, tokens: torch.Tensor) -> torch.Tensor:
         if self.state is not None:
             whole = tokens if self.start == (EOS,) else torch.cat([self.leading, tokens[:, 1:]], dim=1)
             while self._tokens_read < whole.size(1):  # More than once only for the forced tokens.

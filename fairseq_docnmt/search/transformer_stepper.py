@@ -31,7 +31,8 @@ _STEPS_BETWEEN_SWEEPS = 6
 
 
 class TransformerStepper:
-    def __init__(self, model: Model, batch: Batch, beam: int, steps: int, project: Projections) -> None:
+    def __init__(self, model: Model, batch: Batch, beam: int, project: Projections, steps: int | None) -> None:
+        self.output_layer = model.decoder.output_projection
         self.decoder, self.beam, self.layers = model.decoder, beam, PackedLayers(project)
         encoded = batch.encode_packed(self.layers, model)
         self.memories = self.layers.memories(self.decoder, encoded)
@@ -67,14 +68,14 @@ class TransformerStepper:
             self.memories[layer] = context and laid_out_for_steps(context), laid_out_for_steps(source)
         if isinstance(embed, AnchoredPositions):
             self.offsets.fill_(embed.framing - 1)
-        length = min(self.used + steps, self.decoder.max_positions())
+        length = self.decoder.max_positions() if steps is None else min(self.used + steps, self.decoder.max_positions())
         self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
 
-    def logits(self, tokens: Tensor) -> Tensor:
+    def features(self, tokens: Tensor) -> Tensor:
         if self.used + self.beam > self.cache[0].size(3):
             self._make_room(_STEPS_BETWEEN_SWEEPS)
         if tokens.size(1) == 1:
-            return self._first_logits()
+            return self._first_features()
         self.mask = torch.cat([self.mask, self.own_slot.expand(len(self.mask), 1, -1, -1)], dim=3)
         self.used += self.beam
         return self._step(tokens[:, -1], tokens.size(1) - 1)
@@ -85,28 +86,26 @@ class TransformerStepper:
         self.mask = self.mask.take_along_dim(parents[:, None, :, None], dim=2)
 
     def run(self, latest: Tensor, place: Tensor, memories: Memories, self_keys: SelfKeys) -> Tensor:
-        """The logits after each beam's `latest` token, which stands at its sentence's `place`."""
+        """Return the features after each beam's `latest` token, which stands at its sentence's `place`."""
         beams, positions = len(latest) // len(place), None
         if self.positions is not None:
-            positions = self.positions[place.clamp(max=len(self.positions) - 1)[:, None].expand(-1, beams)].flatten(
-                0, 1
-            )
+            rows = place.clamp(max=len(self.positions) - 1)[:, None].expand(-1, beams)
+            positions = self.positions[rows].flatten(0, 1)
         embedded = States(self.layers.embed_rows(self.decoder, latest, positions), Packing(len(place), beams))
-        features = self.layers.run_decoder(self.decoder, embedded, memories, self_keys)
-        return self.layers.project(features, self.decoder.output_projection)
+        return self.layers.run_decoder(self.decoder, embedded, memories, self_keys)
 
     def with_distances(self, mask: Tensor, distances: Tensor) -> Tensor:
         """Add the relative bias of (sentences, slots) distances: (sentences, heads, beams, slots)."""
         assert self.relative_bias is not None
         return (mask + self.relative_bias(distances).transpose(1, 2)[:, :, None]).contiguous()
 
-    def _first_logits(self) -> Tensor:
+    def _first_features(self) -> Tensor:
         """All beams start alike, so one of them is computed, and they share its slot."""
         self.mask = F.pad(self.mask[:, :, :1], (0, 1))
         self.used += 1
-        logits = self._step(self.first_tokens[:: self.beam], 0)
+        features = self._step(self.first_tokens[:: self.beam], 0)
         self.mask = self.mask.expand(-1, -1, self.beam, -1).clone()
-        return logits.repeat_interleave(self.beam, dim=0)
+        return features
 
     def _step(self, latest: Tensor, step: int) -> Tensor:
         bias, place = self.mask, self.offsets + step
@@ -152,7 +151,7 @@ class TransformerStepper:
 
 
 def _without_finished(layers: Sequence[Any], drop: DropFinished) -> list[Any]:
-    """Each layer's `Keys`, if it has any. All have the same bias."""
+    """Drop finished sentences from each layer's `Keys`, if it has any. All layers have the same bias."""
     first = layers[0]
     bias = None if first is None or first.bias is None else aligned(first.bias[drop.kept])
     return [keys and Keys(drop(keys.keys), drop(keys.values), bias, for_steps=True) for keys in layers]

@@ -1,10 +1,8 @@
 """Which neighbouring sentences a model uses, and how many of them fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from fairseq_docnmt.errors import UserError
 
@@ -13,11 +11,6 @@ CONTEXT_MISSING = (
     "fairseq-generate with --task document_translation."
 )
 SOURCE, TARGET = "source", "target"
-_GROWTH, _SLACK = 1.5, 5
-"""A window leaves room for a translation of this many times the source's tokens, and a few more."""
-
-Size = Any
-"""A number of tokens: an int for one example, or an array for many. The rules for length take both."""
 
 
 class Neighbours(NamedTuple):
@@ -43,13 +36,6 @@ class TokenBudget(NamedTuple):
     target: int = 1024
     output: int = 1024
     """What the model really writes, earlier output included. It may be less than it can score."""
-
-
-class Kept(NamedTuple):
-    """The earlier sentences that go before the current one."""
-
-    sentences: Size
-    tokens: Size
 
 
 @dataclass(frozen=True)
@@ -138,42 +124,3 @@ class ContextUse:
     def summary(self) -> list[str]:
         concatenation = f"concatenates {self.concat_source} source and {self.concat_target} target sentences"
         return [concatenation] * self.uses_break + [f"has a context window of {self.window}"] * bool(self.window)
-
-    def fit(self, sources: Sequence[Size], targets: Sequence[Size], room: TokenBudget) -> tuple[Kept, Kept]:
-        """What goes before the source, and before the target. The oldest sentences are dropped first.
-
-        `sources` and `targets` hold the size of the current sentence and then of each earlier one, nearest first.
-        A sentence that is missing or unknown has size 0.
-        """
-        if self.window:
-            return self._fit_window(sources, targets, room)
-        # Earlier output takes at most half of the positions, since the length of what follows may be unknown.
-        target_room = np.minimum(room.output // 2, room.output - targets[0])
-        return (
-            _nearest_that_fit(sources[1 : 1 + self.concat_source], room.source - sources[0]),
-            _nearest_that_fit(targets[1 : 1 + self.concat_target], target_room),
-        )
-
-    def _fit_window(self, sources: Sequence[Size], targets: Sequence[Size], room: TokenBudget) -> tuple[Kept, Kept]:
-        """Whole pairs, without their EOS. The source decides what is left to write, so that scoring and decoding
-        keep the same pairs."""
-        source_room = room.source - sources[0]
-        target_room = np.minimum(room.output - _GROWTH * sources[0] - _SLACK, room.target - targets[0])
-        pairs = source_tokens = target_tokens = 0
-        fits: Size = True
-        for source, target in zip(sources[1 : 1 + self.window], targets[1:], strict=False):
-            source, target = source - 1, target - 1
-            fits = fits & (source > 0) & (target > 0)
-            fits = fits & (source_tokens + source <= source_room) & (target_tokens + target <= target_room)
-            pairs = pairs + fits
-            source_tokens, target_tokens = source_tokens + fits * source, target_tokens + fits * target
-        return Kept(pairs, source_tokens), Kept(pairs, target_tokens)
-
-
-def _nearest_that_fit(sizes: Sequence[Size], room: Size) -> Kept:
-    sentences = tokens = so_far = 0
-    for size in sizes:
-        so_far = so_far + size
-        fits = (size > 0) & (so_far <= room)
-        sentences, tokens = sentences + fits, tokens + fits * size
-    return Kept(sentences, tokens)

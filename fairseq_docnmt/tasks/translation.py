@@ -22,14 +22,14 @@ from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import PAD, Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.dev_bleu import DevBleu
-from fairseq_docnmt.flags import AS_TRAINED, DocumentConfig, DocumentTranslationConfig
+from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig, requested_window
 from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import require_window_fits, set_window
 from fairseq_docnmt.process import tune_process
 from fairseq_docnmt.search.generator import USUAL_LIMITS, DocumentGenerator
 from fairseq_docnmt.search.members import format_of
-from fairseq_docnmt.search.scorer import ReferenceScorer
+from fairseq_docnmt.search.reference_scores import ReferenceScorer
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.tasks.base import DocumentTask
 
@@ -66,16 +66,16 @@ class DocumentTranslation(DocumentTask):
 
     def specify_new_model(self, settings: Settings) -> ModelSpec:
         counts = {"concat_source": self.cfg.concat_source, "concat_target": self.cfg.concat_target}
-        spec, window = specify(settings, **counts), self.cfg.context_window
-        if window == AS_TRAINED:
+        spec, window = specify(settings, **counts), requested_window(self.cfg)
+        if window is None:
             window = self.run.inherited_window if self.run and spec.parts and not spec.context.needed_to_train else 0
         return replace(spec, context=replace(spec.context, window=window))
 
     def finish_model(self, model: Model, from_checkpoint: bool) -> None:
-        if not from_checkpoint:
+        if from_checkpoint:
+            set_window(model, requested_window(self.cfg))
+        else:
             require_window_fits(model, is_training=True)
-        elif self.cfg.context_window != AS_TRAINED:
-            set_window(model, self.cfg.context_window)
 
     @classmethod
     def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:

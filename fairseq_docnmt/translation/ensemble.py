@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -12,10 +12,10 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.models.window import with_window
+from fairseq_docnmt.models.window import set_window
 from fairseq_docnmt.search.batch import batches_by_length
 from fairseq_docnmt.search.members import context_of
-from fairseq_docnmt.search.scorer import target_log_probs
+from fairseq_docnmt.search.reference_scores import target_log_probs
 from fairseq_docnmt.specification.context import ContextUse
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ class Ensemble:
         data: str | Path | None = None,
         cpu: bool = False,
         dtype: str = "float32",
+        context_window: int | None = None,
     ) -> "Ensemble":
         """`data` is a data folder that lends its dictionaries and pipeline to stock fairseq checkpoints."""
         if dtype not in _DTYPES:
@@ -54,13 +55,10 @@ class Ensemble:
         device = "cuda" if torch.cuda.is_available() and not cpu else "cpu"
         models = [checkpoint.build_model(languages).to(device) for checkpoint in checkpoints]
         for model in models:
+            set_window(model, context_window)
             model.make_generation_fast_()
             model.to(_DTYPES[dtype])
         return cls(models, languages, (*(c.path for c in checkpoints), *(Path(data).glob("*") if data else ())))
-
-    def with_window(self, sentences: int | None) -> "Ensemble":
-        """The same weights, each member with this context window. None keeps each one's own."""
-        return self if sentences is None else replace(self, models=[with_window(m, sentences) for m in self.models])
 
     @property
     def context(self) -> ContextUse:

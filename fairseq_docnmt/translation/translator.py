@@ -35,7 +35,7 @@ class Translator:
 
     def __init__(self, ensemble: Ensemble, options: DecodingOptions | None = None) -> None:
         self.options = options or DecodingOptions()
-        self.ensemble = ensemble = ensemble.with_window(self.options.context_window)
+        self.ensemble = ensemble
         terms, (source, target) = self.options.glossary, (ensemble.languages.source, ensemble.languages.output)
         self._glossary = None if terms is None else Glossary.load(terms, source.language, target.language)
         max_len = self.options.max_len
@@ -64,7 +64,17 @@ class Translator:
         """Several checkpoints make an ensemble. `options` are the fields of `DecodingOptions`."""
         decoding = DecodingOptions(**options)
         checkpoints = [checkpoint for entry in paths for checkpoint in read_checkpoints(entry)]
-        return cls(Ensemble.load(checkpoints, data=data, cpu=cpu, dtype=dtype), decoding)
+        return cls(
+            Ensemble.load(checkpoints, data=data, cpu=cpu, dtype=dtype, context_window=decoding.context_window),
+            decoding,
+        )
+
+    @classmethod
+    def _for_measuring(
+        cls, models: Source | Sequence[Source], options: DecodingOptions | None, **loading: Any
+    ) -> "Translator":
+        options = (options or DecodingOptions()).for_measuring()
+        return cls(Ensemble.load(models, context_window=options.context_window, **loading), options)
 
     def translate(self, documents: Iterable[Sequence[str]]) -> list[list[str]]:
         """Each document is a list of sentences, and so is its translation. A blank sentence stays blank."""

@@ -1,6 +1,6 @@
-"""Decoding steps of fixed shapes that change their state in place, as a CUDA graph requires.
+"""Decoding steps of static shapes that change their state in place, as a CUDA graph requires.
 
-Each takes over from the usual stepper once that has read the source and any earlier output.
+Each takes over from the eager stepper once that has read the source and any earlier output.
 """
 
 import math
@@ -13,6 +13,7 @@ from torch import Tensor
 from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.modules.packing import Keys
 from fairseq_docnmt.search.fconv_stepper import FConvStepper
+from fairseq_docnmt.search.steppers import Stepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
 
 
@@ -24,8 +25,8 @@ class Growth(NamedTuple):
     per_token: int = 1
 
 
-class Fixed:
-    """All that depends on the batch is in `state`, whose tensors have one row a sentence."""
+class StaticShapeStepper:
+    """A stepper that keeps all that depends on the batch in `state`, whose tensors have one row a sentence."""
 
     state: dict[str, Tensor]
     growths: dict[str, Growth] = {}
@@ -53,20 +54,20 @@ class Fixed:
         raise NotImplementedError
 
 
-class FixedTransformerStepper(Fixed):
-    def __init__(self, usual: TransformerStepper) -> None:
-        self.usual, beam, sentences = usual, usual.beam, len(usual.mask)
+class StaticTransformerStepper(StaticShapeStepper):
+    def __init__(self, eager: TransformerStepper) -> None:
+        self.eager, beam, sentences = eager, eager.beam, len(eager.mask)
         self.state = {
-            "forced": usual.first_tokens.view(-1, beam),
-            "offsets": usual.offsets,
-            "slots": torch.arange(usual.used, usual.used + beam, device=usual.mask.device).repeat(sentences, 1),
-            "mask": usual.mask,
-            "places": usual.places,
-            "cache": torch.stack(usual.cache, dim=1),
+            "forced": eager.first_tokens.view(-1, beam),
+            "offsets": eager.offsets,
+            "slots": torch.arange(eager.used, eager.used + beam, device=eager.mask.device).repeat(sentences, 1),
+            "mask": eager.mask,
+            "places": eager.places,
+            "cache": torch.stack(eager.cache, dim=1),
         }
         self.growths = {"mask": Growth(3, -math.inf, beam), "places": Growth(1, 0, beam), "cache": Growth(4, 0, beam)}
-        self.head_start = -(-usual.used // beam)
-        for name, layers in zip(("context", "source"), zip(*usual.memories, strict=True), strict=True):
+        self.head_start = -(-eager.used // beam)
+        for name, layers in zip(("context", "source"), zip(*eager.memories, strict=True), strict=True):
             if first := layers[0]:
                 time = first.keys.size(2)
                 self.state[name] = torch.stack([part for keys in layers for part in keys[:2]], dim=1)
@@ -75,25 +76,25 @@ class FixedTransformerStepper(Fixed):
                 )
                 self.growths |= {name: Growth(3), f"{name} bias": Growth(3, -math.inf)}
                 self.least_size = max(self.least_size, time)
-        usual.cache, usual.memories = [], []
+        eager.cache, eager.memories = [], []
 
-    def logits(self, tokens: Tensor) -> Tensor:
-        state, usual = self.state, self.usual
+    def features(self, tokens: Tensor) -> Tensor:
+        state, eager = self.state, self.eager
         latest = torch.where(state["forced"].flatten() == PAD, tokens[:, -1], state["forced"].flatten())
         slots, place = state["slots"][0], state["offsets"][:, None]
-        bias = state["mask"].index_copy_(3, slots, usual.own_slot.expand(len(place), 1, -1, -1))
-        if usual.relative_bias is not None:
-            places = state["places"].index_copy_(1, slots, place.expand(-1, usual.beam))
-            bias = usual.with_distances(bias, places - place)
+        bias = state["mask"].index_copy_(3, slots, eager.own_slot.expand(len(place), 1, -1, -1))
+        if eager.relative_bias is not None:
+            places = state["places"].index_copy_(1, slots, place.expand(-1, eager.beam))
+            bias = eager.with_distances(bias, places - place)
         memories = [
             (self._keys("context", layer) if "context" in state else None, self._keys("source", layer))
             for layer in range(state["cache"].size(1))
         ]
-        logits = usual.run(latest, state["offsets"], memories, partial(self._append, bias))
+        features = eager.run(latest, state["offsets"], memories, partial(self._append, bias))
         state["forced"].fill_(PAD)
         state["offsets"].add_(1)
-        state["slots"].add_(usual.beam)
-        return logits
+        state["slots"].add_(eager.beam)
+        return features
 
     def _keys(self, name: str, layer: int) -> Keys:
         return Keys(self.state[name][:, 2 * layer], self.state[name][:, 2 * layer + 1], self.state[f"{name} bias"])
@@ -107,37 +108,44 @@ class FixedTransformerStepper(Fixed):
         mask.copy_(mask.gather(2, parents[:, None, :, None].expand_as(mask)))
 
 
-class FixedFConvStepper(Fixed):
+class StaticFConvStepper(StaticShapeStepper):
     growths = {"keys": Growth(2), "values": Growth(1), "bias": Growth(2, -math.inf)}
 
-    def __init__(self, usual: FConvStepper) -> None:
-        self.usual, self.least_size = usual, usual.keys.size(2)
-        self.layers = [f"earlier {layer}" for layer in range(len(usual.earlier))]
+    def __init__(self, eager: FConvStepper) -> None:
+        self.eager, self.least_size = eager, eager.keys.size(2)
+        self.layers = [f"earlier {layer}" for layer in range(len(eager.earlier))]
         self.state = {
-            "keys": usual.keys,
-            "values": usual.values,
-            "bias": usual.bias,
-            "place": usual.parent_of.new_full((len(usual.keys),), PAD + 1),
+            "keys": eager.keys,
+            "values": eager.values,
+            "bias": eager.bias,
+            "place": eager.parent_of.new_full((len(eager.keys),), PAD + 1),
             **{
-                name: rows.unflatten(0, (-1, usual.beam)) for name, rows in zip(self.layers, usual.earlier, strict=True)
+                name: rows.unflatten(0, (-1, eager.beam)) for name, rows in zip(self.layers, eager.earlier, strict=True)
             },
         }
 
-    def logits(self, tokens: Tensor) -> Tensor:
-        state, usual = self.state, self.usual
-        usual.keys, usual.values, usual.bias = state["keys"], state["values"], state["bias"]
-        usual.earlier = [state[name].flatten(0, 1) for name in self.layers]
-        usual.parent_of = torch.arange(len(tokens), device=tokens.device)
-        positions = usual.decoder.embed_positions.weight
-        logits = usual.run(tokens[:, -1], positions.index_select(0, state["place"][:1].clamp(max=len(positions) - 1)))
-        for earlier, latest in zip(usual.earlier, usual.inputs, strict=True):
+    def features(self, tokens: Tensor) -> Tensor:
+        state, eager = self.state, self.eager
+        eager.keys, eager.values, eager.bias = state["keys"], state["values"], state["bias"]
+        eager.earlier = [state[name].flatten(0, 1) for name in self.layers]
+        eager.parent_of = torch.arange(len(tokens), device=tokens.device)
+        positions = eager.decoder.embed_positions.weight
+        features = eager.run(tokens[:, -1], positions.index_select(0, state["place"][:1].clamp(max=len(positions) - 1)))
+        for earlier, latest in zip(eager.earlier, eager.inputs, strict=True):
             earlier.copy_(torch.cat([earlier, latest[:, None]], dim=1)[:, 1:])
         state["place"].add_(1)
-        return logits
+        return features
 
     def _reorder(self, parents: Tensor) -> None:
         for earlier in map(self.state.__getitem__, self.layers):
             earlier.copy_(earlier.gather(1, parents[:, :, None, None].expand_as(earlier)))
+
+
+def with_static_shapes(eager: Stepper) -> StaticTransformerStepper | StaticFConvStepper:
+    if isinstance(eager, FConvStepper):
+        return StaticFConvStepper(eager)
+    assert isinstance(eager, TransformerStepper), "fairseq's own decoders cannot be recorded"
+    return StaticTransformerStepper(eager)
 
 
 def _padded(tensor: Tensor, size: int, growth: Growth) -> Tensor:

@@ -1,0 +1,64 @@
+"""The probability that an ensemble gives to known translations."""
+
+from collections.abc import Sequence
+
+import torch
+
+from fairseq_docnmt.data.batches import Sample
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.allow_lists import can_pack
+from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.projections import FrozenProjections
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis
+from fairseq_docnmt.search.scorer import log_of_mean
+from fairseq_docnmt.search.window_mixing import mix_window
+
+
+@torch.no_grad()
+def target_log_probs(models: Sequence[Model], examples: Batch | Sequence[Example]) -> list[torch.Tensor]:
+    """Return, for each example, the natural log-probability of each token of its target."""
+
+    def score(batch: Batch) -> Sequence[torch.Tensor]:
+        members = [_member_log_probs(model, batch) for model in models]
+        flat = members[0] if len(members) == 1 else log_of_mean(map(torch.exp, members))
+        return flat.cpu().split([example.target_length for example in batch.examples])
+
+    return (examples if isinstance(examples, Batch) else Batch(examples)).longest_first(score)
+
+
+def _member_log_probs(model: Model, batch: Batch) -> torch.Tensor:
+    targets = torch.cat([torch.as_tensor(example.target) for example in batch.examples]).to(device_of(model)).long()
+    log_probs = _log_probs(model, batch)
+    if batch.has_window(model):
+        log_probs = mix_window(log_probs, _log_probs(model, Batch([example.alone() for example in batch.examples])))
+    return log_probs.gather(1, targets[:, None])[:, 0]
+
+
+def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
+    """Return the distribution at each token of the targets: (tokens, vocabulary)."""
+    batch_format, device = format_of(model), device_of(model)
+    inputs, targets, is_context, sentences = batch_format.decoder_tokens(batch.examples)
+    inputs, is_scored = inputs.to(device), (targets.ne(PAD) & ~is_context).to(device)
+    if sentences is not None or (can_pack(model) and not batch_format.left_pad_target):
+        layers, sentences = PackedLayers(FrozenProjections()), None if sentences is None else sentences.to(device)
+        rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
+        logits = layers.project(rows[packing.pack(is_scored)], model.decoder.output_projection)
+        return logits.log_softmax(1, torch.float32)
+    output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
+    return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
+
+
+class ReferenceScorer:
+    """The generator behind fairseq-generate's --score-reference."""
+
+    eos = EOS
+
+    def generate(self, models: Sequence[Model], sample: Sample, **_: object) -> list[list[Hypothesis]]:
+        batch = Batch.of(sample, models)
+        return [
+            [hypothesis(torch.as_tensor(example.target), scores, scores.mean())]
+            for example, scores in zip(batch.examples, target_log_probs(models, batch), strict=True)
+        ]

@@ -1,0 +1,95 @@
+"""Choosing each member's stepper, and building a batch's scorer from them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import nn
+
+from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.allow_lists import can_pack
+from fairseq_docnmt.modules.projections import FrozenProjections
+from fairseq_docnmt.modules.stacking import stacked
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
+from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
+from fairseq_docnmt.search.scorer import Member, Scorer
+from fairseq_docnmt.search.static_steppers import with_static_shapes
+from fairseq_docnmt.search.steppers import StockStepper
+from fairseq_docnmt.search.transformer_stepper import TransformerStepper
+
+
+class ScorerFactory:
+    """Makes scorers for one ensemble, and keeps its prepared weights between batches."""
+
+    def __init__(self, models: Sequence[Model], beam: int, vocab_size: int, unknown_penalty: float, int8: bool) -> None:
+        self.models, self.beam, self.vocab_size, self.unknown_penalty = models, beam, vocab_size, unknown_penalty
+        self.int8 = int8
+        self.projections = self._new_projections()
+        self._kinds: dict[Model, type] = {}
+
+    @property
+    def has_own_steppers(self) -> bool:
+        """Whether no member needs fairseq's decoder."""
+        return all(self._kind(model) is not StockStepper for model in self.models)
+
+    @property
+    def has_final_weights(self) -> bool:
+        """Whether no member is still training, and so has new weights at each validation."""
+        return all(model._is_generation_fast for model in self.models)
+
+    def eager(self, batch: Batch, steps: int) -> Scorer:
+        members = [self._member(model, self._kind(model), batch, steps) for model in self.models]
+        return self._scorer(members, self.unknown_penalty)
+
+    def for_fairseq(self, batch: Batch, steps: int) -> Scorer:
+        """Use fairseq's own decoders, except for a window, whose masks they cannot take."""
+        members = []
+        for model in self.models:
+            kind = TransformerStepper if format_of(model).context.window else StockStepper
+            members.append(self._member(model, kind, batch, steps))
+        return self._scorer(members, 0.0)  # fairseq's search applies the penalty itself.
+
+    def for_graphs(self, batch: Batch) -> Scorer:
+        """Use steppers of static shapes, and one for all members if they can be stacked."""
+        if self.stack is None:
+            members = [self._member(model, self._kind(model), batch) for model in self.models]
+        else:
+            members = [self._member(self.stack, TransformerStepper, batch, models=len(self.models))]
+        for member in members:
+            member.stepper = with_static_shapes(member.stepper)
+        return self._scorer(members, self.unknown_penalty)
+
+    @cached_property
+    def stack(self) -> Model | None:
+        """All members as one model, if they are Transformers of one shape."""
+        can_stack = len(self.models) > 1 and all(self._kind(model) is TransformerStepper for model in self.models)
+        return stacked(self.models) if can_stack and not self.int8 else None
+
+    def _scorer(self, members: list[Member], unknown_penalty: float) -> Scorer:
+        never_written = {index for model in self.models for index in format_of(model).never_written}
+        forbidden = sorted(index for index in {PAD, *never_written} if index < self.vocab_size)
+        ids = torch.tensor(forbidden, device=device_of(self.models[0]))
+        return Scorer(members, self.beam, self.vocab_size, ids, unknown_penalty)
+
+    def _member(self, model: Model, kind: type, batch: Batch, steps: int | None = None, models: int = 1) -> Member:
+        if kind is StockStepper:
+            return Member(StockStepper(model, batch, self.beam), nn.Identity(), len(batch))
+        has_window, examples = batch.has_window(model), batch.examples
+        if has_window:
+            examples = [each for example in examples for each in (example, example.alone())]
+        project = self.projections if model._is_generation_fast else self._new_projections()
+        stepper = kind(model, Batch(examples * models), self.beam, project, steps)
+        return Member(stepper, lambda features: project(features, stepper.output_layer), len(batch), has_window, models)
+
+    def _new_projections(self) -> FrozenProjections:
+        exceptions = {layer: make for model in self.models for layer, make in int8_exceptions(model).items()}
+        return FrozenProjections(self.int8, exceptions)
+
+    def _kind(self, model: Model) -> type:
+        # Reading an allow-list takes as long as decoding a short sentence, so it is done once for final weights.
+        if model not in self._kinds or not model._is_generation_fast:
+            fallback = FConvStepper if can_step_fconv(model) else StockStepper
+            self._kinds[model] = TransformerStepper if can_pack(model) else fallback
+        return self._kinds[model]
