@@ -70,7 +70,7 @@ def ours(side):
     source, target = (language.dictionary for language in translator.ensemble.languages.sides)
 
     def translate(batch):
-        found = translator.generator.decode([Example(np.array([*map(source.index, tokens), 2])) for tokens in batch])
+        found = translator.search.decode([Example(np.array([*map(source.index, tokens), 2])) for tokens in batch])
         return [[target.symbols[i] for i in best["tokens"].tolist()[:-1]] for best, *_ in found]
 
     return translate

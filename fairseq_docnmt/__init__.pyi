@@ -18,6 +18,7 @@ from .evaluation.score_files import score_files as score_files
 from .evaluation.scores import Scores as Scores, SystemScore as SystemScore, score as score
 from .exchange.export import export_model as export_model
 from .exchange.importing import import_model as import_model
+from .findings import Finding as Finding
 from .plugin import register as register, user_dir as user_dir
 from .preparation.options import PrepareOptions as PrepareOptions
 from .preparation.prepare import prepare as prepare

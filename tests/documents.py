@@ -12,12 +12,6 @@ from babel.messages.pofile import read_po
 from lxml import etree
 from markdown_it import MarkdownIt
 
-from fairseq_docnmt.documents.passage import Passage
-from fairseq_docnmt.documents.protection import protect, settle
-from fairseq_docnmt.documents.segmentation import Segmented
-from fairseq_docnmt.documents.sentence import Handling, Output
-from fairseq_docnmt.documents.whole_files import read_document
-
 logging.getLogger("markdown_it").setLevel(logging.INFO)
 
 HOSTILE = [
@@ -87,30 +81,6 @@ HOSTILE = [
     "\x01",
     "\\n",
 ]
-
-
-def translate_passage(passage, function, splits=True, **handling):
-    protect(passage)
-    settle(passage)
-    text = Segmented(passage, Handling(("en", "fr"), **handling), splits)
-    for sentence in text.sentences:
-        while sentence.wording is not None:
-            sentence.take([Output(function(sentence.wording), -1.0, 1)])
-    return text.join()[0].text
-
-
-def translate_line(line, function, splits=False, **handling):
-    """The translation, and its warnings."""
-    passage = Passage(1)
-    passage.add_text(line)
-    return passage.write(translate_passage(passage, function, splits, **handling), str, "".join), passage.warnings
-
-
-def through(path, function, **handling):
-    document, mark = read_document(path, ("en", "fr"))
-    for passage in document.passages:
-        translate_passage(passage, function, **handling)
-    return mark + document.write()
 
 
 def accented(text):

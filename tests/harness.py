@@ -13,13 +13,16 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import fairseq_cli.generate
-import fairseq_cli.train  # noqa: F401
 import pytest
 import torch
-import warm_start
 
 import fairseq_docnmt
+from fairseq_docnmt.process import keeping_process_settings
+
+with keeping_process_settings():  # fairseq would log everything to a stream that pytest closes.
+    import fairseq_cli.generate
+    import fairseq_cli.train  # noqa: F401
+    import warm_start
 
 fairseq_docnmt.register()
 torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.

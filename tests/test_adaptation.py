@@ -142,7 +142,7 @@ def test_an_ensembles_probabilities_are_the_mean_of_its_members(fconv_run, bpe_d
     np.testing.assert_allclose(both, (first + second) / 2, rtol=1e-3)
     translator = Translator.load(paths, max_len=12)
     example = Example(translator.ensemble.languages.source.encode(lines_of(small_corpus / "test.en")[:1])[0])
-    best = translator.generator.decode([example])[0][0]
+    best = translator.search.decode([example])[0][0]
     members = [
         Translator.load(path).ensemble.log_probs([replace(example, target=best["tokens"].numpy())])[0] for path in paths
     ]

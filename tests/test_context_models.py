@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,10 +22,9 @@ from test_joint import sentence_loss
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
-from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.generated import pronoun_accuracy
-from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
+from fairseq_docnmt.translation import stream
 
 READERS = {
     "explicit": ("explicit_context_transformer_tiny", "--lr 3e-3"),
@@ -60,14 +60,8 @@ def test_a_reader_finds_the_word_in_the_previous_sentence_by_every_route(name, r
     assert [line for document in documents[:5] for line in translator.translate([document])[0]] == lines[
         : len(sum(documents[:5], []))
     ]
-    assert (
-        list(
-            translator.translate_rows(
-                AlignedFiles([Text(corpus / "test.en")], corpus / "test.docids").rows(), window=11
-            )
-        )
-        == lines
-    )
+    with mock.patch.object(stream, "CHUNK_LINES", 11):
+        assert sum(translator.translate(documents), []) == lines
 
 
 @pytest.mark.parametrize("name", READERS)

@@ -73,6 +73,8 @@ def test_json_has_scores_alternatives_and_warnings(sentence_model, data):
     assert [line["translation"] for line in (blank, copied, capitals)] == ["", "2024", REFERENCE.upper()]
     assert all(other["translation"].count("https://example.org/lamp") == 1 for other in doubtful["alternatives"])
     assert any("number 17" in warning for warning in doubtful["warnings"]) and "line 4: the number 17" in result.err
+    assert doubtful["warnings"] == [finding["message"] for finding in doubtful["findings"]] and first["findings"] == []
+    assert {"code": "lost-number", "message": "the number 17 is lost or changed"} in doubtful["findings"]
     bare = run(f"docnmt translate {sentence_model} --bare", stdin="\n".join(lines)).out.splitlines()
     assert bare[0] == REFERENCE and bare[2] != "2024" and "example.org" not in bare[3]
     refused(f"docnmt translate {sentence_model} --nbest 2", "--json")

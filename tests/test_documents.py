@@ -14,20 +14,22 @@ from documents import (
     hostile,
     html_of,
     structure,
-    through,
     unaccented,
     webvtt_of,
     without_targets,
 )
 from harness import ROOT, SHARED, needs_shared
 from lxml import etree
+from scripted import through
 
 from fairseq_docnmt import UserError
-from fairseq_docnmt.documents import whole_files
+from fairseq_docnmt.formats import registry
+from fairseq_docnmt.formats.registry import is_whole_file
 
 SAMPLES = ROOT / "tests/inputs/documents"
 NAMES = sorted(path.name for path in SAMPLES.iterdir())
 CATALOGUES = (".po", ".xliff")
+SHARED_DOCUMENTS = sorted(path for path in SHARED.glob("data/documents/*/*") if is_whole_file(path))
 
 
 def text_of(path):
@@ -40,7 +42,7 @@ def saved(path, text):
 
 
 def real_files(folder):
-    for path in sorted(SHARED.glob("data/documents/*/*")):
+    for path in SHARED_DOCUMENTS:
         text = text_of(path)
         yield saved(folder / path.name, without_targets(text, path.suffix)) if path.suffix in CATALOGUES else path
         if path.suffix in (".md", ".srt"):
@@ -49,7 +51,7 @@ def real_files(folder):
 
 
 def test_a_translator_that_changes_nothing_changes_no_byte():
-    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SHARED.glob("data/documents/*/*")]
+    paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SHARED_DOCUMENTS]
     for path in [*paths, *(path for path in SAMPLES.iterdir() if path.suffix not in CATALOGUES)]:
         assert through(path, str) == text_of(path).replace('<html lang="en">', '<html lang="fr">'), path
 
@@ -209,6 +211,6 @@ def test_xliff_gains_targets_that_are_marked_for_review():
     ids=lambda value: value[:20],
 )
 def test_a_bad_file_is_refused_with_its_line(name, text, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(whole_files, "MAX_BYTES", 10_000)
+    monkeypatch.setattr(registry, "MAX_WHOLE_BYTES", 10_000)
     with pytest.raises(UserError, match=message):
         through(saved(tmp_path / name, text), str)

@@ -172,7 +172,7 @@ def test_lower_precision_translates_as_well(options, corpus, sentence_model):
     full, low = (Translator.load(sentence_model, beam=2, **settings) for settings in ({}, options))
     assert sacrebleu.corpus_bleu(sum(low.translate(documents), []), [sum(full.translate(documents), [])]).score > 99
     example = replace(random_document(1)[0], target=None)
-    assert full.generator.decode([example])[0][0]["score"] != low.generator.decode([example])[0][0]["score"]
+    assert full.search.decode([example])[0][0]["score"] != low.search.decode([example])[0][0]["score"]
 
 
 def test_options_that_we_lack_go_to_fairseqs_generator(small_data, small_corpus, sentence_model):

@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 
 from fairseq_docnmt import UserError, convert, score_files
 from fairseq_docnmt.corpus import aligned
-from fairseq_docnmt.corpus.formats import markup
+from fairseq_docnmt.formats import xml_reading
 
 EN = ["The baker buys a green lamp today.", "AT&T sells a <blue> hat.", "My uncle hides a round box at night."]
 FR = [
@@ -191,7 +191,7 @@ def test_entities_are_never_expanded(tmp_path):
 
 
 def test_limits_refuse_before_the_end_of_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(markup, "MAX_UNIT_BYTES", 100_000)
+    monkeypatch.setattr(xml_reading, "MAX_UNIT_BYTES", 100_000)
     monkeypatch.setattr(aligned, "MAX_DOCUMENT_SENTENCES", 50)
     unit = b'<tu><tuv lang="en"><seg>a</seg></tuv></tu>'
     for name, content, message in (

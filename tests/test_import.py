@@ -41,7 +41,7 @@ def assert_agree(checkpoint, folder, usage, pairs):
     batch = model.batch_format.collate([Example(e.source, e.target, index=i) for i, e in enumerate(examples)])
     with torch.no_grad():
         reference = model(**batch["net_input"])[0].log_softmax(2).gather(2, batch["target"][..., None])[..., 0]
-    packed, found = translator.ensemble.log_probs(examples), translator.generator.decode_all(examples)
+    packed, found = translator.ensemble.log_probs(examples), translator.search.decode_all(examples)
     forbidden = [
         row for row, symbol in enumerate(target_map.symbols) if symbol in (*model.spec.framing.never_written, "<pad>")
     ]
@@ -114,7 +114,7 @@ def loss_in_int8(checkpoint, pairs):
     ensemble = translator.ensemble
     examples = list(map(Example, *map(Side.encode, ensemble.languages.sides, zip(*pairs, strict=True))))
     exact = torch.cat(ensemble.log_probs(examples)).sum()
-    with mock.patch.object(reference_scores, "FrozenProjections", lambda: translator.generator.scorers.projections):
+    with mock.patch.object(reference_scores, "FrozenProjections", lambda: translator.search.scorers.projections):
         return (torch.cat(ensemble.log_probs(examples)).sum() / exact).item()
 
 

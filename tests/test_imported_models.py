@@ -23,15 +23,12 @@ from harness import (
     weights,
     write_lines,
 )  # fmt: skip
-from models import languages_of, random_document
 
 from fairseq_docnmt import Translator, average, describe
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.data.languages import EOS, UNK
+from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.modules.adapters import has_adapters
-from fairseq_docnmt.search.members import hypothesis
-from fairseq_docnmt.search.pieces import Pieces
 from fairseq_docnmt.training import run as training_run
 
 SHORT = "--max-len-b 8 --beam 2"
@@ -211,22 +208,6 @@ def test_a_plain_name_takes_the_parents_layout_and_a_sized_one_does_not(
         train_command(small_data, tmp_path / "a", "fconv_chained", f"--init-from {fconv} --lora-rank 2"),
         "Transformers only",
     )
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_pieces_lose_nothing_of_what_a_model_would_cut_off(seed):
-    """The model here copies its source, doubled, and stops at 40 tokens."""
-
-    def decode(examples):
-        tokens = [torch.tensor([*example.source[:-1].repeat(2)[:40], EOS]) for example in examples]
-        return [[hypothesis(ids, -ids.float(), -ids.float().mean())] for ids in tokens]
-
-    sentences = [example.source[:-1] for example in random_document(3 * seed + 1, seed=seed)]
-    sources = [torch.tensor([*(id_ for ids in sentences[:end] for id_ in ids), EOS]).numpy() for end in (1, 4, None)]
-    found = Pieces(decode, lambda _: 40, languages_of().source.dictionary).decode(list(map(Example, sources)))
-    for source, (best,) in zip(sources, found, strict=True):
-        assert best["tokens"].tolist() == [*source[:-1].repeat(2), EOS]
-        assert ("pieces" in best) == (len(source) > 20)
 
 
 def test_the_tuned_average_is_the_best_mix_that_forgets_little_enough(

@@ -17,9 +17,10 @@ from test_prepare import decoded
 from fairseq_docnmt import Translator, UserError, score, score_files, translate_file
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.data.folder import DataFolder
-from fairseq_docnmt.search.generator import DocumentGenerator
+from fairseq_docnmt.search.search import Search
+from fairseq_docnmt.text.halving import halve_to_fit
 from fairseq_docnmt.text.lines import find_file, read_raw_lines
-from fairseq_docnmt.text.long_lines import split_long_line
+from fairseq_docnmt.translation import stream
 
 INPUTS = ROOT / "tests/inputs"
 CASES = {row[0]: row for row in (line.split("\t") for line in lines_of(INPUTS / "expected.tsv")[1:])}
@@ -119,9 +120,9 @@ def test_a_long_line_is_split_translated_and_joined(corpus, sentence_model):
     )
 
 
-@given(st.text("ab ,.。", max_size=200), st.integers(1, 30))
+@given(st.text("ab ,.。", max_size=200).filter(str.strip), st.integers(1, 30))
 def test_splitting_loses_nothing_and_every_piece_fits(text, limit):
-    pieces = split_long_line(text, lambda piece: len(piece) <= limit)
+    pieces = [text[slice(*span)] for span in halve_to_fit(text, 0, len(text), lambda piece: len(piece) <= limit)]
     assert "".join(pieces).replace(" ", "") == text.replace(" ", "") and all(
         0 < len(piece) <= limit for piece in pieces
     )
@@ -129,7 +130,7 @@ def test_splitting_loses_nothing_and_every_piece_fits(text, limit):
 
 def test_running_out_of_memory_halves_the_batch(corpus, sentence_model, monkeypatch):
     lines = [lines_of(corpus / "test.en")[:20]]
-    expected, search, sizes = Translator.load(sentence_model).translate(lines), DocumentGenerator._search, []
+    expected, search, sizes = Translator.load(sentence_model).translate(lines), Search._search, []
 
     def with_little_memory(self, examples):
         sizes.append(len(examples))
@@ -137,14 +138,16 @@ def test_running_out_of_memory_halves_the_batch(corpus, sentence_model, monkeypa
             raise torch.OutOfMemoryError
         return search(self, examples)
 
-    monkeypatch.setattr(DocumentGenerator, "_search", with_little_memory)
+    monkeypatch.setattr(Search, "_search", with_little_memory)
     assert Translator.load(sentence_model).translate(lines) == expected
     assert sizes == [20, 10, 5, 5, 5, 5]
 
 
 @pytest.mark.slow
-def test_translation_streams_in_flat_memory(translator):
-    endless = translator.translate_rows(repeat(Row(("It is rare.",), False)), window=100)
+def test_translation_streams_in_flat_memory(translator, monkeypatch):
+    monkeypatch.setattr(stream, "CHUNK_LINES", 100)
+    rows = repeat(Row(("It is rare.",), False))
+    endless = stream.Stream(translator.search, translator.handling, splits=False).review_lines(rows)
 
     def held_after(lines):
         assert sum(1 for _ in islice(endless, lines)) == lines

@@ -2,12 +2,13 @@
 
 import openpyxl
 import pytest
-from documents import accented, backwards, hostile, translate_line
+from documents import accented, backwards, hostile
 from harness import write_lines
+from scripted import translate_line
 
 from fairseq_docnmt import UserError, score
-from fairseq_docnmt.documents.glossary import Glossary
-from fairseq_docnmt.documents.guards import doubts_about
+from fairseq_docnmt.evaluation.guards import untranslated
+from fairseq_docnmt.markup.glossary import Glossary
 
 SPANS = [
     "https://example.org/a_(b)?c=1&d=e", "www.example.com/help", "press.office@example.org", "%s", "%1$@", "%(name)s",
@@ -92,7 +93,7 @@ def test_guards(source, output, warning):
 
 def test_a_model_that_rewrites_one_language_may_copy():
     line = "This sentence needs no correction at all."
-    assert list(doubts_about(line, line, ("en", "fr"))) and not list(doubts_about(line, line, ("en", "en")))
+    assert list(untranslated(line, line, ("en", "fr"))) and not list(untranslated(line, line, ("en", "en")))
 
 
 TERMS = {"cell": "cellule", "stem cell": "cellule souche", "trial": "essai clinique", "AIDS": "sida", "study": "étude"}

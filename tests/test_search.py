@@ -11,8 +11,8 @@ from fairseq.models import ARCH_MODEL_REGISTRY
 from models import build, languages_of, random_document
 
 from fairseq_docnmt import UserError
-from fairseq_docnmt.search.generator import DocumentGenerator
 from fairseq_docnmt.search.reference_scores import target_log_probs
+from fairseq_docnmt.translation.generator import DocumentGenerator
 
 POST_NORM = {"encoder_normalize_before": False, "decoder_normalize_before": False}
 T5 = {"encoder_positions": "relative", "decoder_positions": "relative", "relative_buckets": 8, "relative_distance": 9}
@@ -95,7 +95,6 @@ def test_our_search_fairseqs_search_and_scoring_agree(names):
     models, examples = [lively(name, 12, seed) for seed, name in enumerate(names)], random_document(9, 12)
     generator = generator_of(models, 12)
     found = generator.decode(examples)
-    examples = [e.alone() if best[0].get("fell_back") else e for e, best in zip(examples, found, strict=True)]
     assert_same(found, generator.decode_like_fairseq(examples))
     hypotheses = [
         replace(example, target=best[0]["tokens"].numpy()) for example, best in zip(examples, found, strict=True)

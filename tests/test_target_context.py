@@ -2,6 +2,7 @@ import json
 import random
 import shutil
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -29,13 +30,15 @@ from test_joint import sentence_loss
 from test_search import generator_of, lively
 
 from fairseq_docnmt import Translator, UserError, context_usage, contrast, score
-from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.generated import write_documents
 from fairseq_docnmt.corpus.suites import Item, read_suite
-from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.evaluation.contrastive import Accuracy, mcnemar
+from fairseq_docnmt.translation import stream
+from fairseq_docnmt.translation.attempts import Sentence, Wording
+from fairseq_docnmt.translation.history import History
+from fairseq_docnmt.translation.loop import Loop
 
 SYNONYMS = ("vélo", "bicyclette")
 NUMBERS = {"one": "un", "two": "deux", "three": "trois", "four": "quatre", "five": "cinq"}
@@ -77,7 +80,7 @@ def test_only_target_context_repeats_a_forced_synonym(task, name, least, most):
         Example(source.encode([second])[0], None, source.encode([first]), None, target.encode([forced]))
         for (first, forced), (second, _) in documents
     ]
-    outputs = [target.decode(found[0]["tokens"].tolist()) for found in translator.generator.decode(examples)]
+    outputs = [target.decode(found[0]["tokens"].tolist()) for found in translator.search.decode(examples)]
     assert (
         least
         <= np.mean([output.split()[-1:] == d[0][1].split()[-1:] for output, d in zip(outputs, documents, strict=True)])
@@ -125,8 +128,8 @@ def test_every_route_reads_its_own_output_and_never_the_reference(task):
     lines, documents = generate(task / "data", path, "--batch-size 16"), documents_of(task / "test")
     translator = Translator.load(path)
     assert sum(translator.translate(documents), []) == lines
-    rows = AlignedFiles([Text(task / "test.en")], task / "test.docids").rows()
-    assert list(translator.translate_rows(rows, window=25)) == lines
+    with mock.patch.object(stream, "CHUNK_LINES", 25):
+        assert sum(translator.translate(documents), []) == lines
     assert (
         run(f"docnmt translate {path} -i {task}/test.en --docids {task}/test.docids --stock-generator").out.split("\n")[
             :-1
@@ -164,8 +167,11 @@ def test_documents_in_step_equal_one_sentence_at_a_time():
                 ].numpy()
             )
         expected += [tokens.tolist() for tokens in output]
-    examples = [replace(example, index=index) for index, example in enumerate(sum(documents, []))]
-    assert [found[0]["tokens"].tolist() for found in generator.translate(examples)] == expected
+    sources = [(number, example.source) for number, document in enumerate(documents) for example in document]
+    sentences = [Sentence(number, position, Wording(ids)) for position, (number, ids) in enumerate(sources)]
+    history = History(generator.context)
+    history.add_sources(sentences)
+    assert [best.tokens.tolist() for best, *_ in Loop(generator).run(sentences, history)] == expected
 
 
 @pytest.mark.parametrize("packed", [False, True])

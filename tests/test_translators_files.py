@@ -123,7 +123,7 @@ def test_sheets_with_the_same_columns_are_documents_and_others_are_named(tmp_pat
         ("t.csv", b"en,fr-FR,fr-CA\na,b,c\n", "fr-fr, fr-ca"),
         ("t.csv", b"fr\nOui\n", "one language"),
         ("t.jsonl", b'{"target": "a"}\n{"source": "b", "target": "c"}\n', "line 1: no source"),
-        ("t.po", b'msgid "a"\nnonsense\n', "gettext"),
+        ("t.po", b'msgid "a"\nnonsense\n', "line 2: neither a comment"),
     ],
 )
 def test_real_doubt_is_named(name, content, words, tmp_path):

@@ -1,9 +1,11 @@
 """--context-window through the commands."""
 
+import gc
 import os
 import random
 import select
 import sys
+import weakref
 
 import pytest
 from harness import (
@@ -211,3 +213,23 @@ def test_the_real_suites_are_read_whole_and_the_recipes_scripts_run(tmp_path):
         f"python3 {scripts}/count_pronouns.py {tmp_path}/last.en {tmp_path}/last.fr {tmp_path}/last.fr {wrong}"
     ).out
     assert "20/20 (elle 5/5, elles 5/5, il 5/5, ils 5/5)" in counts and "5/20 (elle 0/5" in counts
+
+
+def test_an_ensemble_takes_a_window_and_cuda_graphs_together(small_corpus, sentence_model):
+    command = (
+        f"docnmt translate {sentence_model} {sentence_model} --context-window 1 -i {small_corpus}/test.en --beam 2"
+    )
+    assert run(f"{command} --cuda-graphs").out == run(command).out
+
+
+@pytest.mark.parametrize("options", [{}, {"context_window": 1}, {"stock_generator": True}, {"cuda_graphs": True}])
+def test_a_used_translator_frees_its_models_without_the_garbage_collector(options, sentence_model):
+    gc.disable()
+    try:
+        translator = Translator.load(sentence_model, sentence_model, beam=2, **options)
+        translator.translate([["The baker buys a green lamp today.", "It is rare."]])
+        weights = [weakref.ref(weight) for model in translator.ensemble.models for weight in model.parameters()]
+        del translator
+        assert not any(weight() is not None for weight in weights)
+    finally:
+        gc.enable()

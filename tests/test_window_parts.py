@@ -3,20 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import pytest
 import torch
 from models import languages_of, random_document, task_of
-from test_search import MARIAN, POST_NORM, T5, generator_of, lively
+from test_search import MARIAN, POST_NORM, T5, lively
 
 from fairseq_docnmt import UserError
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy
-from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.models.window import set_window
-from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.search.reference_scores import target_log_probs
-from fairseq_docnmt.search.window_guard import decode_guarded
 from fairseq_docnmt.search.window_mixing import MOST_GAIN, mix_window
 from fairseq_docnmt.specification.context import TokenBudget
 
@@ -68,33 +64,6 @@ def test_context_never_decides_the_end_and_moves_other_tokens_only_so_far(seed):
     torch.testing.assert_close(mix_window(alone + 3, alone.clone()), own, atol=1e-4, rtol=0)
 
 
-EARLIER, OWN = list(range(10, 22)), list(range(30, 42))
-
-
-@pytest.mark.parametrize(
-    ("output", "falls_back"),
-    [
-        (OWN[:1], True),
-        (OWN[:5], True),
-        (EARLIER + OWN, True),
-        (EARLIER[:6] + OWN, True),
-        (OWN * 3, True),
-        ([50, *OWN[1:]], False),
-        (EARLIER[:6] + OWN[6:], False),
-    ],
-)
-def test_a_translation_that_loses_or_repeats_text_gives_way_to_the_sentences_own(output, falls_back):
-    def decode(examples):
-        tokens = [torch.tensor([*(output if example.source_before else OWN), EOS]) for example in examples]
-        return [[hypothesis(ids, ids * 0.0, torch.tensor(0.0))] for ids in tokens]
-
-    earlier, source = (np.array([*ids, EOS]) for ids in (EARLIER, OWN))
-    examples = [Example(source), Example(source, None, [earlier], None, [earlier])]
-    (first,), (second,) = decode_guarded(decode, lambda example: bool(example.source_before), examples)
-    assert "fell_back" not in first and second["fell_back"] == falls_back
-    assert second["tokens"].tolist() == [*(OWN if falls_back else output), EOS]
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_a_window_holds_the_nearest_whole_pairs_that_leave_room_to_write(seed):
     form = replace(lively("window", window=3).batch_format, budget=TokenBudget(source=20, target=100, output=26))
@@ -127,8 +96,8 @@ def test_what_a_window_cannot_serve_is_refused_by_name(name, reason):
 
 
 @pytest.mark.parametrize("name", ["joint", "context encoder"])
-def test_zhangs_models_take_a_window_and_the_original_keeps_none(name):
+def test_zhangs_models_take_a_window(name):
     windowed, examples = lively(name), random_document(4)
     set_window(windowed, 1)
-    found = [generator_of([each]).decode(examples) for each in (windowed, lively(name))]
-    assert [["fell_back" in best[0] for best in each] for each in found] == [[False, True, True, True], [False] * 4]
+    within, alone = (target_log_probs([model], examples) for model in (windowed, lively(name)))
+    assert [torch.allclose(*pair, atol=1e-4) for pair in zip(within, alone, strict=True)] == [True, False, False, False]

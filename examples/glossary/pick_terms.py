@@ -8,7 +8,7 @@ from random import Random
 
 from fairseq_docnmt import Translator
 from fairseq_docnmt.corpus.prefix import files_of
-from fairseq_docnmt.documents.glossary import Glossary
+from fairseq_docnmt.markup.glossary import Glossary
 
 LEAST_SENTENCES, LEAST_DICE, SAMPLES = 8, 0.5, 4
 

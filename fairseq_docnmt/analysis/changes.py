@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.translation.translator import Translator
+from fairseq_docnmt.translation.ensemble import Ensemble
+from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.translator import translate_to_measure
 
 
 @dataclass(frozen=True)
@@ -17,19 +19,15 @@ class ChangedTranslation:
     reference: str
 
 
-def changed_translations(translator: Translator, rows: Sequence[Row]) -> list[ChangedTranslation]:
-    """`rows` hold the source and then the reference."""
-    in_context = translator.translate_rows(rows)
-    alone = translator.translate_rows([row._replace(opens_document=True) for row in rows])
-    return [
-        ChangedTranslation(
-            index + 1,
-            "" if row.opens_document else rows[index - 1].texts[0],
-            row.texts[0],
-            without,
-            within,
-            row.texts[1],
-        )
-        for index, (row, without, within) in enumerate(zip(rows, alone, in_context, strict=True))
-        if without != within
-    ]
+def changed_translations(
+    ensemble: Ensemble, options: DecodingOptions | None, rows: Sequence[Row]
+) -> list[ChangedTranslation]:
+    """Translate with context and without. `rows` hold the source and then the reference."""
+    in_context = translate_to_measure(ensemble, options, rows)
+    alone = translate_to_measure(ensemble, options, [row._replace(opens_document=True) for row in rows])
+    changes = []
+    for index, (row, without, within) in enumerate(zip(rows, alone, in_context, strict=True)):
+        if without != within:
+            previous = "" if row.opens_document else rows[index - 1].texts[0]
+            changes.append(ChangedTranslation(index + 1, previous, row.texts[0], without, within, row.texts[1]))
+    return changes

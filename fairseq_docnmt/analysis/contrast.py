@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_docnmt.checkpoints.checkpoint import Source
+from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.corpus.suites import Item, Sentences, read_suite
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.contrastive import Accuracy, accuracy_by, mcnemar
+from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
-from fairseq_docnmt.translation.translator import Translator
+from fairseq_docnmt.translation.translator import translate_to_measure
 
 _Query = tuple[Sentences, Sentences]
 """A source and a target sentence, each after as much of its context as the model reads."""
@@ -52,7 +54,7 @@ def contrast(
     results, outcomes = [], []
     for (path, window), ensemble in zip(entries, ensembles, strict=True):
         items = _in_category(read_suite(suite, ensemble.languages.source.language, context_files), category)
-        if ensemble.depth and not any(len(item.source) > 1 or len(item.translations[0]) > 1 for item in items):
+        if ensemble.context.depth and not any(len(item.source) > 1 or len(item.translations[0]) > 1 for item in items):
             raise UserError(f"{path} reads context, but {suite} has none. Add --context SOURCE_FILE TARGET_FILE.")
         outcomes.append(judge(ensemble, _with_own_context(ensemble, items)))
         groups = {f"by_{field}": accuracy_by(field, items, outcomes[-1]) for field in ("suite", "category", "distance")}
@@ -82,13 +84,11 @@ def _with_own_context(ensemble: Ensemble, items: list[Item]) -> list[Item]:
     ]
     if not (lacking and ensemble.context.output_depth):
         return items
-    contexts = Translator(ensemble, DecodingOptions(beam=4).for_measuring()).translate(
-        [item.source[:-1] for item in lacking]
-    )
-    completed = {
-        item: replace(item, translations=tuple((*context, *translation) for translation in item.translations))
-        for item, context in zip(lacking, contexts, strict=True)
-    }
+    rows = [Row((normalize(line),), index == 0) for item in lacking for index, line in enumerate(item.source[:-1])]
+    lines, completed = iter(translate_to_measure(ensemble, DecodingOptions(beam=4), rows)), {}
+    for item in lacking:
+        context = [next(lines) for _ in item.source[:-1]]
+        completed[item] = replace(item, translations=tuple((*context, *each) for each in item.translations))
     return [completed.get(item, item) for item in items]
 
 

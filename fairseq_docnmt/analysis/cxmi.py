@@ -14,8 +14,8 @@ from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
-from fairseq_docnmt.translation.translator import Translator
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,9 @@ def context_usage(
     decode: bool = True,
 ) -> ContextUsage:
     """`options` give any context window, and the search with which `decode` finds the translations that change."""
-    translator = Translator._for_measuring(model, options, data=data, cpu=cpu)
-    ensemble = translator.ensemble
-    dev = DevSet.load(data, subset, ensemble.languages, max(ensemble.depth, 1))
-    if ensemble.depth and not dev.has_boundaries:
+    ensemble = Ensemble.load(model, data=data, cpu=cpu, context_window=options.context_window if options else None)
+    dev = DevSet.load(data, subset, ensemble.languages, max(ensemble.context.depth, 1))
+    if ensemble.context.depth and not dev.has_boundaries:
         raise UserError(
             f"{subset} in {data} has no document boundaries. Prepare it with blank lines or a .docids file."
         )
@@ -116,7 +115,7 @@ def context_usage(
     usage = ContextUsage(*three_means(own), *control, sum(map(len, by_token)), words, sentences)  # type: ignore[call-arg, arg-type]
     if not decode:
         return usage
-    changes = changed_translations(translator, dev.rows) if ensemble.depth else []
+    changes = changed_translations(ensemble, options, dev.rows) if ensemble.context.depth else []
     changes.sort(key=lambda change: -gain_of.get(change.line - 1, 0.0))
     return replace(usage, changed=len(changes), changes=changes[:top])
 

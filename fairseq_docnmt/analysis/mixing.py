@@ -13,8 +13,9 @@ from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.corpus.aligned import references_of
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.dev_bleu import DevBleu
+from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
-from fairseq_docnmt.translation.translator import Translator
+from fairseq_docnmt.translation.translator import translate_to_measure
 
 logger = logging.getLogger(__name__)
 
@@ -85,8 +86,9 @@ def tune_average(
 
     def measure(weight: float, checkpoint: Checkpoint) -> None:
         logger.info(f"decoding with {weight:g} of the child")
-        translator = Translator._for_measuring(checkpoint, options, cpu=cpu)
-        tuned, *kept = (bleu(list(translator.translate_rows(rows))) for bleu, rows in zip(meters, sets, strict=True))
+        ensemble = Ensemble.load(checkpoint, cpu=cpu, context_window=options.context_window if options else None)
+        outputs = (translate_to_measure(ensemble, options, rows) for rows in sets)
+        tuned, *kept = (bleu(lines) for bleu, lines in zip(meters, outputs, strict=True))
         drop = ((tried[0].keep_bleu or 0) - kept[0] if tried else 0.0) if kept else None
         tried[weight] = Mix(weight, tuned, kept[0] if kept else None, drop, (drop or 0) <= max_drop)
 

@@ -17,7 +17,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.dev_bleu import DevBleu
 from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
-from fairseq_docnmt.translation.translator import Translator
+from fairseq_docnmt.translation.translator import translate_to_measure
 
 logger = logging.getLogger(__name__)
 
@@ -76,9 +76,10 @@ def select(
         logger.info(f"decoding {subset} with the {name}")
         chosen = [run.checkpoints[index] for index in members]
         ensemble = run.load([average_checkpoints(chosen)] if averaged else chosen)
-        lines = list(Translator(ensemble, (options or DecodingOptions()).for_measuring()).translate_rows(run.dev.rows))
+        lines = translate_to_measure(ensemble, options, run.dev.rows)
         loss = -float(run.log_probs(ensemble).mean()) if averaged else search.loss(members)
         trials.append(Trial(name, list(map(str, chosen)), averaged, loss, bleu(lines)))
+        del ensemble  # Or it would stay in memory while the next one loads.
 
     # A tie goes to what is cheapest to decode with.
     winner = max(trials, key=lambda trial: (trial.bleu, -(1 if trial.averaged else len(trial.checkpoints))))
@@ -111,7 +112,7 @@ class _Run:
         self.checkpoints = sorted(checkpoints, key=lambda checkpoint: checkpoint.updates)
         self.fairseqs_best = [i for i, c in enumerate(self.checkpoints) if best and c.updates == best[0].updates][:1]
         languages = shared_languages(self.checkpoints, data, "--data")
-        self.dev = DevSet.load(data, subset, languages, self.load(self.checkpoints[:1]).depth)
+        self.dev = DevSet.load(data, subset, languages, self.load(self.checkpoints[:1]).context.depth)
 
     def load(self, checkpoints: list[Checkpoint]) -> Ensemble:
         return Ensemble.load(checkpoints, data=self.data, cpu=self.cpu, context_window=self.window)

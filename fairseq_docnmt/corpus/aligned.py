@@ -6,11 +6,11 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from fairseq_docnmt.corpus.formats import jsonl
-from fairseq_docnmt.corpus.formats.ids import read_ids
-from fairseq_docnmt.corpus.segments import Document, Segment
 from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats import jsonl
+from fairseq_docnmt.formats.format import Document, Segment
+from fairseq_docnmt.formats.ids import read_ids
 from fairseq_docnmt.text.lines import compose, display_name, normalize
 
 MAX_DOCUMENT_SENTENCES = 100_000
@@ -99,7 +99,7 @@ class AlignedFiles:
             yield from ([Segment("")] * len(readers) for _ in range(lengths[0]))
 
     def _have_the_same_records(self) -> bool:
-        if self.docids or len(self.texts) < 2 or any(text.format is not jsonl for text in self.texts):
+        if self.docids or len(self.texts) < 2 or any(text.format is not jsonl.FORMAT for text in self.texts):
             return False
         paths = {text.path for text in self.texts}
         return len(paths) == 1 or len({sum(1 for _ in jsonl.records(path)) for path in paths}) == 1

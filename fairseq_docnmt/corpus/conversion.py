@@ -13,12 +13,12 @@ from typing import IO
 from fairseq_docnmt.atomic import atomic_file, refuse_overwriting
 from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
 from fairseq_docnmt.corpus.choosing import choose, choose_pair
-from fairseq_docnmt.corpus.formats import tmx
-from fairseq_docnmt.corpus.formats.ids import is_id_file
 from fairseq_docnmt.corpus.prefix import ID_ENDINGS
-from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats import tmx
+from fairseq_docnmt.formats.format import REFERENCE, SOURCE
+from fairseq_docnmt.formats.ids import is_id_file
 from fairseq_docnmt.text.language_names import language_code, same_tag
 from fairseq_docnmt.text.lines import find_file, printable
 
@@ -124,9 +124,9 @@ def _wanted(
     texts: list[Text], source: str | None, target: str | None, ref_names: Sequence[str], is_only_file: bool
 ) -> list[Text]:
     is_marked = len({text.part.language for text in texts}) > 1
-    if source and target and (is_marked or (texts[0].is_from_translators and (len(texts) > 1 or is_only_file))):
+    if source and target and (is_marked or (texts[0].format.is_from_translators and (len(texts) > 1 or is_only_file))):
         return choose_pair(texts, source, target, ref_names)
-    if texts[0].format is tmx and len(codes := dict.fromkeys(text.language for text in texts)) > 1:
+    if texts[0].format is tmx.FORMAT and len(codes := dict.fromkeys(text.language for text in texts)) > 1:
         return [choose(texts, SOURCE, code)[0] for code in codes]
     wanted = [text for text in texts if text.part.role == SOURCE][:1]
     others = [text for text in texts if text.part.role != SOURCE]

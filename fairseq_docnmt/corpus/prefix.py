@@ -7,15 +7,16 @@ from pathlib import Path
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.choosing import choose, choose_pair
-from fairseq_docnmt.corpus.segments import REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats.format import REFERENCE, SOURCE
+from fairseq_docnmt.formats.registry import FORMATS
 from fairseq_docnmt.text.language_names import language_code, language_of_file, spellings
 from fairseq_docnmt.text.lines import OPENERS, find_file
 
 _MONOLINGUAL = ("{p}.{l}", "{p}.{l}.xml", "{p}.{l}.sgm", "{p}.{l}.txt")
 _TEST_SET = ("{p}-{r}.{l}.sgm", "{p}-{r}.{l}.xml", "{p}-{r}.{l}.txt", "{p}.{r}.{l}", "{p}.{r}.A.{l}")
-_BILINGUAL = ("", ".xml", ".all.xml", ".tmx", ".tsv", ".jsonl", ".csv", ".xlsx", ".xlf", ".xliff", ".po")
+_BILINGUAL = ("", ".xml", ".all.xml", *(ending for each in FORMATS if each.is_bilingual for ending in each.endings))
 ID_ENDINGS = (".docids", ".docs", ".meta.jsonl")
 
 

@@ -10,9 +10,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from fairseq_docnmt.corpus.formats.jsonl import records
 from fairseq_docnmt.corpus.geneval import is_geneval, read_geneval
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats.jsonl import records
 from fairseq_docnmt.text.lines import find_file, normalize, open_binary, plain_name, read_lines, read_raw_lines
 
 Sentences = tuple[str, ...]

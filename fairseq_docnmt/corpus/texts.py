@@ -1,58 +1,15 @@
-"""Recognising a file's format, and the texts that it holds."""
+"""The texts that a file holds."""
 
-import atexit
-import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fairseq_docnmt.corpus.formats import (
-    comma_separated,
-    iwslt_tags,
-    jsonl,
-    markup,
-    mteval,
-    plain,
-    po,
-    sgml,
-    tmx,
-    tsv,
-    wmt_xml,
-    xliff,
-    xlsx,
-)
-from fairseq_docnmt.corpus.formats.table import Table
-from fairseq_docnmt.corpus.segments import Format, Part, Segment
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats import plain, tsv
+from fairseq_docnmt.formats.format import Format, Part, Segment
+from fairseq_docnmt.formats.registry import recognise
 from fairseq_docnmt.text.language_names import language_code, tag_of_file
-from fairseq_docnmt.text.lines import OPENERS, display_name, is_stream, open_binary, plain_name, stream_of
-
-_XML = ".xml"
-_BY_ENDING: dict[str, Format] = {
-    **dict.fromkeys((".sgm", ".sgml"), sgml),
-    **dict.fromkeys((".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"), xliff),
-    **dict.fromkeys((".xlsx", ".xlsm"), xlsx.FORMAT),
-    **dict.fromkeys((".po", ".pot"), po),
-    ".tmx": tmx,
-    ".tsv": tsv.FORMAT,
-    ".csv": comma_separated.FORMAT,
-    ".jsonl": jsonl,
-}
-_BY_ROOT: dict[str, Format] = {
-    "dataset": wmt_xml,
-    "tmx": tmx,
-    "xliff": xliff,
-    **dict.fromkeys(("mteval", *mteval.SETS), mteval),
-}
-_START = rb"(?i)(\xef\xbb\xbf)?\s*"
-_BY_START = {
-    _XML: rb"<(\?xml\s|!doctype tmx|(mteval|dataset|tmx|xliff)[\s>])",
-    ".sgm": rb"<((src|ref|tst)set[\s>]|doc\s[^>]*>\s*<(p|hl|seg)\b)",
-    ".tags": rb"(<doc\s[^>]*>\s*)?<url>",
-    ".jsonl": rb'\{\s*"[^\n]*\b(doc_?id|document_id|src_text|hypothesis)"\s*:|\{\s*"(doc_?id|src_text|hypothesis)"',
-}
+from fairseq_docnmt.text.lines import display_name, is_stream
 
 
 @dataclass(frozen=True)
@@ -60,7 +17,7 @@ class Text:
     """One language's segments in one file."""
 
     path: Path
-    format: Format = plain
+    format: Format = plain.FORMAT
     part: Part = Part()
     given_as: Path | None = field(default=None, compare=False)
     """The pipe of which `path` is a copy."""
@@ -73,25 +30,21 @@ class Text:
         """Its language with any region: from the markup, or else from the name of a file that holds one language."""
         if language_code(self.part.language):
             return self.part.language
-        return None if self.part.role and self.is_from_translators else tag_of_file(self.path)
+        return None if self.part.role and self.format.is_from_translators else tag_of_file(self.path)
 
     @property
     def language(self) -> str | None:
         return language_code(self.tag)
 
-    @property
-    def is_from_translators(self) -> bool:
-        """Whether its format holds a source and its translation, whoever made that."""
-        return isinstance(self.format, Table) or self.format in (tmx, xliff, po)
-
     def segments(self) -> Iterator[Segment]:
+        assert self.format.read, "only formats with segments are recognised"
         return self.format.read(self.path, self.part)
 
 
 def texts_in(path: str | Path, *, needs_pairs: bool = False) -> list[Text]:
     """With `needs_pairs`, plain text whose lines have tabs is read as two columns."""
-    readable, file_format = _recognise(Path(path))
-    if needs_pairs and file_format is plain and not is_stream(readable) and tsv.has_pairs(readable):
+    readable, file_format = recognise(Path(path))
+    if needs_pairs and file_format is plain.FORMAT and not is_stream(readable) and tsv.has_pairs(readable):
         file_format = tsv.FORMAT
     parts = file_format.parts(readable)
     if not parts:
@@ -99,38 +52,3 @@ def texts_in(path: str | Path, *, needs_pairs: bool = False) -> list[Text]:
             f"{display_name(path)} holds no segments of text. docs/data.md describes the formats that can be read."
         )
     return [Text(readable, file_format, part, Path(path)) for part in parts]
-
-
-def _recognise(path: Path) -> tuple[Path, Format]:
-    ending = Path(plain_name(path)).suffix.lower()
-    is_known = ending in (_XML, *_BY_ENDING)
-    if is_stream(path):
-        if not (is_known or path.suffix in OPENERS or _ending_by_start(stream_of(path).peek())):
-            return path, plain
-        path = _saved(path)
-    with open_binary(path) as file:
-        start = file.read(4096)
-    if ending == ".txt" and b"\t" in start and tsv.has_header(path):
-        return path, tsv.FORMAT
-    ending = ending if is_known else _ending_by_start(start)
-    if ending == _XML:
-        root = markup.root_name(path)
-        if root not in _BY_ROOT:
-            raise UserError(
-                f"{path} is XML with the root <{root}>. Give WMT's <dataset>, IWSLT's <mteval>, <tmx> or <xliff>."
-            )
-        return path, _BY_ROOT[root]
-    return path, iwslt_tags if ending == ".tags" else _BY_ENDING.get(ending, plain)
-
-
-def _ending_by_start(start: bytes) -> str:
-    return next((ending for ending, pattern in _BY_START.items() if re.match(b"%s(%s)" % (_START, pattern), start)), "")
-
-
-def _saved(pipe: Path) -> Path:
-    """Markup is read more than once."""
-    folder = tempfile.mkdtemp(prefix="docnmt-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    with open_binary(pipe) as stream, open(Path(folder, plain_name(display_name(pipe))), "wb") as file:
-        shutil.copyfileobj(stream, file)
-    return Path(file.name)

@@ -10,16 +10,16 @@ from typing_extensions import Unpack
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.choosing import ALL, choose
-from fairseq_docnmt.corpus.formats import plain, po, tmx, wmt_xml, xliff
-from fairseq_docnmt.corpus.segments import HYPOTHESIS, REFERENCE, SOURCE
 from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.scores import ScoreKeywords, Scores, score
+from fairseq_docnmt.formats import plain, po, tmx, wmt_xml, xliff
+from fairseq_docnmt.formats.format import HYPOTHESIS, REFERENCE, SOURCE
 from fairseq_docnmt.text.language_names import is_known_language
 
 logger = logging.getLogger(__name__)
 
-_MAY_LACK_REFERENCES = (wmt_xml, tmx, xliff, po)
+_MAY_LACK_REFERENCES = (wmt_xml.FORMAT, tmx.FORMAT, xliff.FORMAT, po.FORMAT)
 """WMT's files hold test suites that have none, and translators' files what is not translated yet."""
 
 
@@ -62,7 +62,7 @@ def outputs_in(path: str | Path, language: str | None = None) -> list[SystemOutp
         raise UserError(
             f"{texts[0]} holds only a source text, and no system's output. If that is the output, name its language with -t."
         )
-    is_in_doubt = role == REFERENCE and len(everything) > 1 and not texts[0].is_from_translators
+    is_in_doubt = role == REFERENCE and len(everything) > 1 and not texts[0].format.is_from_translators
     return [
         SystemOutput(text, (text.part.name or str(n)) if len(texts) > 1 else None, is_in_doubt)
         for n, text in enumerate(texts, 1)
@@ -148,7 +148,7 @@ def _check_output(output: SystemOutput, equals_reference: bool, reference: Text)
 
 def _require_same_order(texts: Sequence[Text]) -> None:
     """Formats spell their ids differently, but where two have the same ones, their order must agree."""
-    marked = {text.path: text for text in texts if text.format is not plain}
+    marked = {text.path: text for text in texts if text.format is not plain.FORMAT}
     if len({id(text.format) for text in marked.values()}) < 2:
         return
     orders = {

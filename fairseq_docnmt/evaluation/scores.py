@@ -8,12 +8,12 @@ from typing import TypedDict
 import numpy as np
 from sacrebleu.metrics import CHRF
 
-from fairseq_docnmt.documents.glossary import Glossary, GlossarySource
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation import quotes
 from fairseq_docnmt.evaluation.bleu import make_bleu
 from fairseq_docnmt.evaluation.consistency import TermConsistency
 from fairseq_docnmt.evaluation.significance import bootstrap_interval, paired_bootstrap
+from fairseq_docnmt.markup.glossary import Glossary, GlossarySource
 from fairseq_docnmt.text.lines import compose
 
 

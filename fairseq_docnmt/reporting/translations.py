@@ -13,8 +13,9 @@ from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.reporting.runs import EvaluationSet, Run
 from fairseq_docnmt.text.lines import read_lines
+from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
-from fairseq_docnmt.translation.translator import Translator
+from fairseq_docnmt.translation.translator import translate_to_measure
 
 logger = logging.getLogger(__name__)
 
@@ -52,8 +53,8 @@ class Translations:
             return list(read_lines(found[0])) if found else _from_elsewhere(run, test, names)
         if not kept.exists():
             logger.info(f"translating {test.names[0]} with {path}")
-            translator = Translator._for_measuring(checkpoint, self.options, data=data, cpu=self.cpu)
-            write_text(kept, "".join(f"{line}\n" for line in translator.translate_rows(test.rows)))
+            ensemble = Ensemble.load(checkpoint, data=data, cpu=self.cpu, context_window=self.options.context_window)
+            write_text(kept, "".join(f"{line}\n" for line in translate_to_measure(ensemble, self.options, test.rows)))
         if not names[0].exists() or _is_ours(run, names[0]):
             write_text(names[0], kept.read_text("utf-8"))
         return list(read_lines(kept))

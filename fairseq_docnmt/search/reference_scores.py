@@ -11,14 +11,14 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.projections import FrozenProjections
-from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.batch import Batch, examples_in
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis
 from fairseq_docnmt.search.scorer import log_of_mean
 from fairseq_docnmt.search.window_mixing import mix_window
 
 
 @torch.no_grad()
-def target_log_probs(models: Sequence[Model], examples: Batch | Sequence[Example]) -> list[torch.Tensor]:
+def target_log_probs(models: Sequence[Model], examples: Sequence[Example]) -> list[torch.Tensor]:
     """Return, for each example, the natural log-probability of each token of its target."""
 
     def score(batch: Batch) -> Sequence[torch.Tensor]:
@@ -26,7 +26,7 @@ def target_log_probs(models: Sequence[Model], examples: Batch | Sequence[Example
         flat = members[0] if len(members) == 1 else log_of_mean(map(torch.exp, members))
         return flat.cpu().split([example.target_length for example in batch.examples])
 
-    return (examples if isinstance(examples, Batch) else Batch(examples)).longest_first(score)
+    return Batch(examples).longest_first(score)
 
 
 def _member_log_probs(model: Model, batch: Batch) -> torch.Tensor:
@@ -57,8 +57,8 @@ class ReferenceScorer:
     eos = EOS
 
     def generate(self, models: Sequence[Model], sample: Sample, **_: object) -> list[list[Hypothesis]]:
-        batch = Batch.of(sample, models)
+        examples = examples_in(sample, models)
         return [
             [hypothesis(torch.as_tensor(example.target), scores, scores.mean())]
-            for example, scores in zip(batch.examples, target_log_probs(models, batch), strict=True)
+            for example, scores in zip(examples, target_log_probs(models, examples), strict=True)
         ]

@@ -76,7 +76,7 @@ class ScorerFactory:
     def _member(self, model: Model, kind: type, batch: Batch, steps: int | None = None, models: int = 1) -> Member:
         if kind is StockStepper:
             return Member(StockStepper(model, batch, self.beam), nn.Identity(), len(batch))
-        has_window, examples = batch.has_window(model), batch.examples
+        has_window, examples = batch.has_window(model), list(batch.examples)
         if has_window:
             examples = [each for example in examples for each in (example, example.alone())]
         project = self.projections if model._is_generation_fast else self._new_projections()

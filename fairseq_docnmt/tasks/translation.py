@@ -27,11 +27,12 @@ from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import require_window_fits, set_window
 from fairseq_docnmt.process import tune_process
-from fairseq_docnmt.search.generator import USUAL_LIMITS, DocumentGenerator
 from fairseq_docnmt.search.members import format_of
 from fairseq_docnmt.search.reference_scores import ReferenceScorer
+from fairseq_docnmt.search.search import USUAL_LIMITS
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.tasks.base import DocumentTask
+from fairseq_docnmt.translation.generator import DocumentGenerator
 
 logger = logging.getLogger(__name__)
 

@@ -50,6 +50,11 @@ def plain_name(path: str | Path) -> str:
     return Path(path).stem if Path(path).suffix in OPENERS else Path(path).name
 
 
+def ending_of(path: str | Path) -> str:
+    """Return the ending that names a file's format, in lower case."""
+    return Path(plain_name(path)).suffix.lower()
+
+
 def find_file(path: str | Path) -> Path | None:
     """The file of this name, plain or compressed."""
     candidates = (Path(f"{path}{suffix}") for suffix in ("", *OPENERS))

@@ -1,7 +1,10 @@
 """Which characters a model can read."""
 
-from fairseq_docnmt.data.languages import Side
-from fairseq_docnmt.documents.passage import MARK
+from collections.abc import Sequence
+
+from fairseq_docnmt.data.languages import Side, named_characters
+from fairseq_docnmt.findings import Finding
+from fairseq_docnmt.text.passage import MARK
 
 _BYTE = "<0x"
 
@@ -12,7 +15,7 @@ class Alphabet:
         self._has_subwords = side.pipeline is not None and side.pipeline.subword != "none"
 
     def unknown(self, text: str) -> list[str]:
-        """Those that have no token."""
+        """Return the characters that the vocabulary cannot encode."""
         dictionary = self._side.dictionary
         doubted = [c for c in self._characters(text) if any(token not in dictionary for token in self._own(c))]
         if not doubted:
@@ -22,7 +25,7 @@ class Alphabet:
         return [c for c in doubted if any(token.strip("▁1@") in lacking for token in self._own(c))]
 
     def spelled_in_bytes(self, text: str) -> list[str]:
-        """Those that were too rare for a token of their own. A model seldom copies them."""
+        """Return the characters that were too rare for a token of their own. A model seldom copies them."""
         return [c for c in self._characters(text) if any(token.startswith(_BYTE) for token in self._own(c))]
 
     def _characters(self, text: str) -> list[str]:
@@ -31,8 +34,12 @@ class Alphabet:
         return [c for c in dict.fromkeys(text) if not ((c.isascii() and c.isalnum()) or c.isspace() or MARK.match(c))]
 
     def _own(self, character: str) -> list[str]:
-        """Its tokens between two digits, since BPE has other tokens for the end of a word."""
+        """Return a character's tokens between two digits, since BPE has other tokens for the end of a word."""
         if character not in self._tokens:
             (tokens,) = self._side.text_pipeline.encode([f"1{character}1"])
             self._tokens[character] = [token for token in tokens if token.strip("▁1@") and token != f"{_BYTE}31>"]
         return self._tokens[character]
+
+
+def unreadable(characters: Sequence[str]) -> Finding:
+    return Finding("unreadable-character", f"the model cannot read {named_characters(characters)}")

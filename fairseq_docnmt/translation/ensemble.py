@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints, shared_languages
@@ -29,7 +30,7 @@ class Ensemble:
     models: list[Model]
     languages: Languages
     files: tuple[Path, ...] = ()
-    """All that it was loaded from."""
+    """Every file that the ensemble was loaded from."""
 
     @classmethod
     def load(
@@ -62,27 +63,19 @@ class Ensemble:
 
     @property
     def context(self) -> ContextUse:
-        """All that any member reads."""
+        """All the context that any member reads."""
         return context_of(self.models)
-
-    @property
-    def depth(self) -> int:
-        """How many earlier sentences an example must carry."""
-        return self.context.depth
-
-    @property
-    def max_source(self) -> int:
-        return min(model.batch_format.max_source for model in self.models)
 
     @property
     def max_target(self) -> int:
         return min(model.batch_format.max_target for model in self.models)
 
     def takes(self, example: Example) -> bool:
-        return len(example.source) <= self.max_source and example.target_length <= self.max_target
+        max_source = min(model.batch_format.max_source for model in self.models)
+        return len(example.source) <= max_source and example.target_length <= self.max_target
 
     def log_probs(self, examples: Sequence[Example]) -> list[torch.Tensor]:
-        """The natural log-probability of each token of each example's target."""
+        """Return the natural log-probability of each token of each example's target."""
         formats = [model.batch_format for model in self.models]
         lengths = [max(max(len(f.source(e)), len(f.prefix(e)) + e.target_length) for f in formats) for e in examples]
         for number, example in enumerate(examples, 1):
@@ -92,3 +85,15 @@ class Ensemble:
         for batch in batches_by_length(lengths, _SCORING_TOKENS, len(examples)):
             found.update(zip(batch, target_log_probs(self.models, [examples[i] for i in batch]), strict=True))
         return [found[index] for index in range(len(examples))]
+
+    def word_log_probs(self, sources: Sequence[str], prefixes: Sequence[str]) -> list[list[float]] | None:
+        """Serve as the `WordScorer` of alignment. Signs count with the word that follows them."""
+        if len(prefixes) >= self.max_target:
+            return None
+        encoded = self.languages.output.encode(prefixes)
+        examples = [Example(ids, encoded[-1]) for ids in self.languages.source.encode(sources)]
+        if not all(map(self.takes, examples)):
+            return None
+        ends = np.maximum.accumulate([0, *(min(len(ids), len(encoded[-1])) - 1 for ids in encoded)])
+        totals = torch.stack(self.log_probs(examples)).clamp(min=-50).cumsum(1)  # (sources, tokens)
+        return torch.nn.functional.pad(totals, (1, 0))[:, ends].diff(dim=1).tolist()

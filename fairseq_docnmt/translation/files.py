@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -15,14 +16,15 @@ from tqdm import tqdm
 from fairseq_docnmt.atomic import atomic_file, descriptor_of, refuse_overwriting
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.choosing import choose
-from fairseq_docnmt.corpus.segments import SOURCE, WritableFormat
 from fairseq_docnmt.corpus.texts import Text, texts_in
-from fairseq_docnmt.documents.whole_files import is_whole_file, read_document, refuse_binary
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats.binary import refuse_binary
+from fairseq_docnmt.formats.format import SOURCE
+from fairseq_docnmt.formats.registry import is_whole_file, parse_whole
 from fairseq_docnmt.text.language_names import language_code
 from fairseq_docnmt.text.lines import OPENERS, STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
-from fairseq_docnmt.translation.line_stream import log_warnings
-from fairseq_docnmt.translation.results import Translation
+from fairseq_docnmt.translation.results import Translation, log_findings
+from fairseq_docnmt.translation.stream import Stream
 from fairseq_docnmt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
@@ -39,8 +41,11 @@ def translate_file(
     plain: bool = False,
     as_json: bool = False,
 ) -> None:
-    """Markdown, HTML, subtitles, catalogues and test sets come back as they came, unless `plain`; anything else as one
-    line for each line. `as_json` writes each line's or passage's `Translation` instead."""
+    """Translate a file or a pipe.
+
+    Markdown, HTML, subtitles, catalogues and test sets come back in their own format, unless `plain`, and anything else
+    as one line for each line. `as_json` writes each line's or passage's `Translation` instead.
+    """
     if str(output) != STANDARD_STREAM:
         glossary = translator.options.glossary
         inputs = [source, docids, None if isinstance(glossary, Mapping) else glossary, *translator.ensemble.files]
@@ -53,11 +58,12 @@ def translate_file(
         return
     text = Text(Path(source)) if is_whole_file(source) else _source_in(source, translator)
     pauses = partial(has_paused, stream_of(text.path)) if is_stream(text.path) else None
-    results = _counted(translator.review_rows(AlignedFiles([text], docids).rows(), has_paused=pauses), source, output)
+    stream = Stream(translator.search, translator.handling, translator.options.paragraphs)
+    results = _counted(stream.review_lines(AlignedFiles([text], docids).rows(), pauses), source, output)
     lines = (_json(result) if as_json else result.translation for result in results)
     with _open_output(output) as file:
-        if isinstance(text.format, WritableFormat) and not (plain or as_json):
-            text.format.write(text.path, text.part, lines, translator.ensemble.languages.output.language, file)
+        if text.format.write and not (plain or as_json):
+            text.format.write(text.path, text.part, lines, translator.handling.target.language, file)
             next(lines, None)  # Reaching the end checks the ids' length, and reports on the whole file.
         else:
             for line in lines:
@@ -75,18 +81,20 @@ def _source_in(path: str | Path, translator: Translator) -> Text:
 
 
 def _translate_whole(translator: Translator, source: str | Path, output: str | Path, as_json: bool) -> None:
-    languages = translator.ensemble.languages
-    document, byte_order_mark = read_document(source, (languages.source.language, languages.output.language))
+    parsed = parse_whole(source, translator.handling.languages)
     with _open_output(output) as file:
-        lines = _counted(translator._translate_passages(document.passages), source, output)
-        kept = [line for line in lines if as_json and line.examples]
-        written = byte_order_mark + document.write()
-        log_warnings(document.passages)
-        if not document.passages:
+        chunks = Stream(translator.search, translator.handling, splits=True).translate_chunks(parsed.passages)
+        translated = list(_counted(chain.from_iterable(chunks), source, output))
+        content, passages = parsed.render([each.passage for each in translated])
+        log_findings(passages)
+        if not passages:
             logger.warning(f"{source} has nothing left to translate")
-        if as_json:
-            written = "".join(f"{_json(line.result(translator.options.nbest, document.show))}\n" for line in kept)
-        file.write(written)
+        if not as_json:
+            file.write(content.decode())
+            return
+        for each, passage in zip(translated, passages, strict=True):
+            if each.sentences:
+                print(_json(each._replace(passage=passage).result(translator.options.nbest, parsed.show)), file=file)
 
 
 def translate_as_it_arrives(
@@ -102,6 +110,7 @@ def translate_as_it_arrives(
 
 def _json(result: Translation) -> str:
     fields = {key: value for key, value in asdict(result).items() if key != "alternatives" or value}
+    fields["findings"] = [{"code": finding.code, "message": finding.message} for finding in result.findings]
     return json.dumps(fields, ensure_ascii=False)
 
 

@@ -1,10 +1,10 @@
 """The settings of a `Translator`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypedDict
 
-from fairseq_docnmt.documents.glossary import GlossarySource
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.markup.glossary import GlossarySource
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,6 @@ class DecodingOptions:
             raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
         if self.nbest is not None and not 1 <= self.nbest <= self.beam:
             raise UserError(f"--nbest must lie between 1 and --beam, which is {self.beam}.")
-
-    def for_measuring(self) -> "DecodingOptions":
-        """For what judges a model, and so decodes as fairseq-generate does."""
-        return replace(self, bare=True, no_guards=True)
 
 
 class DecodingKeywords(TypedDict, total=False):

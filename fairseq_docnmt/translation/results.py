@@ -1,6 +1,17 @@
-"""What `Translator.review` gives for each line. The fields are the keys of `docnmt translate --json`."""
+"""What a caller gets for each line or passage, and the warnings that go with it."""
 
+import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from fairseq_docnmt.findings import Finding
+from fairseq_docnmt.text.passage import Expand, Markup, Passage
+from fairseq_docnmt.translation.checks import CUT_SHORT
+
+logger = logging.getLogger(__name__)
+
+_LINES_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -11,11 +22,52 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Translation:
+    """One line's or passage's result. The fields are the keys of `docnmt translate --json`."""
+
     line: int
     source: str
     translation: str
     score: float
     """The mean log-probability of its tokens; 0 for a line that is blank or copied."""
     warnings: list[str]
+    """The messages of `findings`."""
     alternatives: list[Alternative]
     """With `nbest`, at most that many, led by the translation itself."""
+    findings: list[Finding]
+
+
+def _as_typed(markup: Markup) -> str:
+    return "".join(map(str, markup))
+
+
+class TranslatedPassage(NamedTuple):
+    """A passage with its translation and findings. Its alternatives still hold marks."""
+
+    passage: Passage
+    alternatives: list[Alternative]
+    sentences: int
+
+    def result(self, nbest: int | None, expand: Expand = _as_typed) -> Translation:
+        def plain(text: str) -> str:
+            return self.passage.write(text, str, expand).strip()
+
+        best, *others = (Alternative(plain(each.translation), each.score) for each in self.alternatives)
+        findings = list(dict.fromkeys(self.passage.findings))
+        warnings, alternatives = [finding.message for finding in findings], [best, *others] if nbest else []
+        source = plain(self.passage.text)
+        return Translation(self.passage.line, source, best.translation, best.score, warnings, alternatives, findings)
+
+
+def log_findings(passages: Iterable[Passage]) -> None:
+    """Warn of each finding, with its line. The lines that were cut short share one warning."""
+    cut = []
+    for passage in passages:
+        for finding in dict.fromkeys(passage.findings):
+            if finding == CUT_SHORT:
+                cut.append(str(passage.line))
+            else:
+                colon = "" if finding.code in ("long-source", "long-output") else ":"  # The line is their subject.
+                logger.warning(f"line {passage.line}{colon} {finding.message}")
+    if cut:
+        more = f" and {len(cut) - _LINES_NAMED} more" if cut[_LINES_NAMED:] else ""
+        logger.warning(f"{CUT_SHORT.message}, in line {', '.join(cut[:_LINES_NAMED])}{more}; see --max-len")

@@ -1,0 +1,36 @@
+"""Breaking a subtitle into lines."""
+
+import re
+from collections.abc import Callable
+
+from fairseq_docnmt.text.words import UNSPACED
+
+MAX_WIDTH = 42
+_SPACE = re.compile(r"(?<![«\s])(\s+)(?![\s?!;:»–—-])")
+"""French signs keep to their word, and no line starts with a dash."""
+
+
+def wrapped(text: str, width_of: Callable[[str], int], limit: int) -> list[str]:
+    """As few lines as possible, of about the same width."""
+    words: list[str] = []
+    for number, part in enumerate(_SPACE.split(text.strip())):
+        if number % 2 == 0:
+            space = " " * bool(number)
+            parts = re.findall(r".[、。，！？]?", part) if width_of(part) > limit and UNSPACED.search(part) else [part]
+            words += [space + parts[0], *parts[1:]]
+    widths = list(map(width_of, words))
+    lines = _filled(words, widths, limit)
+    narrower = (_filled(words, widths, width) for width in range(sum(widths) // len(lines), limit))
+    return next((balanced for balanced in narrower if len(balanced) == len(lines)), lines)
+
+
+def _filled(words: list[str], widths: list[int], limit: int) -> list[str]:
+    lines, used = [""], 0
+    for word, width in zip(words, widths, strict=True):
+        if used and word.strip() and used + width > limit:
+            lines.append(word.lstrip())
+            used = width - (word != lines[-1])
+        else:
+            lines[-1] += word
+            used += width
+    return lines

@@ -1,0 +1,1 @@
+"""What lies in a text beside its words: protected spans, tags and the terms of a glossary. No torch."""

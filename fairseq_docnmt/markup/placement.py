@@ -1,0 +1,235 @@
+"""Putting a sentence's tags and line breaks on the matching words of its translation.
+
+A sentence is a tree. *Cuts* (line breaks, anchors, and tags whose partner lies in another sentence) keep their order,
+and divide it into parts. *Pairs* inside a part may change places, as their words do, but keep their nesting.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from fairseq_docnmt.markup.alignment import WordScorer, best_cut, best_run, evidence
+from fairseq_docnmt.text.passage import MARK, Passage, Role
+from fairseq_docnmt.text.words import UNSPACED, WORD, Span, word_spans
+
+_AFTER_PUNCTUATION, _BALANCE = 2.0, 4.0
+_SIGNS_BEFORE, _SIGNS_AFTER = (
+    re.compile(r"(?:[«“\"(\[¿¡]\s?)+$"),
+    re.compile(r"(?:\s?[^\w\s«“(\[¿¡])+?(?=\s+[\w\"«“(\[]|\s*$)"),
+)
+_BETWEEN_WORDS = re.compile(r"(?<![«“(\[\s])\s+(?![\s?!;:»”)\]%])")
+
+
+class TagsDoNotFit(Exception):
+    """The translation has too few words for the sentence's tags, or its spans cannot be nested as they were."""
+
+
+@dataclass(eq=False)
+class _Node:
+    """A pair of tags, or a run of cuts, over a range of the sentence without its tags."""
+
+    start: int
+    end: int
+    opening: str = ""
+    closing: str = ""
+    """Empty for cuts, whose marks and spaces are all in `opening`."""
+    children: list["_Node"] = field(default_factory=list)
+
+    @property
+    def words_needed(self) -> int:
+        return max(bool(self.closing), sum(child.words_needed for child in self.children))
+
+
+class TagTree:
+    """A sentence's tags, taken off its words."""
+
+    def __init__(self, marked: str, passage: Passage) -> None:
+        self.marked, self.passage, self.root = marked, passage, _Node(0, 0)
+        self.text = self._parse(marked) if MARK.search(marked) else marked
+        """It keeps the marks that stand for words."""
+        self.root.end = len(self.text)
+
+    def _parse(self, marked: str) -> str:
+        text, path, present = "", [self.root], set(marked)
+        for character in marked:
+            mark = self.passage.marks[character] if MARK.match(character) else None
+            siblings = path[-1].children
+            cut = siblings[-1] if siblings and not siblings[-1].closing else None
+            cut = cut if cut and not WORD.search(text, cut.end) else None
+            if mark is None or mark.role is Role.WORD:
+                if cut and character in ".,!?;:)" and cut.end == len(text) and text.endswith(" "):
+                    text = text.rstrip()  # The space belongs to the mark, as in `well done 🎉.`
+                    cut.start = cut.end = len(text)
+                text += character
+                if cut and character.isspace() and not cut.opening[-1].isspace():
+                    cut.opening += character
+            elif mark.partner not in present:
+                if cut is None:
+                    siblings.append(cut := _Node(len(text), len(text), text[len(text.rstrip()) :]))
+                cut.opening += character
+                text += " " * (mark.role is Role.SPACE)
+            elif mark.role is Role.OPEN:
+                siblings.append(_Node(len(text), len(text), character, mark.partner))
+                path.append(siblings[-1])
+            else:
+                path.pop().end = len(text)
+        return text
+
+    def place(self, target: str, scorer: WordScorer | None) -> str:
+        """`target` with the tags."""
+        if not self.root.children:
+            return target
+        marked = _Placement(self, target, scorer).fill(self.root, 0, len(target))
+        if self._nesting(marked) != self._nesting(self.marked):
+            raise TagsDoNotFit
+        return marked
+
+    def _nesting(self, marked: str) -> dict[str, set[str]]:
+        """For each mark that stands for a word, the tags that have opened or closed before it without their partners."""
+        found, unpaired = {}, set[str]()
+        for character in MARK.findall(marked):
+            if (mark := self.passage.marks[character]).role is Role.WORD:
+                found[character] = set(unpaired)
+            elif mark.partner:
+                unpaired ^= {min(character, mark.partner)}
+        return found
+
+
+class _Placement:
+    def __init__(self, tree: TagTree, target: str, scorer: WordScorer | None) -> None:
+        self.source, self.passage, self.target, self.words = tree.text, tree.passage, target, word_spans(target)
+        nodes, spans = [tree.root], {}
+        for parent in nodes:
+            nodes += parent.children
+            for node in parent.children:
+                if not self._covers(node, parent.start, parent.end) and (node.closing or self._is_inside(node, parent)):
+                    spans[node] = (node.start if node.closing else 0, node.end)
+        self.weights = dict(zip(spans, evidence(self.source, list(spans.values()), target, scorer), strict=True))
+
+    def fill(self, parent: _Node, start: int, end: int) -> str:
+        """A range of the translation, with all that `parent` holds."""
+        parts, cuts = [_Node(parent.start, parent.end)], []
+        for node in parent.children:
+            if node.closing:
+                parts[-1].children.append(node)
+            else:
+                parts[-1].end = node.start
+                parts.append(_Node(node.end, parent.end))
+                cuts.append(node)
+        written = ""
+        for number, cut in enumerate(cuts):
+            left, right = self._gap(cut, parts[number], parts[number + 1 :], start, end)
+            written += self._with_pairs(parts[number], start, left) + self._glue(cut, left, right)
+            start = right
+        return written + self._with_pairs(parts[-1], start, end)
+
+    def _gap(self, cut: _Node, before: _Node, after: list[_Node], start: int, end: int) -> Span:
+        """The spaces at which a cut goes. Each part that had words keeps some, while there are enough."""
+        places = self._places(start, end)
+        needed = [max(part.words_needed, self._has_words(part.start, part.end)) for part in (before, *after)]
+        if not places or not needed[0]:
+            return start, start
+        if not any(needed[1:]):
+            is_before_signs = self.source[cut.end : after[-1].end].strip()
+            return (self.words[places[-1]][1],) * 2 if is_before_signs else (end, end)
+        gaps = {place: gap for place in places[1:] if (gap := self._gap_before(place))}
+        order = list(gaps)
+        allowed = order[needed[0] - 1 : max(needed[0], len(order) + 1 - sum(needed[1:]))]
+        if not allowed:
+            return end, end
+        is_after_sign = not self.source[: cut.start].rstrip()[-1:].isalnum()
+
+        def bonus(place: int) -> float:
+            has_sign = gaps[place][0] > self.words[place - 1][1]
+            imbalance = abs(self.words[place][0] / len(self.target) - cut.start / len(self.source))
+            return _AFTER_PUNCTUATION * (has_sign and is_after_sign) - _BALANCE * imbalance
+
+        return gaps[best_cut(self.weights[cut], allowed, bonus)]
+
+    def _gap_before(self, place: int) -> Span | None:
+        start, end = self.words[place - 1][1], self.words[place][0]
+        if found := _BETWEEN_WORDS.search(self.target, start, end):
+            return found.span()
+        return (end, end) if UNSPACED.match(self.target, end) else None
+
+    def _glue(self, cut: _Node, left: int, right: int) -> str:
+        has_space = any(c.isspace() or self.passage.marks[c].role is Role.SPACE for c in cut.opening)
+        return cut.opening if has_space else cut.opening + self.target[left:right]
+
+    def _with_pairs(self, part: _Node, start: int, end: int) -> str:
+        if not part.children:
+            return self.target[start:end]
+        free = self._places(start, end)
+        if len(free) < part.words_needed:
+            raise TagsDoNotFit
+        if self._covers(part.children[0], part.start, part.end):
+            runs = {part.children[0]: (free[0], free[-1] + 1)}
+        else:
+            runs = self._by_evidence(part.children, free) or self._in_order(part.children, free)
+        ordered = sorted(runs, key=runs.__getitem__)
+        limits = [*(self.words[runs[node][0]][0] for node in ordered[1:]), end]
+        written = ""
+        for node, limit in zip(ordered, limits, strict=True):
+            left, right = self._with_signs(node, runs[node], start, limit)
+            written += self.target[start:left] + node.opening + self.fill(node, left, right) + node.closing
+            start = right
+        return written + self.target[start:end]
+
+    def _by_evidence(self, pairs: list[_Node], free: list[int]) -> dict[_Node, Span] | None:
+        """The surest pair chooses first."""
+        runs = {}
+        for node in sorted(pairs, key=lambda node: -best_run(self.weights[node], free)[0]):
+            if not free:
+                return None
+            first, last = self._whole_words(best_run(self.weights[node], free)[1], free)
+            while last - first < node.words_needed and (last in free or first - 1 in free):
+                first, last = (first, last + 1) if last in free else (first - 1, last)
+            if last - first < node.words_needed:
+                return None
+            runs[node], free = (first, last), [place for place in free if not first <= place < last]
+        return runs
+
+    def _whole_words(self, run: Span, free: list[int]) -> Span:
+        """A run takes in both halves of `sous-titre` or `3,5`, and does not end at `l'`."""
+        first, last = run
+        while first - 1 in free and self._is_joined(first, "-.,"):
+            first -= 1
+        while last in free and self._is_joined(last, "-.,'’"):
+            last += 1
+        return first, last
+
+    def _is_joined(self, place: int, signs: str) -> bool:
+        before, after = self.words[place - 1], self.words[place]
+        is_mark = MARK.search(self.target, before[0], after[1])
+        return self.target[before[1] : after[0]] in tuple(signs) and not is_mark
+
+    @staticmethod
+    def _in_order(pairs: list[_Node], free: list[int]) -> dict[_Node, Span]:
+        runs, first = {}, free[0]
+        for node in pairs:
+            runs[node], first = (first, first + node.words_needed), first + node.words_needed
+        return runs
+
+    def _with_signs(self, node: _Node, run: Span, start: int, end: int) -> Span:
+        """Where the source has quotes or a colon inside its tags, so has the translation."""
+        left, right = self.words[run[0]][0], self.words[run[1] - 1][1]
+        inside = self.source[node.start : node.end].strip()
+        if not WORD.match(inside) and (signs := _SIGNS_BEFORE.search(self.target, max(start, left - 8), left)):
+            left = signs.start()
+        is_open = self.target.count("(", left, right) > self.target.count(")", left, right)
+        if is_open and self.target.startswith(")", right):
+            right += 1
+        elif not WORD.match(inside[-1:]) and (signs := _SIGNS_AFTER.match(self.target, right, right + 12)):
+            right = signs.end() if signs.end() <= end and not MARK.search(signs[0]) else right
+        return left, right
+
+    def _places(self, start: int, end: int) -> list[int]:
+        return [place for place, (first, last) in enumerate(self.words) if start <= first and last <= end]
+
+    def _has_words(self, start: int, end: int) -> bool:
+        return bool(WORD.search(self.source, start, end))
+
+    def _covers(self, node: _Node, start: int, end: int) -> bool:
+        return bool(node.closing) and not (self._has_words(start, node.start) or self._has_words(node.end, end))
+
+    def _is_inside(self, cut: _Node, parent: _Node) -> bool:
+        return self._has_words(parent.start, cut.start) and self._has_words(cut.end, parent.end)

@@ -1,0 +1,96 @@
+"""Short names that a model copies, in place of the spans that it must not touch."""
+
+import re
+from itertools import count
+
+from fairseq_docnmt.text.passage import MARK, MARKS, Passage
+from fairseq_docnmt.text.placeholders import BRACES, PRINTF, TEMPLATE
+
+_FAMILIES = (("X", 71), ("P", 23))
+"""For each try, the letter of names and the first of the numbers."""
+FAMILIES = len(_FAMILIES)
+_RUN = re.compile(rf"[{MARKS}](?:[/:.=#_|-]{{0,3}}[{MARKS}])*")
+"""Spans that touch, as in `%s:%d`, travel as one."""
+_COUNTS = re.compile(r"%.*[diuf]|\{+ ?(?:n|count|num\w*) ?\}+")
+_BY_POSITION = re.compile(r"%[^$(%{]*[a-zA-Z@]|\{(?:[!:].*)?\}")
+_PLACEHOLDER = re.compile(rf"{TEMPLATE}|{BRACES}|(?<!\d)(?<!\d\s){PRINTF}(?![\w'’])")
+
+
+class StandIns:
+    def __init__(self, sentence: str, passage: Passage, family: int) -> None:
+        letter, first_number = _FAMILIES[family]
+        taken = set(re.findall(r"[A-Z]?\d+", sentence)) | set(re.findall(r"\d+", sentence))
+        names = (name for number in count(1) if (name := f"{letter}{number}") not in taken)
+        numbers = (str(number) for number in count(first_number) if str(number) not in taken)
+        self.runs: dict[str, str] = {}
+        """Each stand-in's marks, in the sentence's order."""
+        for run in _RUN.findall(sentence):
+            is_count = len(run) == 1 and _COUNTS.fullmatch(passage.marks[run].name)
+            is_one = is_count and passage.is_singular and family == 0 and "1" not in (*taken, *self.runs)
+            self.runs["1" if is_one else next(numbers if is_count else names)] = run
+        self._sentence, self._passage, self._taken = sentence, passage, taken
+        self._names = {run: name for name, run in self.runs.items()}
+        self._ordered = [
+            run for run in self._names if any(_BY_POSITION.fullmatch(passage.marks[m].name) for m in MARK.findall(run))
+        ]
+        """Placeholders that a program fills in from left to right."""
+        self._pattern = re.compile(rf"{letter}\d{{1,5}}|(?<![\d{letter}])(?<!\d[.,])\d{{1,5}}(?![.,]?\d)")
+
+    def hide(self, text: str) -> str:
+        def name(run: re.Match[str]) -> str:
+            touches = [text[place : place + 1].isalnum() for place in (run.start() - 1, run.end())]
+            return " " * touches[0] + self._names[run[0]] + " " * touches[1]
+
+        return _RUN.sub(name, text) if self.runs else text
+
+    def restore(self, output: str) -> tuple[str, int]:
+        """The output with marks again, each at most once, and how many stand-ins or placeholders had to be removed."""
+        unused, removed = dict(self.runs), 0
+
+        def run_for(found: re.Match[str]) -> str:
+            nonlocal removed
+            if found[0] in unused:
+                return unused.pop(found[0])
+            # One that is not this sentence's comes from its context.
+            is_surplus = found[0] in self.runs or (found[0][0].isalpha() and found[0] not in self._taken)
+            is_surplus = is_surplus and not output[: found.start()][-1:].isalpha()
+            removed += is_surplus
+            return "" if is_surplus else found[0]
+
+        text = self._pattern.sub(run_for, MARK.sub("", output))
+        while invented := next((p for p in _PLACEHOLDER.finditer(text) if p[0] not in self._sentence), None):
+            text = text[: invented.start()] + " ".join(_RUN.findall(invented[0])) + text[invented.end() :]
+            removed += 1
+        for run in self._names:
+            text = self._spaced_as_in_source(text, run)
+        return " ".join(text.split()), removed
+
+    def _spaced_as_in_source(self, text: str, run: str) -> str:
+        """A letter must not join a URL or `$name`, and `%dpx` must stay whole."""
+        before, found, after = text.partition(run)
+        own_before, _, own_after = self._sentence.partition(run)
+        suffix, prefix = re.match(r"\w*", own_after), re.search(r"\w{0,40}$", own_before)
+        if not (found and suffix and prefix):
+            return text
+        if suffix[0] and after.lstrip().startswith(suffix[0]):
+            after = after.lstrip()
+        elif re.match(r"[A-Za-zÀ-ɏ\d]", after):
+            after = f" {after}"
+        if prefix[0] and before.rstrip().endswith(prefix[0]):
+            before = before.rstrip()
+        elif re.match(r"[A-Za-zÀ-ɏ\d]", before[-1:]):
+            before = f"{before} "
+        return before + run + after
+
+    def missing(self, text: str) -> list[str]:
+        return [run for run in self._names if run not in text]
+
+    def shown(self, run: str) -> str:
+        """Return a run of marks as a message names it."""
+        return MARK.sub(lambda mark: self._passage.marks[mark[0]].name or "a code", run)
+
+    def in_order(self, text: str) -> str:
+        """With placeholders that have no name or number in the order of the source."""
+        present = [run for run in self._ordered if run in text]
+        order = iter(present)
+        return re.sub("|".join(map(re.escape, present)), lambda _: next(order), text) if present else text

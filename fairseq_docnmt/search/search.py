@@ -1,0 +1,160 @@
+"""An ensemble's search: token ids in, hypotheses out, and no retries."""
+
+import logging
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from fairseq import search
+from fairseq.data import Dictionary
+from fairseq.sequence_generator import SequenceGenerator
+
+from fairseq_docnmt.data.batches import BatchFormat, Sample
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.search.batch import Batch, batches_by_length
+from fairseq_docnmt.search.beam import BeamSearch
+from fairseq_docnmt.search.fairseq_ensemble import ScoredEnsemble
+from fairseq_docnmt.search.graphed_search import GraphedSearch
+from fairseq_docnmt.search.members import Hypothesis, context_of, device_of, format_of
+from fairseq_docnmt.search.parallel import lanes_for, side_by_side
+from fairseq_docnmt.search.scorer_factory import ScorerFactory
+
+logger = logging.getLogger(__name__)
+
+USUAL_LIMITS = {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
+"""An output may have twice its source's tokens and 10 more, and at least 200."""
+MAX_BEAM = 1000
+_TOKENS_A_SENTENCE = 64
+"""A batch of longer sentences holds fewer of them."""
+
+
+class Search(SequenceGenerator):
+    """The loop's `Decoder`: our beam search where the options allow it, and otherwise, or with `stock`, fairseq's."""
+
+    max_len_a: float
+    max_len_b: int
+    max_len: int
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        dictionary: Dictionary,
+        *,
+        batch_size: int | None = None,
+        least_limit: int = 0,
+        stock: bool = False,
+        int8: bool = False,
+        cuda_graphs: bool = False,
+        **options: Any,
+    ) -> None:
+        if options.get("beam_size", 1) > MAX_BEAM:
+            raise UserError(
+                f"--beam is at most {MAX_BEAM:,}, since memory grows with its square. More than 12 seldom helps."
+            )
+        super().__init__(ScoredEnsemble(models), dictionary, **options)
+        self.members, self.least_limit, self.stock = list(models), least_limit, stock
+        is_on_cpu = device_of(models[0]).type == "cpu"
+        self.batch_size = batch_size or max(1, (512 if is_on_cpu else 2048) // self.beam_size)
+        self.context, self.source_dictionary = context_of(models), models[0].encoder.dictionary
+        self.max_source = min(format_of(model).max_source for model in models)
+        specs = [model.spec for model in models if hasattr(model, "spec")]
+        self.longest_output = min((spec.longest_output for spec in specs if spec.longest_output), default=None)
+        self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
+        self._graphed = GraphedSearch() if cuda_graphs else None
+        self._too_many = sys.maxsize
+        self._one_at_a_time = threading.RLock()
+        """Threads take turns where fairseq's search, its decoders or a graph keep their state on shared objects."""
+        if int8 and not (is_on_cpu and self.scorers.has_own_steppers):
+            raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
+
+    def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        found: dict[int, list[Hypothesis]] = {}
+        lengths = [len(example.source) for example in examples]
+        for places in batches_by_length(lengths, _TOKENS_A_SENTENCE * self.batch_size, self.batch_size):
+            found.update(zip(places, self.decode([examples[place] for place in places]), strict=True))
+        return [found[place] for place in range(len(examples))]
+
+    def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        """Search one batch. If memory does not hold it, it is halved, as later ones are."""
+        if len(examples) < self._too_many:
+            is_shared = self._graphed or not (self._is_own_search and self.scorers.has_own_steppers)
+            try:
+                with self._one_at_a_time if is_shared else nullcontext():
+                    return Batch(examples).longest_first(self._search)
+            except torch.OutOfMemoryError:
+                if len(examples) == 1:
+                    raise UserError(
+                        "One sentence does not fit in the GPU's memory. Lower --beam, or use --cpu."
+                    ) from None
+            logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
+            self._too_many = len(examples)
+            self._graphed = self._graphed and GraphedSearch()
+            torch.cuda.empty_cache()  # Outside the handler, whose traceback holds the failed batch's tensors.
+        half = len(examples) // 2
+        return self.decode(examples[:half]) + self.decode(examples[half:])
+
+    @torch.no_grad()
+    def decode_like_fairseq(self, examples: Sequence[Example], **constraints: object) -> list[list[Hypothesis]]:
+        """Search one batch with fairseq's search, which has one length limit for all: here the longest sentence's."""
+        device = device_of(self.members[0])
+        net_input: Sample = {name: ids.to(device) for name, ids in BatchFormat().encoder_input(examples).items()}
+        sample = {"id": torch.tensor([example.index for example in examples]).to(device), "net_input": net_input}
+        with self._one_at_a_time:
+            saved = self.max_len_a, self.max_len_b, self.max_len
+            limit, room = max(map(self.limit, examples)), min(map(self._room, examples))
+            net_input["scorer"] = self.scorers.for_fairseq(Batch(examples), limit + 1)
+            self.max_len_a, self.max_len_b, self.max_len = 0, limit, room + 1
+            try:
+                return self._generate(sample, **constraints)
+            finally:
+                self.max_len_a, self.max_len_b, self.max_len = saved
+
+    def limit(self, example: Example) -> int:
+        wanted = int(self.max_len_a * len(example.source) + self.max_len_b)
+        return min(max(wanted, self.least_limit), self._room(example))
+
+    def writable(self, example: Example) -> int:
+        # Earlier output counts, except in a window: there the sentence alone decides where the output ends.
+        formats = map(format_of, self.members)
+        return min(form.budget.output - (0 if form.context.window else len(form.prefix(example))) for form in formats)
+
+    def has_window(self, example: Example) -> bool:
+        return any(format_of(model).has_window(example) for model in self.members)
+
+    def _room(self, example: Example) -> int:
+        formats = map(format_of, self.members)
+        return self.max_len - max(len(form.decoder_start) + len(form.prefix(example)) for form in formats)
+
+    @property
+    def _is_own_search(self) -> bool:
+        extras = (self.repeat_ngram_blocker, self.lm_model, self.token_indices_to_suppress)
+        is_plain = type(self.search) is search.BeamSearch and self.temperature == 1
+        return is_plain and all(extra is None for extra in extras) and not self.stock
+
+    @torch.no_grad()
+    def _search(self, batch: Batch) -> list[list[Hypothesis]]:
+        if not self._is_own_search:
+            return self.decode_like_fairseq(batch.examples)
+        if self._graphed and self.scorers.has_own_steppers and self.scorers.has_final_weights:
+            limits = list(map(self.limit, batch.examples))
+            return self._graphed.run(self._beam_search, self.scorers.for_graphs(batch), limits)
+        # Another decoder may keep state in its modules, which two lanes could not share.
+        lanes = (
+            lanes_for(len(batch), self.beam_size, device_of(self.members[0])) if self.scorers.has_own_steppers else 1
+        )
+        found = side_by_side(self._search_eagerly, [Batch(batch.examples[lane::lanes]) for lane in range(lanes)])
+        return [found[place % lanes][place // lanes] for place in range(len(batch))]
+
+    @torch.no_grad()  # Each thread has its own mode.
+    def _search_eagerly(self, batch: Batch) -> list[list[Hypothesis]]:
+        limits = list(map(self.limit, batch.examples))
+        return self._beam_search.run(self.scorers.eager(batch, max(limits) + 1), limits, device_of(self.members[0]))
+
+    @property
+    def _beam_search(self) -> BeamSearch:
+        return BeamSearch(self.beam_size, self.min_len, self.len_penalty if self.normalize_scores else 0.0)

@@ -1,0 +1,56 @@
+"""Words and sentences, in scripts with spaces and without."""
+
+import regex
+import sentencex
+
+from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.passage import MARK, MARKS
+
+Span = tuple[int, int]
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+WORD = regex.compile(rf"[{MARKS}]|(?=[{_UNSPACED}])\X|(?:(?![{_UNSPACED}])\w)+")
+"""A mark counts as a word. So does each character of a script without spaces."""
+UNSPACED = regex.compile(f"[{_UNSPACED}\u3001-\u303f\uff00-\uffef]")
+_LETTER = regex.compile(r"\p{L}")
+_ENCLOSING = regex.compile(r"""["“”«»()\[\]]|(?<!\w)['‘]|['’](?!\w)""")
+_LONG_SENTENCE = 120
+
+
+def has_words(text: str) -> bool:
+    return bool(_LETTER.search(text))
+
+
+def word_spans(text: str) -> list[Span]:
+    return [found.span() for found in WORD.finditer(text)]
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    part = text[start:end]
+    return start + len(part) - len(part.lstrip()), max(
+        start + len(part) - len(part.lstrip()), start + len(part.rstrip())
+    )
+
+
+def sentence_spans(text: str, language: str) -> list[Span]:
+    """Without the spaces between them. A long quotation or bracket is split as well, since a model would cut it short."""
+    code, spans = language_code(language) or "en", []
+    plain = regex.sub(r"\s", " ", MARK.sub("X", text))
+    for start, end in _split(plain, code):
+        is_long = end - start > _LONG_SENTENCE and _ENCLOSING.search(plain, start, end)
+        inner = _split(_ENCLOSING.sub(" ", plain[start:end]), code) if is_long else [(0, 0)]
+        # An opening quote was blanked, so a sentence starts after the last real space before its first word.
+        starts = [start, *(plain.rfind(" ", start, trimmed(plain, start + at, end)[0] + 1) + 1 for at, _ in inner[1:])]
+        starts = sorted({at for at in starts if at >= start})
+        spans += [trimmed(plain, *span) for span in zip(starts, [*starts[1:], end], strict=True)]
+    joined: list[Span] = []
+    for start, end in (span for span in spans if span[0] < span[1]):
+        # A stop inside a word, as in PREFIX.LANG, ends nothing.
+        is_inside = joined and text[start - 1] in ".!?" and not (MARK.match(text[start]) or UNSPACED.match(text[start]))
+        joined.append((joined.pop()[0] if is_inside else start, end))
+    return joined
+
+
+def _split(text: str, code: str) -> list[Span]:
+    starts = sorted({0, *(found["start_index"] for found in sentencex.get_sentence_boundaries(code, text))})
+    return list(zip(starts, [*starts[1:], len(text)], strict=True))

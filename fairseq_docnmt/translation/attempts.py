@@ -1,0 +1,113 @@
+"""What goes round the loop: a sentence, its context, each attempt to translate it, and the candidates that result."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import Tensor
+
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.findings import Finding, Severity
+from fairseq_docnmt.markup.glossary import Occurrence
+from fairseq_docnmt.markup.stand_ins import StandIns
+from fairseq_docnmt.text.passage import Passage
+from fairseq_docnmt.text.words import Span
+
+
+@dataclass(frozen=True)
+class Wording:
+    """One way to put a sentence to the model. Two wordings are equal if their texts are."""
+
+    ids: np.ndarray = field(compare=False)
+    text: str = ""
+    stand_ins: StandIns | None = field(default=None, compare=False)
+    family: int = field(default=0, compare=False)
+    """Which family of names the stand-ins are from."""
+    terms: tuple[Occurrence, ...] = field(default=(), compare=False)
+    """The terms that stand in the text in the target language."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sentence:
+    """A sentence to translate. One from a data folder has only token ids, and keeps the defaults of the rest."""
+
+    document: int
+    position: int
+    """Its number in the whole input, so that neighbours differ by one."""
+    wording: Wording
+    passage: Passage = Passage()
+    span: Span = (0, 0)
+    """Where it lies in its passage, with its tags."""
+    source: str = ""
+    """Its text without tags. Marks that stand for words remain."""
+    text: str = ""
+    """The same, in sentence case if the source is in capitals."""
+    is_in_capitals: bool = False
+    terms: tuple[Occurrence, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """What a model may read beside a sentence, as token ids. Earlier sentences come oldest first."""
+
+    sources: tuple[np.ndarray, ...] = ()
+    targets: tuple[np.ndarray, ...] = ()
+    next_source: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One search for a sentence's translation. Equal attempts would find the same, so each is made once."""
+
+    sentence: Sentence
+    wording: Wording
+    context: Context
+    uses_context: bool = True
+    in_halves: bool = False
+    reason: str = field(default="", compare=False)
+    """The code of the finding that called for this attempt."""
+    replaces: "Candidate | None" = field(default=None, compare=False)
+    """The doubted candidate. Unless this attempt is rejected, it takes the place of that one's."""
+
+    @property
+    def example(self) -> Example:
+        """The model's input."""
+        context = self.context if self.uses_context else Context()
+        sources, targets = list(context.sources), list(context.targets)
+        return Example(self.wording.ids, None, sources, context.next_source, targets, index=self.sentence.position)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A translation that an attempt has found, and what the checks say of it."""
+
+    attempt: Attempt
+    rank: int
+    """Its place among the attempt's hypotheses, from 0."""
+    tokens: Tensor
+    log_probs: Tensor
+    score: Tensor
+    halves: tuple["Candidate", ...] = ()
+    """The two candidates from which it was joined, if any."""
+    text: str = ""
+    """Its text, with marks in place of the stand-ins."""
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.attempt.sentence
+
+    @property
+    def cased_text(self) -> str:
+        """The text, in capitals if the source is."""
+        return self.text.upper() if self.sentence.is_in_capitals else self.text
+
+    @property
+    def pieces(self) -> list["Candidate"]:
+        """The candidates that the search itself found."""
+        return [piece for half in self.halves for piece in half.pieces] or [self]
+
+    def has(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity is severity for finding in self.findings)

@@ -1,0 +1,81 @@
+"""The generator that the task hands to fairseq-generate and to validation: the loop, on token ids alone."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from fairseq_docnmt.data.batches import Sample
+from fairseq_docnmt.data.dataset import DocumentDataset
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.search.batch import examples_in
+from fairseq_docnmt.search.members import Hypothesis, hypothesis
+from fairseq_docnmt.search.search import Search
+from fairseq_docnmt.translation.attempts import Attempt, Candidate, Context, Sentence, Wording
+from fairseq_docnmt.translation.history import History
+from fairseq_docnmt.translation.loop import Loop
+
+logger = logging.getLogger(__name__)
+
+
+class DocumentGenerator(Search):
+    """Earlier output is the model's own, unless `reference_context` asks for what the examples carry."""
+
+    def __init__(self, *args: Any, reference_context: bool = False, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.reads_own_output = bool(self.context.output_depth) and not reference_context
+        self._waiting: dict[int, list[Candidate]] = {}
+        """The translated sentences whose batches are still to come."""
+        self._waiting_for: object = None
+
+    def generate(self, models: Sequence[Model], sample: Sample, **constraints: object) -> list[list[Hypothesis]]:
+        examples = examples_in(sample, self.members)
+        if any(value is not None for value in constraints.values()):
+            if self.reads_own_output:
+                raise UserError(
+                    "--prefix-size and --constraints do not work with a model's own earlier output. Drop them."
+                )
+            return self.decode_like_fairseq(examples, **constraints)
+        if self.reads_own_output:
+            found = self._from_whole_documents(DocumentDataset.by_key[sample["dataset"]], examples)
+        else:
+            found = Loop(self).settle(list(map(_first_attempt, examples)))
+        for best, *_ in found:
+            for finding in best.findings:
+                if finding.code == "long-output":
+                    logger.warning(f"sentence {best.sentence.position} {finding.message}")
+        return [[hypothesis(each.tokens, each.log_probs, each.score) for each in candidates] for candidates in found]
+
+    def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        """Keep the batch that fairseq has made, except where whole documents are translated."""
+        return super().decode_all(examples) if self.reads_own_output or not examples else self.decode(examples)
+
+    def _from_whole_documents(self, dataset: DocumentDataset, examples: Sequence[Example]) -> list[list[Candidate]]:
+        """Answer any batch of a dataset, by translating the whole documents that hold its sentences."""
+        state = (dataset.key, self._checksum())
+        if self._waiting_for != state:
+            self._waiting, self._waiting_for = {}, state
+        indices = {example.index for example in examples}
+        sentences = []
+        for example in dataset.documents_of(list(indices - self._waiting.keys())):
+            first_of_document = example.index - dataset.before[example.index]
+            sentences.append(Sentence(first_of_document, example.index, Wording(example.source)))
+        history = History(self.context)
+        history.add_sources(sentences)
+        sentences = [sentence for sentence in sentences if len(sentence.wording.ids) <= self.max_source]
+        for sentence, candidates in zip(sentences, Loop(self).run(sentences, history), strict=True):
+            self._waiting[sentence.position] = candidates
+        found = {index: self._waiting.pop(index) for index in indices}
+        return [found[example.index] for example in examples]
+
+    def _checksum(self) -> list[float]:
+        """Sum the trainable weights, to detect stale cached translations."""
+        training = [model for model in self.members if not model._is_generation_fast]
+        return [float(weight.detach().sum()) for model in training for weight in model.parameters()]
+
+
+def _first_attempt(example: Example) -> Attempt:
+    sentence = Sentence(0, example.index, Wording(example.source))
+    context = Context(tuple(example.source_before), tuple(example.target_before), example.source_after)
+    return Attempt(sentence, sentence.wording, context)

@@ -1,0 +1,61 @@
+"""Translating a sentence in two halves, where the model would stop writing before its end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from fairseq_docnmt.data.languages import EOS
+from fairseq_docnmt.search.members import Decoder
+from fairseq_docnmt.text.bpe import CONTINUES
+from fairseq_docnmt.text.halving import middle_cut
+from fairseq_docnmt.text.sentencepieces import WORD_START
+from fairseq_docnmt.translation.attempts import Attempt, Candidate, Context, Sentence, Wording
+
+_SURELY_TOO_LONG = 0.75
+"""A share of the longest output. Translations outgrow their source, and a model near its limit drops whole clauses."""
+
+
+def needs_halves(attempt: Attempt, decoder: Decoder) -> bool:
+    """Whether the attempt asks for halves, or is too long to be worth trying whole."""
+    if attempt.in_halves or decoder.longest_output is None:
+        return attempt.in_halves
+    return len(attempt.wording.ids) > max(2, _SURELY_TOO_LONG * decoder.writable(attempt.example.alone()))
+
+
+def first_half(whole: Attempt, decoder: Decoder) -> Attempt:
+    """Return the first attempt at the first half, whose next sentence is the second."""
+    ids = whole.wording.ids
+    cut = middle_cut(_spaced([decoder.source_dictionary[index] for index in ids[:-1]]))
+    return _attempt_at(np.append(ids[:cut], EOS), whole, replace(whole.context, next_source=ids[cut:]))
+
+
+def second_half(whole: Attempt, firsts: Sequence[Candidate]) -> Attempt:
+    first, context = firsts[0], whole.context
+    sources, targets = (*context.sources, first.attempt.wording.ids), (*context.targets, first.tokens.cpu().numpy())
+    rest = whole.wording.ids[len(first.attempt.wording.ids) - 1 :]
+    return _attempt_at(rest, whole, Context(sources, targets, context.next_source))
+
+
+def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candidate]) -> list[Candidate]:
+    """Join the halves' candidates, rank by rank."""
+    candidates = []
+    for rank, (first, second) in enumerate(zip(firsts, seconds, strict=False)):
+        tokens = torch.cat([first.tokens[:-1], second.tokens])
+        log_probs = torch.cat([first.log_probs[:-1], second.log_probs])
+        candidates.append(Candidate(whole, rank, tokens, log_probs, log_probs.mean(), (first, second)))
+    return candidates
+
+
+def _attempt_at(ids: np.ndarray, whole: Attempt, context: Context) -> Attempt:
+    half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids))
+    return Attempt(half, half.wording, context)
+
+
+def _spaced(tokens: list[str]) -> list[str]:
+    """Put a space before each token that starts a word, whichever way the subwords mark that."""
+    if any(token.startswith(WORD_START) for token in tokens):
+        return [token.replace(WORD_START, " ") for token in tokens]
+    pairs = zip(["", *tokens], tokens, strict=False)
+    return [token if before.endswith(CONTINUES) else f" {token}" for before, token in pairs]

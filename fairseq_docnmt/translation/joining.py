@@ -1,0 +1,69 @@
+"""A passage's translation, joined from the chosen candidates of its sentences."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fairseq_docnmt.findings import Finding, Severity
+from fairseq_docnmt.markup.placement import TagsDoNotFit, TagTree
+from fairseq_docnmt.markup.segmentation import gap_in
+from fairseq_docnmt.text.passage import Passage
+from fairseq_docnmt.translation.alphabet import unreadable
+from fairseq_docnmt.translation.attempts import Candidate
+from fairseq_docnmt.translation.handling import Handling
+from fairseq_docnmt.translation.repairs import repaired
+from fairseq_docnmt.translation.results import Alternative, TranslatedPassage
+
+_EMPTY = Finding("empty-output", "the output is empty, so the source is kept")
+_NO_ROOM = Finding("tags-do-not-fit", "the tags do not fit the translation, so the sentence is left as it was")
+
+
+class _Begun(NamedTuple):
+    """A translation of a passage's first sentences."""
+
+    text: str = ""
+    log_prob: float = 0.0
+    tokens: int = 0
+
+    @property
+    def score(self) -> float:
+        return self.log_prob / max(1, self.tokens)
+
+    def followed_by(self, gap: str, candidate: Candidate) -> "_Begun":
+        log_prob = self.log_prob + float(candidate.log_probs.sum())
+        return _Begun(self.text + gap + candidate.text, log_prob, self.tokens + len(candidate.tokens))
+
+
+def join(passage: Passage, by_sentence: Sequence[Sequence[Candidate]], handling: Handling) -> TranslatedPassage:
+    """Repair each sentence's best candidates, give them their tags, and join them. All between sentences stays."""
+    beam, findings, done, wanted = [_Begun()], list[Finding](), 0, handling.nbest or 1
+    for candidates in by_sentence:
+        distinct: dict[str, Candidate] = {}
+        for candidate in candidates:
+            distinct.setdefault(candidate.text, candidate)
+        finished = [_with_tags(repaired(each, handling), handling) for each in list(distinct.values())[:wanted]]
+        findings += [finding for finding in finished[0].findings if finding.severity is not Severity.DOUBT]
+        start, end = finished[0].sentence.span
+        gap = gap_in(handling.target.language, passage.text[done:start]) if done else passage.text[:start]
+        best, *others = (begun.followed_by(gap, candidate) for begun in beam for candidate in finished)
+        beam, done = [best, *sorted(others, key=lambda begun: -begun.score)][:wanted], end
+    alternatives = [Alternative(begun.text + passage.text[done:], begun.score) for begun in beam]
+    translation = alternatives[0].translation
+    rare = handling.alphabet.spelled_in_bytes(passage.text) if handling.guards else []
+    if lost := [character for character in rare if character not in translation]:
+        findings.append(unreadable(lost))
+    translated = replace(passage.with_findings(*findings), translation=translation)
+    return TranslatedPassage(translated, alternatives, len(by_sentence))
+
+
+def _with_tags(candidate: Candidate, handling: Handling) -> Candidate:
+    sentence, text = candidate.sentence, candidate.cased_text
+    marked = sentence.passage.text[slice(*sentence.span)]
+    if not (text or handling.bare):
+        return replace(candidate, text=marked, findings=(_EMPTY,))
+    if text == sentence.source:
+        return replace(candidate, text=marked)
+    try:
+        return replace(candidate, text=TagTree(marked, sentence.passage).place(text, handling.word_scorer))
+    except TagsDoNotFit:
+        return replace(candidate, text=marked, findings=(*candidate.findings, _NO_ROOM))
