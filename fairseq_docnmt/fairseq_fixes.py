@@ -38,7 +38,7 @@ _NO_REPLACE_UNK = "--replace-unk does not work with this task. Drop it, and prep
 
 @functools.cache
 def install() -> None:
-    """The workarounds that fairseq's loading and saving need, and some that only its own commands get."""
+    """Install the workarounds that fairseq's loading and saving need, and some that only its own commands get."""
     if "fairseq_cli" in sys.modules:
         hide_deprecations()
         sys.excepthook = functools.partial(_report_without_traceback, sys.excepthook)
@@ -79,9 +79,8 @@ def _report_without_traceback(
 ) -> None:
     # A spawned worker's error reaches its parent as the text of a traceback.
     _, _, from_worker = str(error).rpartition(f"\n{UserError.__module__}.{UserError.__name__}: ")
-    message = (
-        explain(error) or _explain_early_failure(error) or (from_worker.strip() if from_worker != str(error) else None)
-    )
+    worker_message = from_worker.strip() if from_worker != str(error) else None
+    message = explain(error) or _explain_early_failure(error) or worker_message
     if isinstance(error, KeyboardInterrupt | BrokenPipeError):
         discard_output()
     elif message:
@@ -124,7 +123,7 @@ def hide_deprecations() -> None:
 
 @contextmanager
 def hiding_deprecations() -> Iterator[None]:
-    """The same for one call of a library function."""
+    """Hide those warnings for one call of a library function."""
     with warnings.catch_warnings():
         hide_deprecations()
         yield
@@ -148,7 +147,7 @@ def _copy_whole(stock_copy: Callable[..., Any], src_path: str, dst_path: str, ov
 
 
 def command_config(task_config: object) -> FairseqConfig | None:
-    """All settings of the running fairseq command, of which a task is handed only its own. None outside one."""
+    """Return all settings of the running fairseq command, if any. A task is handed only its own."""
     root = task_config._get_root() if isinstance(task_config, omegaconf.DictConfig) else None
     return root if root is not None and "checkpoint" in root else None
 
@@ -163,14 +162,14 @@ def early_stopping_state() -> dict[str, Any]:
 
 
 def write_index(path: Path, sizes: np.ndarray, dtype: type) -> None:
-    """fairseq's index writer, without its Python list of one integer object a sentence."""
+    """Write fairseq's index, without its writer's Python list of one integer object a sentence."""
     with MMapIndexedDataset.Index.writer(str(path), dtype) as writer:
         writer._get_pointers = lambda _: (np.cumsum(sizes, dtype=np.int64) - sizes) * np.dtype(dtype).itemsize
         writer.write(sizes)
 
 
 def short_file_of(prefix: str) -> Path | None:
-    """The file of a binarised text that is not whole, if any. fairseq would notice only on reaching its end."""
+    """Return the file of a binarised text that is not whole, if any. fairseq would notice only on reaching its end."""
     index, tokens, magic = Path(f"{prefix}.idx"), Path(f"{prefix}.bin"), MMapIndexedDataset.Index._HDR_MAGIC
     if not (index.exists() and tokens.exists()):
         return None

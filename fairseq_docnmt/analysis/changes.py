@@ -28,6 +28,10 @@ def changed_translations(
     changes = []
     for index, (row, without, within) in enumerate(zip(rows, alone, in_context, strict=True)):
         if without != within:
-            previous = "" if row.opens_document else rows[index - 1].texts[0]
+            previous = previous_source(rows, index)
             changes.append(ChangedTranslation(index + 1, previous, row.texts[0], without, within, row.texts[1]))
     return changes
+
+
+def previous_source(rows: Sequence[Row], index: int) -> str:
+    return "" if rows[index].opens_document else rows[index - 1].texts[0]

@@ -75,13 +75,8 @@ def _in_category(items: list[Item], category: str | None) -> list[Item]:
 
 def _with_own_context(ensemble: Ensemble, items: list[Item]) -> list[Item]:
     """Where the suite asks for it, or a window would otherwise stay empty, the model translates the source context."""
-    lacking = [
-        item
-        for item in items
-        if len(item.source) > 1
-        and len(item.translations[0]) == 1
-        and (item.wants_own_context or ensemble.context.window)
-    ]
+    lacking = [item for item in items if len(item.source) > 1 and len(item.translations[0]) == 1]
+    lacking = [item for item in lacking if item.wants_own_context or ensemble.context.window]
     if not (lacking and ensemble.context.output_depth):
         return items
     rows = [Row((normalize(line),), index == 0) for item in lacking for index, line in enumerate(item.source[:-1])]
@@ -102,10 +97,9 @@ def judge(ensemble: Ensemble, items: Sequence[Item]) -> list[bool]:
         *target_before, target_ids = ensemble.languages.output.encode(target)
         examples.append(Example(source_ids, target_ids, source_before, None, target_before))
     by_ids: dict[str, float] = {}
-    scores = {
-        query: by_ids.setdefault(_identity(example), log_probs.sum().item())
-        for query, example, log_probs in zip(distinct, examples, ensemble.log_probs(examples), strict=True)
-    }
+    scores = {}
+    for query, example, log_probs in zip(distinct, examples, ensemble.log_probs(examples), strict=True):
+        scores[query] = by_ids.setdefault(_identity(example), log_probs.sum().item())
     totals = [[sum(scores[query] for query in translation) for translation in item] for item in queries]
     return [correct > max(others) for correct, *others in totals]
 

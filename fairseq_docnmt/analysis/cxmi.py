@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from pathlib import Path
 
+import numpy as np
 import torch
 
-from fairseq_docnmt.analysis.changes import ChangedTranslation, changed_translations
+from fairseq_docnmt.analysis.changes import ChangedTranslation, changed_translations, previous_source
 from fairseq_docnmt.analysis.dev_set import DevSet
 from fairseq_docnmt.checkpoints.checkpoint import Source
 from fairseq_docnmt.data.examples import Example
@@ -83,34 +84,27 @@ def context_usage(
         def gains(source: bool, target: bool) -> list[torch.Tensor]:
             key = source and reads_source, target and reads_target
             if key not in known:
-                known[key] = ensemble.log_probs(
-                    [_with_context(*pair, *key) for pair in zip(examples, donors, strict=True)]
-                )
+                pairs = zip(examples, donors, strict=True)
+                known[key] = ensemble.log_probs([_with_context(*pair, *key) for pair in pairs])
             return [seeing - blind for seeing, blind in zip(known[key], without, strict=True)]
 
         return gains
 
     def three_means(gains: Callable[[bool, bool], list[torch.Tensor]]) -> list[float | None]:
-        return [
-            torch.cat(gains(*key)).double().mean().item() if all(key) or not ensemble.context.window else None
-            for key in ((True, True), (True, False), (False, True))
-        ]
+        if ensemble.context.window:  # It takes both sides or neither.
+            return [torch.cat(gains(True, True)).double().mean().item(), None, None]
+        return [torch.cat(gains(*key)).double().mean().item() for key in ((True, True), (True, False), (False, True))]
 
     own, strangers = gains_from(examples), _from_other_documents(examples)
     control = three_means(gains_from(strangers)) if strangers else [None] * 3
     by_token = own(True, True)
     gain_of = {example.index: gain.sum().item() for example, gain in zip(examples, by_token, strict=True)}
     best = sorted(((gain, index) for index, gain in gain_of.items()), reverse=True)[:top]
-    sentences = [
-        SentenceGain(
-            index + 1,
-            gain,
-            "" if dev.rows[index].opens_document else dev.rows[index - 1].texts[0],
-            *dev.rows[index].texts[:2],
-        )
-        for gain, index in best
-        if gain > 0
-    ]
+    sentences = []
+    for gain, index in best:
+        if gain > 0:
+            source, reference = dev.rows[index].texts[:2]
+            sentences.append(SentenceGain(index + 1, gain, previous_source(dev.rows, index), source, reference))
     words = _word_gains(ensemble.languages.output, examples, by_token)[:top]
     usage = ContextUsage(*three_means(own), *control, sum(map(len, by_token)), words, sentences)  # type: ignore[call-arg, arg-type]
     if not decode:
@@ -124,9 +118,8 @@ def _with_context(example: Example, donor: Example, source: bool, target: bool) 
     """The example with the donor's context in place of its own, cut to the same number of sentences."""
     count, result = len(example.source_before), example.alone()
     if source:
-        after = (
-            None if example.source_after is None else donor.source if donor.source_after is None else donor.source_after
-        )
+        after: np.ndarray | None = donor.source if donor.source_after is None else donor.source_after
+        after = None if example.source_after is None else after
         result = replace(result, source_before=donor.source_before[-count:] if count else [], source_after=after)
     return replace(result, target_before=donor.target_before[-count:]) if target and count else result
 
@@ -148,14 +141,10 @@ def _word_gains(side: Side, examples: list[Example], gains: list[torch.Tensor]) 
     pipeline = side.text_pipeline
     for example, by_token in zip(examples, gains, strict=True):
         tokens = [side.dictionary[index] for index in ([] if example.target is None else example.target[:-1])]
-        starts = [
-            at
-            for at, token in enumerate(tokens)
-            if at == 0 or pipeline.subwords.is_between_words(tokens[at - 1], token)
-        ]
+        is_between_words = pipeline.subwords.is_between_words
+        starts = [at for at, token in enumerate(tokens) if at == 0 or is_between_words(tokens[at - 1], token)]
         for start, end in zip(starts, [*starts[1:], len(tokens)], strict=False):
-            totals.setdefault(pipeline.decode(tokens[start:end], keep_tokenized=True), []).append(
-                by_token[start:end].sum().item()
-            )
+            word = pipeline.decode(tokens[start:end], keep_tokenized=True)
+            totals.setdefault(word, []).append(by_token[start:end].sum().item())
     words = (WordGain(word, len(values), sum(values)) for word, values in totals.items() if sum(values) > 0)
     return sorted(words, key=lambda word: -word.gain)

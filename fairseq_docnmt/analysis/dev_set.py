@@ -30,15 +30,7 @@ class DevSet:
         split = folder.load_split(subset, languages)
         dataset = DocumentDataset(split, BatchFormat(), is_training=False, depth=depth)
         examples = [dataset[index] for index in range(len(dataset))]
-        if folder.manifest and folder.language_pair()[0] == languages.source.language:
-            rows = list(folder.raw_text(subset).sentences())
-        else:
-            sides = list(zip(languages.sides, (split.source, split.target), strict=True))
-            rows = [
-                Row(tuple(side.decode(ids[index].tolist()) for side, ids in sides), not dataset.before[index])  # type: ignore[index]
-                for index in range(len(dataset))
-            ]
-        return cls(examples, rows, split.documents.has_boundaries)
+        return cls(examples, folder.rows_of(subset, languages, split), split.documents.has_boundaries)
 
     @property
     def references(self) -> list[tuple[str, ...]]:

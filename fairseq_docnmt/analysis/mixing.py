@@ -3,6 +3,7 @@
 import glob
 import logging
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from fairseq_docnmt.analysis.dev_set import dev_rows
@@ -65,16 +66,10 @@ def tune_average(
         raise UserError(f"--max-drop is a number of BLEU points, 0 or more, not {max_drop}.")
     child, parent = _pair(child, parent)
     names = [side.language for side in child.languages_from(None, "--data").sides]
-    texts = [
-        Path(name)
-        for data in (tune, keep)
-        if data
-        for end in (".*", "/*", "/raw/*")
-        for name in glob.glob(glob.escape(str(data)) + end)
-    ]
-    refuse_overwriting(
-        [output], [child.path, parent.path, tune, keep, *(path for path in texts if path.suffix != ".pt")]
-    )
+    texts = []
+    for data, end in product(filter(None, (tune, keep)), (".*", "/*", "/raw/*")):
+        texts += [name for name in glob.glob(glob.escape(str(data)) + end) if not name.endswith(".pt")]
+    refuse_overwriting([output], [child.path, parent.path, tune, keep, *texts])
     sets = [dev_rows(data, names) for data in ([tune, keep] if keep else [tune])]
     meters = [DevBleu(references_of(rows), tokenize, straight_quotes) for rows in sets]
     tried: dict[float, Mix] = {}

@@ -88,10 +88,8 @@ def select(
         paths = [str(Path(save_dir, f"average_{'_'.join(short_name(path) for path in paths)}.pt"))]
         average(winner.checkpoints, paths[0])
     losses = {str(checkpoint): search.loss((index,)) for index, checkpoint in enumerate(run.checkpoints)}
-    single = trials[0]
-    return Selection(
-        paths, ":".join(paths), winner.bleu, single.checkpoints[0], single.bleu, trials, losses, bleu.signature
-    )
+    single, joined = trials[0], ":".join(paths)
+    return Selection(paths, joined, winner.bleu, single.checkpoints[0], single.bleu, trials, losses, bleu.signature)
 
 
 def short_name(path: str) -> str:

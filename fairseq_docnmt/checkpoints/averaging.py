@@ -55,9 +55,7 @@ def average_checkpoints(
         total[length] = length_of(total[direction], total[length])
     for name, value in total.items():
         own[name].copy_(value)
-    members = [
-        {"path": str(checkpoint), "weight": share} for checkpoint, share in zip(checkpoints, shares, strict=True)
-    ]
+    members = [{"path": str(each), "weight": share} for each, share in zip(checkpoints, shares, strict=True)]
     return Checkpoint("the average", _state_like(latest, model.state_dict(), members))
 
 

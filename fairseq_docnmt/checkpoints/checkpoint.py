@@ -93,15 +93,8 @@ class Checkpoint:
         position = progress.get("train_iterator") or progress
         epochs = position.get("epoch", 0) - (position.get("version", 1) > 1 and not position["iterations_in_epoch"])
         seconds = progress.get("previous_training_time")
-        return [
-            {
-                "arch": self.arch,
-                "data": self.task_setting("data"),
-                "updates": self.updates,
-                "epochs": epochs,
-                "seconds_per_epoch": seconds / epochs if seconds and epochs else None,
-            }
-        ]
+        stage = {"arch": self.arch, "data": self.task_setting("data"), "updates": self.updates, "epochs": epochs}
+        return [{**stage, "seconds_per_epoch": seconds / epochs if seconds and epochs else None}]
 
     @cached_property
     def languages(self) -> Languages | None:

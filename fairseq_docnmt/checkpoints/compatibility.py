@@ -24,11 +24,8 @@ def require_same_layout(parent: Model, child: Model, parent_name: object, child_
     takes_tying = child.spec.family or hasattr(getattr(child, "args", None), GIVEN)
     if takes_tying and child.spec.translates and child.encoder.dictionary != child.decoder.dictionary:
         ours.pop("--share-all-embeddings", None)  # With two dictionaries, it keeps as much of the tying as it can.
-    differences = [
-        f"{flag} is {theirs[flag]} there and {ours[flag]} here"
-        for flag in ours
-        if flag in theirs and ours[flag] != theirs[flag]
-    ]
+    different = [flag for flag in ours if flag in theirs and ours[flag] != theirs[flag]]
+    differences = [f"{flag} is {theirs[flag]} there and {ours[flag]} here" for flag in different]
     if differences:
         raise UserError(
             f"{parent_name} does not fit {child_name}: {'; '.join(differences)}. Shape, heads and tying must be the "

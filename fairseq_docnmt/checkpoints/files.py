@@ -13,6 +13,7 @@ from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.lines import printable
 
+STOCK_CRITERION = "label_smoothed_cross_entropy"
 _COPY_AGAIN = "Copy it again, or use another checkpoint of its run."
 
 
@@ -63,3 +64,11 @@ def require_undamaged(path: str | Path) -> None:
 def write_state(state: dict[str, Any], path: str | Path) -> None:
     with atomic_file(path) as partial, open(partial, "wb") as file:
         torch.save(state, file)
+
+
+def state_without_optimizer(config: dict[str, Any], weights: dict[str, torch.Tensor], updates: int) -> dict[str, Any]:
+    """Return what fairseq-train would have saved, for a model that is imported or exported."""
+    history = {"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": updates}
+    progress = {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}}
+    config = {**config, "criterion": {"_name": STOCK_CRITERION, "sentence_avg": False}}
+    return {"args": None, "cfg": config, "model": weights, "optimizer_history": [history], "extra_state": progress}

@@ -88,10 +88,8 @@ class Parent:
         if self.checkpoint.spec.family and self.languages.source.dictionary == self.languages.output.dictionary:
             # Random decoders on a public model's large embeddings start with a loss that would wreck its encoder.
             stand_ins = {**stand_ins, **{f"{neighbour}_decoder.": "decoder." for neighbour in NEIGHBOURS}}
-        candidates = [
-            name,
-            *(name.replace(ours, theirs, 1) for ours, theirs in stand_ins.items() if name.startswith(ours)),
-        ]
+        candidates = [name]
+        candidates += [name.replace(ours, theirs, 1) for ours, theirs in stand_ins.items() if name.startswith(ours)]
         return next((candidate for candidate in candidates if candidate in self.parameters), None)
 
     def _row_maps(self, languages: Languages, with_target: bool) -> list[RowMap]:

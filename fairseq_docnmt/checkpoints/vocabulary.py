@@ -41,9 +41,8 @@ class RowMap:
                 return [EOS]  # It too ends a sentence.
             if token in added and parent.can_grow:
                 # The parent read and wrote `<unk>` in its place. Its plain letters tell it from other such characters.
-                plain = [
-                    known.index(piece) for piece in spell(Fragment(_plain_letters(token), False)) if piece in known
-                ]
+                plain_pieces = spell(Fragment(_plain_letters(token), False))
+                plain = [known.index(piece) for piece in plain_pieces if piece in known]
                 return [UNK] * max(1, len(plain)) + plain
             fragment = read(token)
             return [known.index(piece) for piece in spell(fragment) if piece in known] if fragment else []

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, keywords_for
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.evaluation.tables import Table
 
@@ -41,16 +41,14 @@ def _tune(args: Namespace) -> None:
         raise UserError("--tune finds the weights of two checkpoints. Name the child and its parent, and no --weights.")
     from fairseq_docnmt.analysis.mixing import tune_average
 
-    names = ("tune", "keep", "max_drop", "tokenize", "straight_quotes", "init_dicts", "cpu")
-    settings = {name: getattr(args, name) for name in names if getattr(args, name) is not None}
     child, parent = args.checkpoints
-    result = tune_average(child, parent, args.output, options=decoding_options(args), **settings)
+    result = tune_average(child, parent, args.output, **keywords_for(tune_average, args))
     if args.json:
         print_json(result)
         return
-    notes = {
-        mix: "saved" if mix == result.best else "" if mix.is_allowed else "forgets too much" for mix in result.tried
-    }
-    rows = [[f"{mix.weight:g}", mix.tune_bleu, mix.keep_bleu, mix.drop, note] for mix, note in notes.items()]
+    rows = []
+    for mix in result.tried:
+        note = "saved" if mix == result.best else "" if mix.is_allowed else "forgets too much"
+        rows.append([f"{mix.weight:g}", mix.tune_bleu, mix.keep_bleu, mix.drop, note])
     print(Table(["child's share", "new domain", "old domain", "drop", ""], rows).render())
     print(f"\nBLEU: {result.signature}")

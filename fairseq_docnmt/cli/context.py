@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_decoding_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_number_flag, keywords_for
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -11,9 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="CHECKPOINT", help="A.pt:B.pt is an ensemble")
     parser.add_argument("--data", required=True, metavar="DIR", help="a data folder with the model's dictionaries")
     parser.add_argument("--subset", default="valid", metavar="NAME", help="default: %(default)s")
-    parser.add_argument(
-        "--top", type=int, default=10, metavar="N", help="words and sentences to list (default: %(default)s)"
-    )
+    add_number_flag(parser, "--top", "words and sentences to list", 10)
     parser.add_argument("--no-decode", dest="decode", action="store_false", help="only score: list no translations")
     add_decoding_flags(parser)
     add_json_flag(parser)
@@ -22,15 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_docnmt.analysis.cxmi import context_usage
 
-    usage = context_usage(
-        args.model,
-        args.data,
-        subset=args.subset,
-        top=args.top,
-        cpu=args.cpu,
-        options=decoding_options(args),
-        decode=args.decode,
-    )
+    usage = context_usage(args.model, args.data, **keywords_for(context_usage, args))
     if args.json:
         print_json(usage)
         return

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_reference_names_flag
+from fairseq_docnmt.cli.shared_flags import add_reference_names_flag, keywords_for
 from fairseq_docnmt.corpus.conversion import convert
 
 
@@ -17,8 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    options = {name: getattr(args, name) for name in ("source_lang", "target_lang", "ref_names")}
-    result = convert(args.files, args.output, **options)
+    result = convert(args.files, args.output, **keywords_for(convert, args))
     if args.json:
         print_json(result)
     else:

@@ -47,9 +47,8 @@ class _Demo:
         print("\nStep one: learn to translate, and to predict the previous and next sentence.")
         self.train("joint", "joint_skip_thought_transformer_tiny", "--lr 5e-3 --max-update 160")
         print("\nStep two: drop the extra decoders, and go on as a stock Transformer.")
-        self.train(
-            "sentence", "sentence_transformer_tiny", "--init-from joint/checkpoint_best.pt --lr 2e-3 --max-update 60"
-        )
+        from_joint = "--init-from joint/checkpoint_best.pt --lr 2e-3 --max-update 60"
+        self.train("sentence", "sentence_transformer_tiny", from_joint)
         self.generate("sentence")
 
         print('\nThat model sees one sentence, so it cannot know whether "It" is "Il" or "Elle". This one reads two.')
@@ -84,9 +83,8 @@ class _Demo:
     def call(self, command: str, log: str | None = None) -> None:
         print(f"\n$ {command}" + (f" > {log}.log" if log else ""), flush=True)
         program, *arguments = shlex.split(command)
-        result = subprocess.run(
-            [sys.executable, "-X", "utf8", "-m", _MODULES[program], *arguments], cwd=self.folder, capture_output=True
-        )
+        python = [sys.executable, "-X", "utf8", "-m", _MODULES[program]]
+        result = subprocess.run([*python, *arguments], cwd=self.folder, capture_output=True)
         if log:
             (self.folder / f"{log}.log").write_bytes(result.stdout)
         else:

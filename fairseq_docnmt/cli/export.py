@@ -7,9 +7,8 @@ from fairseq_docnmt.cli.shared_flags import add_data_flag
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a sentence model, or a joint one")
-    parser.add_argument(
-        "--to", required=True, choices=["fairseq", "ctranslate2", "huggingface"], help="the toolkit that will read it"
-    )
+    toolkits = ["fairseq", "ctranslate2", "huggingface"]
+    parser.add_argument("--to", required=True, choices=toolkits, help="the toolkit that will read it")
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the new folder")
     add_data_flag(parser)
 

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.inspect import checkpoint_summary
+from fairseq_docnmt.cli.shared_flags import keywords_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,8 +18,6 @@ def run(args: Namespace) -> None:
     from fairseq_docnmt.checkpoints.describe import describe
     from fairseq_docnmt.exchange.importing import import_model
 
-    import_model(
-        args.model, args.output, source_lang=args.source_lang, target_lang=args.target_lang, prefix=args.prefix
-    )
+    import_model(args.model, args.output, **keywords_for(import_model, args))
     print(checkpoint_summary(describe(args.output)))
     print(f"\nSaved as {args.output}. The model keeps its own licence.")

@@ -28,9 +28,8 @@ def folder_summary(manifest: dict[str, Any]) -> str:
     rows = []
     for name, split in manifest["splits"].items():
         counts = [" / ".join(map(cell, split[key].values())) if key in split else None for key in per_language]
-        dropped = [
-            f"{count:,} {reason.replace('_', ' ')}" for reason, count in split.get("dropped", {}).items() if count
-        ]
+        reasons = split.get("dropped", {}).items()
+        dropped = [f"{count:,} {reason.replace('_', ' ')}" for reason, count in reasons if count]
         documents = split["documents"] if split["has_boundaries"] else "no boundaries"
         rows.append([name, split["sentences"], documents, *counts, ", ".join(dropped) or 0])
     table = Table(["split", "sentences", "documents", *per_language, "dropped"], rows)
@@ -52,8 +51,7 @@ def _language_lines(description: dict[str, Any]) -> list[str]:
     for language, size in description["dictionary_sizes"].items():
         pipeline = description["pipeline"].get(language)
         flags = ("moses", "moses_escape", "moses_hyphens", "truecase")
-        steps = (
-            [step.replace("_", " ") for step in flags if pipeline.get(step)] + [pipeline["subword"]] if pipeline else []
-        )
+        steps = [step.replace("_", " ") for step in flags if pipeline and pipeline.get(step)]
+        steps += [pipeline["subword"]] if pipeline else []
         lines.append(f"{language}: a dictionary of {size:,}; pipeline: {', '.join(steps) or 'not recorded'}")
     return lines

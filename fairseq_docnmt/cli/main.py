@@ -11,30 +11,14 @@ from collections.abc import Sequence
 from fairseq_docnmt.errors import discard_output, explain
 from fairseq_docnmt.process import tune_process
 
-COMMANDS = (
-    "demo",
-    "import",
-    "prepare",
-    "convert",
-    "translate",
-    "score",
-    "table",
-    "contrast",
-    "context",
-    "select",
-    "average",
-    "export",
-    "inspect",
-    "report",
-    "user-dir",
-)
+_IN_ORDER = "demo import prepare convert translate score table contrast context select average export inspect report"
+COMMANDS = (*_IN_ORDER.split(), "user-dir")
 _RUN_MODELS = ("import", "translate", "contrast", "context", "select", "average", "report")
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="docnmt", description="Document-level translation and domain adaptation. Train with fairseq-train."
-    )
+    description = "Document-level translation and domain adaptation. Train with fairseq-train."
+    parser = argparse.ArgumentParser(prog="docnmt", description=description)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")

@@ -1,15 +1,10 @@
 """Turn raw documents into a data folder for fairseq-train."""
 
-import dataclasses
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.inspect import folder_summary
-from fairseq_docnmt.preparation.options import (
-    DEFAULT_MAX_WORDS,
-    DEFAULT_SAMPLE_SIZE,
-    DEFAULT_VOCAB_SIZE,
-    PrepareOptions,
-)
+from fairseq_docnmt.cli.shared_flags import add_number_flag, keywords_for
+from fairseq_docnmt.preparation.options import DEFAULT_VOCAB_SIZE, PrepareOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,30 +16,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         text.add_argument(f"--{flag}pref", metavar=metavar, help=f"{role} text", **prefixes)  # type: ignore[arg-type]
     text.add_argument("--only-source", action="store_true", help="monolingual documents, for pre-training")
     text.add_argument("--destdir", required=True, metavar="DIR", help="the folder to write")
-    text.add_argument(
-        "--max-words",
-        type=int,
-        default=DEFAULT_MAX_WORDS,
-        metavar="N",
-        help="drop longer training pairs (default: %(default)s)",
-    )
+    add_number_flag(text, "--max-words", "drop longer training pairs", PrepareOptions.max_words)
     text.add_argument("--workers", type=int, metavar="N", help="processes (default: one a core, at most 8)")
 
     learn = parser.add_argument_group("a new pipeline")
     learn.add_argument("--subword", choices=["sentencepiece", "subword-nmt", "none"], help="default: sentencepiece")
-    learn.add_argument(
-        "--vocab-size",
-        type=int,
-        metavar="N",
-        help=f"most pieces, merges or words (default: {DEFAULT_VOCAB_SIZE}; every word)",
-    )
-    learn.add_argument(
-        "--sample-size",
-        type=int,
-        default=DEFAULT_SAMPLE_SIZE,
-        metavar="N",
-        help="lines a language to learn from (default: %(default)s)",
-    )
+    add_number_flag(learn, "--vocab-size", f"most pieces, merges or words (default: {DEFAULT_VOCAB_SIZE}; every word)")
+    add_number_flag(learn, "--sample-size", "lines a language to learn from", PrepareOptions.sample_size)
     learn.add_argument("--moses", action="store_true", help="tokenise as Moses does")
     learn.add_argument("--moses-escape", action="store_true", help="write &apos; and the like, as older models expect")
     learn.add_argument("--truecase", action="store_true", help="learn and apply a Moses truecaser")
@@ -60,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    options = PrepareOptions(**{field.name: getattr(args, field.name) for field in dataclasses.fields(PrepareOptions)})
+    options = PrepareOptions(**keywords_for(PrepareOptions, args))
 
     from fairseq_docnmt.preparation.prepare import prepare
 

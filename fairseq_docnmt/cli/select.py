@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
-from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import add_decoding_flags, add_dev_bleu_flags, keywords_for
 from fairseq_docnmt.evaluation.tables import Table
 
 
@@ -22,22 +22,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from fairseq_docnmt.analysis.selection import select, short_name
 
-    settings = {
-        name: getattr(args, name) for name in ("subset", "max_size", "last", "tokenize", "straight_quotes", "cpu")
-    }
-    selection = select(args.save_dir, args.data, options=decoding_options(args), **settings)
+    selection = select(args.save_dir, args.data, **keywords_for(select, args))
     if args.json:
         print_json(selection)
         return
-    rows = [
-        [
-            trial.name,
-            *("•" if path in trial.checkpoints else "" for path in selection.losses),
-            f"{trial.loss:.4f}",
-            trial.bleu,
-        ]
-        for trial in selection.tried
-    ]
+    rows = []
+    for trial in selection.tried:
+        members = ["•" if path in trial.checkpoints else "" for path in selection.losses]
+        rows.append([trial.name, *members, f"{trial.loss:.4f}", trial.bleu])
     print(Table(["tried", *map(short_name, selection.losses), "dev loss", "dev BLEU"], rows).render())
     print(f"\nBLEU: {selection.signature}")
     print(f"Best: {selection.bleu:.2f} BLEU; the best single checkpoint has {selection.best_single_bleu:.2f}.")

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fairseq_docnmt.cli.output import print_json
-from fairseq_docnmt.cli.shared_flags import add_bleu_flags, bleu_options
+from fairseq_docnmt.cli.shared_flags import add_bleu_flags
+from fairseq_docnmt.evaluation.scores import BleuKeywords
 from fairseq_docnmt.evaluation.tables import STYLES
 
 
@@ -31,7 +32,8 @@ def run(args: Namespace) -> None:
     from fairseq_docnmt.evaluation.comparison import compare
 
     systems = [_named(system, args.sets[0]) for system in args.systems]
-    comparison = compare(systems, args.ref, args.sets, args.dev_sets, **bleu_options(args))
+    variant = {name: getattr(args, name) for name in BleuKeywords.__annotations__}
+    comparison = compare(systems, args.ref, args.sets, args.dev_sets, **variant)
     if args.format == "json":
         print_json(comparison)
     else:

@@ -1,11 +1,16 @@
 """Translate text line by line, or a whole Markdown, HTML, SRT, WebVTT, PO or XLIFF file."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 
-from fairseq_docnmt.cli.shared_flags import add_data_flag, add_decoding_flags, decoding_options
+from fairseq_docnmt.cli.shared_flags import (
+    add_data_flag,
+    add_decoding_flags,
+    decoding_flags,
+    keywords_for,
+)
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.lines import STANDARD_STREAM
+from fairseq_docnmt.translation.options import DecodingOptions
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,9 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
     parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
-    parser.add_argument(
-        "--interactive", action="store_true", help="answer each line as it arrives; a blank line starts anew"
-    )
+    parser.add_argument("--interactive", action="store_true", help="answer each line at once; a blank one starts anew")
     add_data_flag(parser)
     parser.add_argument("--plain", action="store_true", help="read a whole file as lines; write lines for a test set")
     parser.add_argument("--paragraphs", action="store_true", help="split each line into sentences, and join them again")
@@ -35,13 +38,11 @@ def run(args: Namespace) -> None:
     if args.nbest is not None and not args.json:
         raise UserError("--nbest gives alternatives in JSON. Add --json.")
     from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
-    from fairseq_docnmt.translation.options import DecodingOptions
     from fairseq_docnmt.translation.translator import Translator
 
     if args.beam is None and args.nbest:
         args.beam = max(args.nbest, DecodingOptions.beam)
-    options = asdict(decoding_options(args))
-    translator = Translator.load(args.checkpoints, data=args.data, cpu=args.cpu, dtype=args.dtype, **options)
+    translator = Translator.load(args.checkpoints, **keywords_for(Translator.load, args), **decoding_flags(args))
     if args.interactive:
         translate_as_it_arrives(translator, args.input, args.json)
     else:

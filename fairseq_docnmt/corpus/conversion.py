@@ -49,11 +49,9 @@ def convert(
     id_files = [path for path in paths if is_id_file(path)]
     text_files = [path for path in paths if path not in id_files]
     needs_pairs = len(text_files) == 1 and bool(source_lang and target_lang)
-    texts = [
-        text
-        for path in text_files
-        for text in _wanted(texts_in(path, needs_pairs=needs_pairs), source_lang, target_lang, ref_names, needs_pairs)
-    ]
+    texts = []
+    for path in text_files:
+        texts += _wanted(texts_in(path, needs_pairs=needs_pairs), source_lang, target_lang, ref_names, needs_pairs)
     languages = _names(texts, source_lang, target_lang)
     names = [f"{prefix}.{ending}" for ending in _endings(languages)]
     refuse_overwriting(names, paths)
@@ -146,9 +144,8 @@ def _names(texts: list[Text], source: str | None, target: str | None) -> list[st
         alike = [name for name in given if language_code(name) == text.language]
         if len(alike) == 2:
             return next((name for name in alike if same_tag(name, text.tag)), by_role)
-        regions = {
-            re.sub("^[a-z]*[-_]?", "", (other.tag or "").lower()) for other in texts if other.language == text.language
-        }
+        tags = [(other.tag or "").lower() for other in texts if other.language == text.language]
+        regions = {re.sub("^[a-z]*[-_]?", "", tag) for tag in tags}
         return text.tag if len(regions - {""}) > 1 else next(iter(alike), text.language)
 
     names = []

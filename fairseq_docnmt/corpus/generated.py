@@ -61,17 +61,14 @@ class Storyteller:
         subject, verb, when = (self.rng.choice(options) for options in (SUBJECTS, VERBS, CIRCUMSTANCES))
         adjective = self.rng.choice(ADJECTIVES)
         article, agreeing = ("une", adjective[2]) if noun[2] == "f" else ("un", adjective[1])
-        return (
-            f"{subject[0]} {verb[0]} a {adjective[0]} {noun[0]} {when[0]}.",
-            f"{subject[1]} {verb[1]} {article} {noun[1]} {agreeing} {when[1]}.",
-        )
+        english = f"{subject[0]} {verb[0]} a {adjective[0]} {noun[0]} {when[0]}."
+        return english, f"{subject[1]} {verb[1]} {article} {noun[1]} {agreeing} {when[1]}."
 
 
 def pronoun_accuracy(translations: list[str], references: list[str]) -> float:
     """The percentage of the references' pronouns that the translations get right."""
-    first_words = [
-        (found.split()[:1], wanted.split()[0]) for found, wanted in zip(translations, references, strict=True)
-    ]
+    pairs = zip(translations, references, strict=True)
+    first_words = [(found.split()[:1], wanted.split()[0]) for found, wanted in pairs]
     return 100 * mean(found == [wanted] for found, wanted in first_words if wanted in PRONOUNS.values())
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import count, takewhile
+from itertools import count, product, takewhile
 from pathlib import Path
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles
@@ -11,7 +11,7 @@ from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE
 from fairseq_docnmt.formats.registry import FORMATS
-from fairseq_docnmt.text.language_names import language_code, language_of_file, spellings
+from fairseq_docnmt.text.language_names import language_code, spellings, tag_of_file
 from fairseq_docnmt.text.lines import OPENERS, find_file
 
 _MONOLINGUAL = ("{p}.{l}", "{p}.{l}.xml", "{p}.{l}.sgm", "{p}.{l}.txt")
@@ -61,14 +61,12 @@ def _find(prefix: str, languages: Sequence[str]) -> list[Path]:
 
 def _of_language(prefix: str, language: str, role: str) -> Path | None:
     roles = (role, "ref" if role == "src" else "src")
-    names = [
-        name.format(p=prefix, l=code, r=r)
-        for code in spellings(language)
-        for r in roles
-        for name in (*_MONOLINGUAL, *_TEST_SET)
-    ]
+    names = []
+    for code, side, name in product(spellings(language), roles, (*_MONOLINGUAL, *_TEST_SET)):
+        names.append(name.format(p=prefix, l=code, r=side))
     by_role = [f"{prefix}.{ending}.txt" for ending in ("src", "refA", "ref")]
-    return _first([*names, *(name for name in by_role if language_of_file(name) == language_code(language))])
+    in_language = [name for name in by_role if language_code(tag_of_file(name)) == language_code(language)]
+    return _first([*names, *in_language])
 
 
 def _find_ids(prefix: str, source: Path) -> Path | None:

@@ -58,18 +58,16 @@ def _prefix(path: Path) -> Path:
 
 def _read(path: Path, source_lang: str) -> list[Item]:
     if is_geneval(path):
-        return [
-            replace(_item([context, sentence], [right, wrong], None, None), wants_own_context=True)
-            for context, sentence, right, wrong in read_geneval(path, source_lang)
-        ]
+        items = [_item(row[:2], list(row[2:]), None, None) for row in read_geneval(path, source_lang)]
+        return [replace(item, wants_own_context=True) for item in items]
     name = plain_name(path)
     if not name.endswith((".json", ".jsonl")):
         # The text files of Voita et al. do not say which translation is right; the JSON beside them does.
         beside = path.with_name(re.sub(r"(\.(src|dst))?$", ".json", name, count=1))
         has_text = any(path.parent.glob(f"{escape(_prefix(path).name)}.current.*"))
-        return (
-            _read(beside, source_lang) if beside.exists() and not has_text else _read_text(_prefix(path), source_lang)
-        )
+        if beside.exists() and not has_text:
+            return _read(beside, source_lang)
+        return _read_text(_prefix(path), source_lang)
     if name.endswith(".jsonl"):
         entries = [(f"line {number}", record) for number, record in records(path)]
     else:
@@ -138,10 +136,8 @@ def _read_text(prefix: Path, source_lang: str) -> list[Item]:
     columns = []
     for side in sorted(current, key=lambda side: side != source):
         lines = list(read_lines(current[side]))
-        contexts = [
-            *prefix.parent.glob(f"{escape(prefix.name)}.prev.{side}"),
-            *sorted(prefix.parent.glob(f"{escape(prefix.name)}.*context.{side}")),
-        ]
+        contexts = list(prefix.parent.glob(f"{escape(prefix.name)}.prev.{side}"))
+        contexts += sorted(prefix.parent.glob(f"{escape(prefix.name)}.*context.{side}"))
         # The file with most context is blank where a document has fewer earlier lines; another may still have some.
         by_file = [[()] * len(lines), *(_contexts(path, len(lines)) for path in contexts)]
         earlier = [max(reversed(found), key=len) for found in zip(*by_file, strict=True)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats import plain, tsv
 from fairseq_docnmt.formats.format import Format, Part, Segment
-from fairseq_docnmt.formats.registry import recognise
+from fairseq_docnmt.formats.registry import BY_ENDING, recognise
 from fairseq_docnmt.text.language_names import language_code, tag_of_file
 from fairseq_docnmt.text.lines import display_name, is_stream
 
@@ -27,10 +27,10 @@ class Text:
 
     @property
     def tag(self) -> str | None:
-        """Its language with any region: from the markup, or else from the name of a file that holds one language."""
+        """The text's language and region: from the markup, or else from the name of a file with one language."""
         if language_code(self.part.language):
             return self.part.language
-        return None if self.part.role and self.format.is_from_translators else tag_of_file(self.path)
+        return None if self.part.role and self.format.is_from_translators else tag_of_file(self.path, BY_ENDING)
 
     @property
     def language(self) -> str | None:
@@ -42,7 +42,7 @@ class Text:
 
 
 def texts_in(path: str | Path, *, needs_pairs: bool = False) -> list[Text]:
-    """With `needs_pairs`, plain text whose lines have tabs is read as two columns."""
+    """Return a file's texts. With `needs_pairs`, plain text whose lines have tabs is read as two columns."""
     readable, file_format = recognise(Path(path))
     if needs_pairs and file_format is plain.FORMAT and not is_stream(readable) and tsv.has_pairs(readable):
         file_format = tsv.FORMAT

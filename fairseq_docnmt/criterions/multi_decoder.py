@@ -80,11 +80,8 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
 
     def counts(self, sample: Sample) -> dict[str, int]:
         ntokens, nsentences = sample["ntokens"] - sample.get("context_ntokens", 0), sample["nsentences"]
-        return {
-            "ntokens": ntokens,
-            "nsentences": nsentences,
-            "sample_size": nsentences if self.sentence_avg else ntokens,
-        }
+        sample_size = nsentences if self.sentence_avg else ntokens
+        return {"ntokens": ntokens, "nsentences": nsentences, "sample_size": sample_size}
 
     def _weight(self, name: str, terms: Terms) -> float:
         side = name.removesuffix("_target")

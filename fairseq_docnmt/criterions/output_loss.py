@@ -17,14 +17,12 @@ _LEAST_ROWS = 384
 def output_loss(features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
     """From (tokens, width) features and (tokens) targets, fairseq's smoothed loss and the plain one, both summed."""
     # Of a frozen table with a few new rows, only those get a gradient.
-    learned, learned_rows = (
-        (layer.row_change, layer.new_rows) if isinstance(layer, AdaptedOutput) else (layer.weight, None)
-    )
+    is_adapted = isinstance(layer, AdaptedOutput)
+    learned, learned_rows = (layer.row_change, layer.new_rows) if is_adapted else (layer.weight, None)
     with torch.no_grad():
         weight = whole_weight(layer).detach()
-    return _OutputLoss.apply(
-        features, learned, layer.bias, weight, learned_rows, targets, smoothing, torch.is_grad_enabled()
-    )
+    learns = torch.is_grad_enabled()
+    return _OutputLoss.apply(features, learned, layer.bias, weight, learned_rows, targets, smoothing, learns)
 
 
 class _OutputLoss(torch.autograd.Function):
@@ -57,9 +55,8 @@ class _OutputLoss(torch.autograd.Function):
         for start in range(0, len(features), size):
             rows, wanted = features[start : start + size], targets[start : start + size, None]
             logits = output_layer(rows)
-            log_probs = torch.log_softmax(
-                logits, 1, torch.float32, out=logits if logits.dtype == torch.float32 else None
-            )
+            in_place = logits if logits.dtype == torch.float32 else None
+            log_probs = torch.log_softmax(logits, 1, torch.float32, out=in_place)
             counts = wanted.ne(PAD)
             plain -= (log_probs.gather(1, wanted) * counts).sum()
             all_types -= (log_probs.sum(1, keepdim=True) * counts).sum()

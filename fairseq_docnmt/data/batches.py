@@ -49,29 +49,19 @@ class BatchFormat:
     left_pad_target: bool = False
     pad_to_multiple: int = 1
 
-    @property
-    def max_source(self) -> int:
-        return self.budget.source
-
-    @property
-    def max_target(self) -> int:
-        return self.budget.target
-
     @cached_property
     def layout(self) -> Window | Concatenation:
         if self.context.window:
             return Window(self.context.window)
-        return Concatenation(
-            self.context.concat_source, self.context.concat_target, self.source_break, self.target_break
-        )
+        context = self.context
+        return Concatenation(context.concat_source, context.concat_target, self.source_break, self.target_break)
 
     @cached_property
     def unframed(self) -> "BatchFormat":
         """Source and target are the sentences alone, as fairseq-generate prints them."""
         context = ContextUse(reads=self.context.reads, reads_earlier=self.context.reads_earlier)
-        return replace(
-            self, context=context, source_start=(), source_end=(EOS,), decoder_start=(EOS,), never_written=()
-        )
+        no_framing: dict[str, Any] = {"source_start": (), "source_end": (EOS,), "decoder_start": (EOS,)}
+        return replace(self, context=context, never_written=(), **no_framing)
 
     @cached_property
     def when_translating(self) -> "BatchFormat":
@@ -99,23 +89,21 @@ class BatchFormat:
                 batch["context_mask"], batch["context_ntokens"] = is_context, int(is_context.sum())
         for name, span in self.context.predicted_spans.items():
             # A missing neighbour is all padding, so its term is masked.
-            wanted = [_ids(*example.sentences(span))[: self.max_target] for example in with_neighbours]
+            wanted = [_ids(*example.sentences(span))[: self.budget.target] for example in with_neighbours]
             net_input.setdefault("neighbour_inputs", {})[name] = self._pad([_ids([EOS], s[:-1]) for s in wanted])
             batch.setdefault("neighbours", {})[name] = self._pad(wanted)
         return batch
 
     def encoder_input(self, examples: Sequence[Example]) -> dict[str, Tensor]:
         sources = [self.source(example) for example in examples]
-        inputs = {
-            "src_tokens": self._pad(sources, self.left_pad_source),
-            "src_lengths": torch.tensor([len(ids) for ids in sources]),
-        }
+        inputs = {"src_tokens": self._pad(sources, self.left_pad_source)}
+        inputs["src_lengths"] = torch.tensor([len(ids) for ids in sources])
         if self.context.window:
             inputs["source_sentences"] = self._pad(list(map(self._source_sentences, examples)), self.left_pad_source)
         for keyword, span in self.context.encoder_spans.items():
             # One EOS ends the whole span, so a missing neighbour is that token alone.
             joined = [_ids(*(ids[:-1] for ids in example.sentences(span)), [EOS]) for example in examples]
-            inputs[keyword] = self._pad([ids[-self.max_source :] for ids in joined], self.left_pad_source)
+            inputs[keyword] = self._pad([ids[-self.budget.source :] for ids in joined], self.left_pad_source)
         return inputs
 
     def decoder_tokens(self, examples: Sequence[Example]) -> DecoderTokens:
@@ -142,7 +130,7 @@ class BatchFormat:
     def source(self, example: Example) -> np.ndarray:
         """All that the encoder reads in its main input."""
         earlier = self._earlier(example, SOURCE)
-        return _ids(self.source_start, earlier, example.source[-self.max_source : -1], self.source_end)
+        return _ids(self.source_start, earlier, example.source[-self.budget.source : -1], self.source_end)
 
     def prefix(self, example: Example) -> np.ndarray:
         """Earlier output, which the decoder reads before it writes."""
@@ -167,7 +155,7 @@ class BatchFormat:
 
     def _source_sentences(self, example: Example) -> np.ndarray:
         start, end = ([EVERY_SENTENCE] * len(frame) for frame in (self.source_start, self.source_end))
-        current = np.full_like(example.source[-self.max_source : -1], CURRENT_SENTENCE)
+        current = np.full_like(example.source[-self.budget.source : -1], CURRENT_SENTENCE)
         return _ids(start, _marks(self.earlier_sentences(example, SOURCE)), current, end)
 
     def _pad(self, rows: list[np.ndarray], left: bool = False) -> Tensor:

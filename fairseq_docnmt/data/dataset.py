@@ -69,11 +69,8 @@ class DocumentDataset(FairseqDataset):
         def around(side: Sentences | None) -> tuple[Any, list[np.ndarray], np.ndarray | None]:
             if side is None:
                 return None, [], None
-            return (
-                side[index].numpy(),
-                [side[i].numpy() for i in earlier],
-                side[index + 1].numpy() if has_next else None,
-            )
+            following = side[index + 1].numpy() if has_next else None
+            return side[index].numpy(), [side[place].numpy() for place in earlier], following
 
         source, source_before, source_after = around(self.split.source)
         target, target_before, target_after = around(self.split.target)
@@ -122,9 +119,8 @@ class DocumentDataset(FairseqDataset):
 
     def filter_indices_by_size(self, indices: np.ndarray, max_sizes: tuple[int, int]) -> tuple[np.ndarray, list[int]]:
         # Only the pair itself can be too long: context is cut to fit.
-        return data_utils.filter_paired_dataset_indices_by_size(
-            self.source_sizes, self.target_sizes, indices, max_sizes
-        )
+        sizes = self.source_sizes, self.target_sizes
+        return data_utils.filter_paired_dataset_indices_by_size(*sizes, indices, max_sizes)
 
     def batch_by_size(
         self,
@@ -156,10 +152,8 @@ class DocumentDataset(FairseqDataset):
     def _lengths(self, indices: np.ndarray) -> list[np.ndarray]:
         """The sizes of the source, of the target, and of each further sequence that the model is given."""
         context, shows_context = self.batch_format.context, ~self._hides_context[indices]
-        sizes = {
-            side: [self._sizes(side, indices, -distance) for distance in range(context.depth + 1)]
-            for side in (SOURCE, TARGET)
-        }
+        offsets = range(0, -context.depth - 1, -1)
+        sizes = {side: [self._sizes(side, indices, offset) for offset in offsets] for side in (SOURCE, TARGET)}
         kept = self.batch_format.layout.fit(sizes[SOURCE], sizes[TARGET], self.batch_format.budget)
         lengths = [sizes[side][0] + shows_context * earlier.tokens for side, earlier in zip(sizes, kept, strict=True)]
         for span in (*context.predicted_spans.values(), *context.encoder_spans.values()):

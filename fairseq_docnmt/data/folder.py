@@ -16,7 +16,7 @@ from fairseq.data import ConcatDataset, Dictionary, data_utils, indexed_dataset
 from torch import Tensor
 
 from fairseq_docnmt import fairseq_fixes
-from fairseq_docnmt.corpus.aligned import AlignedFiles
+from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.data.documents import DocumentIndex
@@ -194,6 +194,17 @@ class DataFolder:
         paths = [Path(f"{prefix}.{source}"), *(with_further_references(f"{prefix}.{target}") if target else [])]
         return AlignedFiles(list(map(Text, paths)), find_file(f"{prefix}.docids"))
 
+    def rows_of(self, name: str, languages: Languages, split: Split) -> list[Row]:
+        """Return a split's source and references: as raw text where the folder has that, and otherwise decoded."""
+        role = (self.manifest or {}).get("splits", {}).get(self.split_name(name), {}).get("role", "train")
+        if role != "train" and self.language_pair()[0] == languages.source.language:
+            rows = list(self.raw_text(name).sentences())
+            if len(rows) == len(split.source):
+                return rows
+        sides, starts = zip(languages.sides, (split.source, split.target), strict=True), set(split.documents.offsets)
+        columns = [[side.decode(ids[index].tolist()) for index in range(len(ids))] for side, ids in sides if ids]
+        return [Row(texts, index in starts) for index, texts in enumerate(zip(*columns, strict=True))]
+
     def _load_part(self, name: str, languages: Languages, impl: str | None) -> Split | None:
         source, target = languages.source.language, languages.target.language if languages.target else None
         pairs = [(source, target), (target or source, source)] + ([] if target else [self.language_pair()])
@@ -202,10 +213,9 @@ class DataFolder:
             self._require_present(prefixes)
             if indexed_dataset.infer_dataset_impl(prefixes[0]) is None and not Path(f"{prefixes[0]}.idx").exists():
                 continue
-            sides = [
-                self._in_ids_of(side, _load_sentences(prefix, side.dictionary, impl))
-                for prefix, side in zip(prefixes, languages.sides, strict=True)
-            ]
+            sides = []
+            for prefix, side in zip(prefixes, languages.sides, strict=True):
+                sides.append(self._in_ids_of(side, _load_sentences(prefix, side.dictionary, impl)))
             return self._checked(name, sides[0], sides[1] if target else None)
         return None
 

@@ -102,9 +102,8 @@ class Side:
 
     def can_join(self, other: "Side") -> bool:
         """Whether both come from one imported vocabulary, so that a token means the same in each, whatever its id."""
-        return (
-            self.can_grow and other.can_grow and self.text_pipeline.subword_model == other.text_pipeline.subword_model
-        )
+        has_same_subwords = self.text_pipeline.subword_model == other.text_pipeline.subword_model
+        return self.can_grow and other.can_grow and has_same_subwords
 
     def joined(self, other: "Side") -> "Side":
         if not self.can_join(other):
@@ -112,11 +111,8 @@ class Side:
         return self.with_symbols(other.dictionary.symbols).grown_by(list(other.text_pipeline.added_characters or ""))
 
     def to_state(self) -> dict[str, Any]:
-        return {
-            "language": self.language,
-            "dictionary": dictionary_text(self.dictionary),
-            "pipeline": asdict(self.pipeline) if self.pipeline else None,
-        }
+        pipeline = asdict(self.pipeline) if self.pipeline else None
+        return {"language": self.language, "dictionary": dictionary_text(self.dictionary), "pipeline": pipeline}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Side":

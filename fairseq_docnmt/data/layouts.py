@@ -38,10 +38,8 @@ class Concatenation:
         """Return what goes before the source, and before the target. The oldest sentences are dropped first."""
         # Earlier output takes at most half of the positions, since the length of what follows may be unknown.
         target_room = np.minimum(budget.output // 2, budget.output - targets[0])
-        return (
-            _nearest_that_fit(sources[1 : 1 + self.source_sentences], budget.source - sources[0]),
-            _nearest_that_fit(targets[1 : 1 + self.target_sentences], target_room),
-        )
+        before_source = _nearest_that_fit(sources[1 : 1 + self.source_sentences], budget.source - sources[0])
+        return before_source, _nearest_that_fit(targets[1 : 1 + self.target_sentences], target_room)
 
     def separator(self, side: str) -> list[int]:
         return [self.source_break if side == SOURCE else self.target_break]

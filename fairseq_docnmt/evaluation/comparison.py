@@ -8,7 +8,7 @@ from typing_extensions import Unpack
 
 from fairseq_docnmt.corpus.prefix import with_further_references
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.score_files import outputs_in, score_outputs
+from fairseq_docnmt.evaluation.score_files import SystemOutput, outputs_in, score_files
 from fairseq_docnmt.evaluation.scores import BleuKeywords, SystemScore
 from fairseq_docnmt.evaluation.tables import Table, escaped
 from fairseq_docnmt.text.lines import find_file
@@ -33,15 +33,13 @@ class Comparison:
 
     def render(self, style: str = "text") -> str:
         baseline = self.systems[0].sets
-        rows = [
-            [system.name, *(_marked(score, baseline[name]) for name, score in system.sets.items()), system.average]
-            for system in self.systems
-        ]
+        rows = []
+        for system in self.systems:
+            rows.append([system.name, *map(_marked, system.sets.values(), baseline.values()), system.average])
         table = Table(["system", *baseline, "average"], rows).render(style)
-        notes = [
-            f"‡: better than {escaped(self.systems[0].name, style)} at p < 0.01; †: at p < 0.05 (paired bootstrap).",
-            *(f"BLEU: {signature}" for signature in dict.fromkeys(self.signatures.values())),
-        ]
+        first = escaped(self.systems[0].name, style)
+        notes = [f"‡: better than {first} at p < 0.01; †: at p < 0.05 (paired bootstrap)."]
+        notes += [f"BLEU: {signature}" for signature in dict.fromkeys(self.signatures.values())]
         if style == "latex":
             table = table.replace("‡", r"$^\ddagger$").replace("†", r"$^\dagger$")
             return "\n".join([table, *(f"% {note}" for note in notes)])
@@ -67,16 +65,14 @@ def compare(
         references = with_further_references(reference.replace(SET, name))
         docids = find_file(f"{reference.replace(SET, name).rpartition('.')[0]}.docids")
         # A file may hold several systems, in another order for each set.
-        outputs = {
-            (place, output.system): output
-            for place, (_, path) in enumerate(systems)
-            for output in outputs_in(path.replace(SET, name))
-        }
+        outputs: dict[tuple[int, str | None], SystemOutput] = {}
+        for place, (_, path) in enumerate(systems):
+            outputs |= {(place, output.system): output for output in outputs_in(path.replace(SET, name))}
         labels = labels or {key: ":".join(filter(None, (systems[key[0]][0], key[1]))) for key in outputs}
         if different := labels.keys() ^ outputs.keys():
             pattern = systems[next(iter(different))[0]][1]
             raise UserError(f"{pattern} holds other systems for {name} than for {names[0]}. Each set needs the same.")
-        by_set[name] = score_outputs([outputs[key] for key in labels], references, docids=docids, **options)
+        by_set[name] = score_files([outputs[key] for key in labels], references, docids=docids, **options)
     rows = []
     for index, label in enumerate(labels.values()):
         scores = {name: by_set[name].systems[index] for name in names}

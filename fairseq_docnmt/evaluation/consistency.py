@@ -93,7 +93,5 @@ def _align(sources: list[list[str]], targets: list[list[str]]) -> list[list[str 
         posterior = prior * (counts / (np.bincount(word_pairs >> 32, counts)[word_pairs >> 32] + 1))[pair_of_cell]
         posterior = posterior / np.bincount(word_of_cell, posterior)[word_of_cell]
     blocks = np.split(posterior, np.cumsum([len(cell) for cell in cells])[:-1])
-    return [
-        [options[best] for best in block.reshape(-1, len(options)).argmax(1)]
-        for block, options in zip(blocks, choices, strict=True)
-    ]
+    pairs = zip(blocks, choices, strict=True)
+    return [[options[best] for best in block.reshape(-1, len(options)).argmax(1)] for block, options in pairs]

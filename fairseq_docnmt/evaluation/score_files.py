@@ -38,7 +38,7 @@ class SystemOutput(NamedTuple):
 
 
 def score_files(
-    hypotheses: Sequence[str | Path],
+    hypotheses: Sequence[str | Path | SystemOutput],
     references: Sequence[str | Path],
     *,
     docids: str | Path | None = None,
@@ -47,38 +47,10 @@ def score_files(
     ref_names: Sequence[str] = (),
     **options: Unpack[ScoreKeywords],
 ) -> Scores:
-    """Files in any format. Of one with several systems, each is scored. `options` are those of `score`."""
-    outputs = [output for path in hypotheses for output in outputs_in(path, target_lang)]
-    return score_outputs(
-        outputs, references, docids=docids, source=source, target_lang=target_lang, ref_names=ref_names, **options
-    )
-
-
-def outputs_in(path: str | Path, language: str | None = None) -> list[SystemOutput]:
-    everything = texts_in(path)
-    texts = choose(everything, HYPOTHESIS, language, [ALL])
-    role = texts[0].part.role
-    if role == SOURCE and not (language and texts[0].language):
-        raise UserError(
-            f"{texts[0]} holds only a source text, and no system's output. If that is the output, name its language with -t."
-        )
-    is_in_doubt = role == REFERENCE and len(everything) > 1 and not texts[0].format.is_from_translators
-    return [
-        SystemOutput(text, (text.part.name or str(n)) if len(texts) > 1 else None, is_in_doubt)
-        for n, text in enumerate(texts, 1)
-    ]
-
-
-def score_outputs(
-    outputs: Sequence[SystemOutput],
-    references: Sequence[str | Path],
-    *,
-    docids: str | Path | None = None,
-    source: str | Path | None = None,
-    target_lang: str | None = None,
-    ref_names: Sequence[str] = (),
-    **options: Unpack[ScoreKeywords],
-) -> Scores:
+    """Score files in any format. Of one with several systems, each is scored. `options` are those of `score`."""
+    outputs = []
+    for given in hypotheses:
+        outputs += [given] if isinstance(given, SystemOutput) else outputs_in(given, target_lang)
     wanted = [text for path in references for text in _references_in(path, outputs, target_lang, ref_names)]
     texts = [*wanted, *(output.text for output in outputs), *(choose(texts_in(source), SOURCE) if source else [])]
     _require_same_order(texts)
@@ -103,6 +75,19 @@ def score_outputs(
         languages=(_known(texts[-1].language) if source else None, target_lang or _known(wanted[0].language)),
         **options,
     )
+
+
+def outputs_in(path: str | Path, language: str | None = None) -> list[SystemOutput]:
+    everything = texts_in(path)
+    texts = choose(everything, HYPOTHESIS, language, [ALL])
+    role = texts[0].part.role
+    if role == SOURCE and not (language and texts[0].language):
+        raise UserError(
+            f"{texts[0]} holds only a source text, and no system's output. If that is the output, name its language with -t."
+        )
+    is_in_doubt = role == REFERENCE and len(everything) > 1 and not texts[0].format.is_from_translators
+    names = [text.part.name or str(number) for number, text in enumerate(texts, 1)] if texts[1:] else [None]
+    return [SystemOutput(text, name, is_in_doubt) for text, name in zip(texts, names, strict=True)]
 
 
 def _known(language: str | None) -> str | None:
@@ -151,10 +136,10 @@ def _require_same_order(texts: Sequence[Text]) -> None:
     marked = {text.path: text for text in texts if text.format is not plain.FORMAT}
     if len({id(text.format) for text in marked.values()}) < 2:
         return
-    orders = {
-        text: [name for name, _ in groupby(s.document.id or "" for s in text.segments() if s.document)]
-        for text in marked.values()
-    }
+    orders = {}
+    for text in marked.values():
+        ids = (segment.document.id or "" for segment in text.segments() if segment.document)
+        orders[text] = [name for name, _ in groupby(ids)]
     (first, order), *others = orders.items()
     for text, other in others:
         if other != order and sorted(other) == sorted(order):

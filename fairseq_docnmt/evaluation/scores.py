@@ -106,25 +106,23 @@ def score(
         if document_starts is not None:
             whole = [_join_documents(text, document_starts) for text in (lines, *references)]
             d_bleu = metric.corpus_score(whole[0], whole[1:]).score
-        results.append(
-            SystemScore(
-                name,
-                bleu=from_statistics(statistics.sum(0).tolist()),
-                chrf=chrf.corpus_score(lines, references).score,
-                d_bleu=d_bleu,
-                p_value=paired_bootstrap(baseline, statistics, from_statistics) if results else None,
-                consistency=consistency.ratio(lines) if consistency else None,
-                glossary=due.share_in(sources, lines) if due else None,
-                bleu_interval=bootstrap_interval(statistics, from_statistics) if confidence else None,
-            )
+        result = SystemScore(
+            name,
+            bleu=from_statistics(statistics.sum(0).tolist()),
+            chrf=chrf.corpus_score(lines, references).score,
+            d_bleu=d_bleu,
+            p_value=paired_bootstrap(baseline, statistics, from_statistics) if results else None,
+            consistency=consistency.ratio(lines) if consistency else None,
+            glossary=due.share_in(sources, lines) if due else None,
+            bleu_interval=bootstrap_interval(statistics, from_statistics) if confidence else None,
         )
+        results.append(result)
     variant = "" if bleu == "sacrebleu" else f"as:{bleu}|"
     mark = quotes.SIGNATURE * straight_quotes
     signatures = {"bleu": f"{variant}{metric.get_signature()}{mark}", "chrf": f"{chrf.get_signature()}{mark}"}
     documents = None if document_starts is None else len(document_starts)
-    return Scores(
-        results, signatures, len(references[0]), documents, consistency.ratio(references[0]) if consistency else None
-    )
+    of_reference = consistency.ratio(references[0]) if consistency else None
+    return Scores(results, signatures, len(references[0]), documents, of_reference)
 
 
 def corpus_bleu(

@@ -62,9 +62,8 @@ def from_fairseq(path: Path, direction: Direction) -> dict[str, Any]:
 
 
 def _checkpoint_in(folder: Path) -> Path:
-    found = [folder / name for name in _USUAL_CHECKPOINTS if (folder / name).exists()][:1] or sorted(
-        folder.glob("*.pt")
-    )
+    usual = [folder / name for name in _USUAL_CHECKPOINTS if (folder / name).exists()]
+    found = usual[:1] or sorted(folder.glob("*.pt"))
     if len(found) > 1:
         raise UserError(f"{folder} holds {', '.join(path.name for path in found)}. Give the path of one of them.")
     return found[0]

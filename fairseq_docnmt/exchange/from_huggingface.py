@@ -50,17 +50,12 @@ def from_huggingface(name: str, direction: Direction) -> dict[str, Any]:
     maps = [TokenMap.of(family, is_target) for is_target in (False, True)]
     if unread := [token for token in framing.source_start if token not in maps[0].vocabulary]:
         raise UserError(f"{name} cannot read `{unread[0]}` in the words of its task. Give others with --prefix.")
-    languages = Languages(
-        *(_side(family, folder, language, maps[side], bool(side)) for side, language in enumerate(direction[:2]))
-    )
+    sides = [_side(family, folder, language, maps[side], bool(side)) for side, language in enumerate(direction[:2])]
+    languages = Languages(*sides)
     original = hub.load_model(family, folder)
     parts = replace(parts, tying=_tying(family, original.state_dict(), maps), output_bias=True)
-    spec = ModelSpec(
-        framing=_in_our_symbols(framing, maps, _forbidden(family, original, maps[1])),
-        parts=parts,
-        family=family.model_type,
-        longest_output=family.longest_output(),
-    )
+    our_framing = _in_our_symbols(framing, maps, _forbidden(family, original, maps[1]))
+    spec = ModelSpec(framing=our_framing, parts=parts, family=family.model_type, longest_output=family.longest_output())
     settings = completed(Namespace(arch="sentence_transformer", **family.sizes(), **parts.flags()))
     with torch.random.fork_rng(devices=[]):
         model = build_model(settings, spec, languages).eval()
@@ -92,12 +87,8 @@ def _forbidden(family: Family, original: "PreTrainedModel", tokens: TokenMap) ->
 
 def _in_our_symbols(framing: Framing, maps: list[TokenMap], forbidden: list[str]) -> Framing:
     source, target = (tokens.symbol_of for tokens in maps)
-    return Framing(
-        tuple(map(source, framing.source_start)),
-        tuple(map(source, framing.source_end)),
-        tuple(map(target, framing.decoder_start)),
-        tuple(forbidden),
-    )
+    start, end = tuple(map(source, framing.source_start)), tuple(map(source, framing.source_end))
+    return Framing(start, end, tuple(map(target, framing.decoder_start)), tuple(forbidden))
 
 
 def _tying(family: Family, theirs: dict[str, Tensor], maps: list[TokenMap]) -> str:

@@ -39,10 +39,8 @@ def quiet_transformers() -> Iterator[ModuleType]:
         import transformers
         from transformers.utils import logging
 
-        verbosity, hook = (
-            logging.get_verbosity(),
-            logging.set_tqdm_hook(lambda bar, args, keywords: bar(*args, **{**keywords, "disable": True})),
-        )
+        verbosity = logging.get_verbosity()
+        hook = logging.set_tqdm_hook(lambda bar, args, keywords: bar(*args, **{**keywords, "disable": True}))
         logging.set_verbosity_error()
         try:
             yield transformers
@@ -87,9 +85,8 @@ def load_model(family: Family, folder: Path) -> "PreTrainedModel":
     with quiet_transformers() as transformers, _reading(family.name), torch.random.fork_rng(devices=[]):
         # A config.json may name an attention kernel to download and run, so the plain one is set here.
         safely = {"weights_only": True, "attn_implementation": "eager", **_OFFLINE}
-        model, report = getattr(transformers, family.model_class).from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, **safely
-        )
+        load = getattr(transformers, family.model_class).from_pretrained
+        model, report = load(folder, dtype=torch.float32, output_loading_info=True, **safely)
     if missing := sorted(report["missing_keys"]):
         raise _incomplete(family.name, f"it lacks {len(missing)} weights, such as {missing[0]}")
     return model.eval()

@@ -8,12 +8,11 @@ from fairseq.dataclass.configs import FairseqConfig
 from omegaconf import OmegaConf
 from torch import Tensor
 
+from fairseq_docnmt.checkpoints.files import state_without_optimizer
 from fairseq_docnmt.checkpoints.record import Origin, Stage, task_state
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.models.factory import Settings, architecture_of
 from fairseq_docnmt.specification.model import ModelSpec
-
-_CRITERION = "label_smoothed_cross_entropy"
 
 
 def imported_state(
@@ -35,19 +34,9 @@ def imported_state(
         model = OmegaConf.to_container(settings, enum_to_str=True)
     defaults: Any = OmegaConf.to_container(OmegaConf.structured(FairseqConfig), resolve=True, enum_to_str=True)
     stage = {"updates": 0, "epochs": 0, **stage, "id": _fingerprint(weights), "arch": arch, "languages": languages.name}
-    return {
-        "args": None,
-        "cfg": {
-            **defaults,
-            "model": model,
-            "task": {"_name": "document_translation", **task},
-            "criterion": {"_name": _CRITERION, "sentence_avg": False},
-        },
-        "model": weights,
-        "optimizer_history": [{"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": 0}],
-        "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
-        "task_state": task_state(languages, spec, [stage], frozen=[], validations=[], early_stopping={}, origin=origin),
-    }
+    config = {**defaults, "model": model, "task": {"_name": "document_translation", **task}}
+    record = task_state(languages, spec, [stage], frozen=[], validations=[], early_stopping={}, origin=origin)
+    return {**state_without_optimizer(config, weights, 0), "task_state": record}
 
 
 def _fingerprint(weights: dict[str, Tensor]) -> str:

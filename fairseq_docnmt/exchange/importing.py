@@ -31,6 +31,5 @@ def import_model(
         raise UserError(f"{output} is a folder. Name the checkpoint to write, such as -o model.pt.")
     is_fairseq = path.exists() and holds_fairseq_model(path)
     refuse_overwriting([output], files_read(path) if is_fairseq else [p for p in path.glob("*") if p.suffix != ".pt"])
-    write_state(
-        from_fairseq(path, direction) if is_fairseq else from_huggingface(str(name_or_folder), direction), output
-    )
+    state = from_fairseq(path, direction) if is_fairseq else from_huggingface(str(name_or_folder), direction)
+    write_state(state, output)

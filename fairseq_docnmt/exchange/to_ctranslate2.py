@@ -53,13 +53,8 @@ def _convert_stock(checkpoint: Checkpoint, languages: Languages, scratch: Path, 
     # Its converter wants the settings as fairseq-train's command line leaves them.
     flags = state["cfg"]["model"]
     if not isinstance(checkpoint.model_config, Namespace):
-        flags = {
-            **_flat(model.cfg),
-            **state["cfg"]["task"],
-            "_name": "transformer",
-            "arch": "transformer",
-            "task": "translation",
-        }
+        flags = {**_flat(model.cfg), **state["cfg"]["task"]}
+        flags |= {"_name": "transformer", "arch": "transformer", "task": "translation"}
     write_state({**state, "args": Namespace(**flags)}, scratch / "model.pt")
     FairseqConverter(str(scratch / "model.pt"), str(folder)).convert(str(scratch / "converted"))
     for path in (scratch / "converted").iterdir():

@@ -1,13 +1,13 @@
 """A checkpoint as stock fairseq would have written it."""
 
 from argparse import Namespace
-from dataclasses import fields
 from typing import Any
 
 from fairseq.models.fconv import FConvModel
 from fairseq.tasks.translation import TranslationConfig
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.checkpoints.files import STOCK_CRITERION, state_without_optimizer
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.flags import DocumentTranslationConfig
@@ -17,11 +17,8 @@ from fairseq_docnmt.models.presets import GIVEN
 from fairseq_docnmt.modules.allow_lists import STOCK_TRANSFORMER, unlisted_part_of_transformer
 from fairseq_docnmt.specification.framing import Framing
 
-_OUR_FLAGS = {field.name for field in fields(DocumentTranslationConfig)} - {
-    field.name for field in fields(TranslationConfig)
-}
+_OUR_FLAGS = DocumentTranslationConfig.__dataclass_fields__.keys() - TranslationConfig.__dataclass_fields__.keys()
 _OUR_FLAGS |= {"context_sides", "predict_target", "prev_weight", "next_weight", "context_weight", GIVEN}
-_CRITERION = "label_smoothed_cross_entropy"
 
 
 def stock_architecture(checkpoint: Checkpoint, model: Model) -> str:
@@ -60,27 +57,14 @@ def plain_state(checkpoint: Checkpoint, languages: Languages) -> dict[str, Any]:
     config = checkpoint.model_config
     if isinstance(config, Namespace):
         settings = {key: value for key, value in vars(config).items() if key not in _OUR_FLAGS and _is_plain(value)}
-        flags = {**settings, **task, "task": "translation", "criterion": _CRITERION, "user_dir": None, "arch": arch}
+        flags = settings | task | {"task": "translation", "criterion": STOCK_CRITERION, "user_dir": None, "arch": arch}
     else:
         flags = dict(checkpoint.state["cfg"]["model"])
     stored = {key: value for key, value in (checkpoint.state.get("cfg") or {}).items() if isinstance(value, dict)}
-    return {
-        "args": None,
-        "cfg": {
-            **stored,
-            "common": {**stored.get("common", {}), "user_dir": None},
-            "model": {**flags, "_name": arch},
-            "task": {"_name": "translation", **task},
-            "criterion": {"_name": _CRITERION, "sentence_avg": False},
-        },
-        "model": {
-            name: value for name, value in model.state_dict().items() if name.startswith(("encoder.", "decoder."))
-        },
-        "optimizer_history": [
-            {"criterion_name": "", "optimizer_name": "", "lr_scheduler_state": {}, "num_updates": checkpoint.updates}
-        ],
-        "extra_state": {"train_iterator": {"epoch": 1, "iterations_in_epoch": 0}},
-    }
+    stored["common"] = {**stored.get("common", {}), "user_dir": None}
+    stored |= {"model": {**flags, "_name": arch}, "task": {"_name": "translation", **task}}
+    weights = {name: value for name, value in model.state_dict().items() if name.startswith(("encoder.", "decoder."))}
+    return state_without_optimizer(stored, weights, checkpoint.updates)
 
 
 def _is_plain(value: object) -> bool:

@@ -35,9 +35,8 @@ def write_huggingface(checkpoint: Checkpoint, folder: Path) -> Family:
         for file in origin["files"].keys() & hub.SMALL_FILES:
             (scratch / file).write_bytes(origin["files"][file])
         family = _with_new_tokens(hub.open_family(scratch, str(checkpoint)), scratch, languages)
-        _set_languages(
-            family, scratch, Direction(languages.source.language, languages.output.language, origin["prompt"])
-        )
+        direction = Direction(languages.source.language, languages.output.language, origin["prompt"])
+        _set_languages(family, scratch, direction)
         family.tokenizer.save_pretrained(folder)
         for file in {hub.CONFIG, hub.GENERATION_CONFIG, *family.subword_files} & {
             path.name for path in scratch.iterdir()
@@ -98,9 +97,8 @@ def _set_languages(family: Family, folder: Path, direction: Direction) -> None:
     start, *forced = map(family.vocabulary(True).__getitem__, family.frame(direction).decoder_start)
     ids = {"decoder_start_token_id": start, **({"forced_bos_token_id": forced[0]} if forced else {})}
     for file in (hub.CONFIG, hub.GENERATION_CONFIG):
-        _update(
-            folder / file, ids if file == hub.GENERATION_CONFIG or not (folder / hub.GENERATION_CONFIG).exists() else {}
-        )
+        holds_ids = file == hub.GENERATION_CONFIG or not (folder / hub.GENERATION_CONFIG).exists()
+        _update(folder / file, ids if holds_ids else {})
     # An original in half precision would otherwise be loaded as one.
     _update(folder / hub.CONFIG, {key: "float32" for key in _read(folder / hub.CONFIG) if key.endswith("dtype")})
     for key in ("src_lang", "tgt_lang"):

@@ -54,10 +54,8 @@ def add_tokens(family: Family, folder: Path, tokens: Sequence[Sequence[str]], ch
     place = 1 + max(row for token, row in vocabulary.items() if token not in controls)
     if getattr(family.tokenizer, "separate_vocabs", False):  # The two share their ids for padding, which must stay.
         for is_target, name in enumerate(("vocab.json", "target_vocab.json")):
-            _write(
-                folder / name,
-                _inserted(family.vocabulary(bool(is_target)), tokens[is_target], family.rows(bool(is_target))),
-            )
+            vocabulary, rows = family.vocabulary(bool(is_target)), family.rows(bool(is_target))
+            _write(folder / name, _inserted(vocabulary, tokens[is_target], rows))
         place = max(family.rows(False), family.rows(True))
     elif hasattr(family.tokenizer, "backend_tokenizer"):
         stored = json.loads(family.tokenizer.backend_tokenizer.to_str())

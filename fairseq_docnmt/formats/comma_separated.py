@@ -34,7 +34,7 @@ def quoted_rows(path: Path, separator: str, *, strict: bool = True) -> Iterator[
 
 
 def _separator(path: Path) -> str:
-    """The one that shows a header, or else gives most rows two cells."""
+    """Return the separator that shows a header, or else gives most rows two cells."""
     samples = {mark: list(islice(quoted_rows(path, mark, strict=False), FIRST_ROWS)) for mark in _SEPARATORS}
     for mark, rows in samples.items():
         if header_among(rows) is not None:

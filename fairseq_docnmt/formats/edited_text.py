@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.text.language_names import language_code
-from fairseq_docnmt.text.lines import not_utf8
+from fairseq_docnmt.text.lines import not_utf8, refuse_lone_returns
 from fairseq_docnmt.text.passage import MAX_NESTING, Expand, Markup, Passage
 
 _BYTE_ORDER_MARK = "\ufeff"
@@ -115,8 +115,7 @@ def _decoded(content: bytes, name: str) -> str:
         text, bad_place = "", error.start
     if bad_place >= 0:
         raise not_utf8(name, content.count(b"\n", 0, bad_place) + 1, content[:4])
-    if "\n" not in text and text.rstrip().count("\r") > 1:
-        raise UserError(f"{name} ends its lines with CR alone. Convert it with `tr '\\r' '\\n'`.")
+    refuse_lone_returns(name, text)
     return text
 
 

@@ -25,7 +25,7 @@ class Heading(NamedTuple):
 
 
 def headings_of(cells: list[str]) -> dict[int, Heading]:
-    """By column, if the row is a header: it must tell at least two columns of text apart."""
+    """Return each column's heading, if the row is a header. A header must tell at least two columns of text apart."""
     found = {column: heading for column, cell in enumerate(cells) if (heading := _heading(cell))}
     if len(found) < 2:  # Otherwise `id` is a column of keys.
         found |= {column: Heading(cell, None, "id") for column, cell in enumerate(cells) if cell.lower() == "id"}
@@ -40,13 +40,12 @@ def document_column(cells: list[str]) -> int | None:
 
 
 def _heading(cell: str) -> Heading | None:
-    """From `fr`, `French (Canada)`, `Français`, `source_text` or `Target (pt-BR)`."""
+    """Read a cell such as `fr`, `French (Canada)`, `Français`, `source_text` or `Target (pt-BR)`."""
     if not cell or len(cell) > _LONGEST or cell[-1] in ".!?":
         return None
     outside = _IN_BRACKETS.sub(" ", cell).strip()
-    words = (
-        [outside] if _TAG.fullmatch(outside) else re.findall(r"\w+(?:-\w+)*", re.sub(r"_(?![A-Z]{2}\b)", " ", outside))
-    )
+    spaced = re.sub(r"_(?![A-Z]{2}\b)", " ", outside)
+    words = [outside] if _TAG.fullmatch(outside) else re.findall(r"\w+(?:-\w+)*", spaced)
     words = [word for word in words if word.lower() not in _FILLERS and not word.isdigit()]
     roles = [_ROLES[word.lower()] for word in words if word.lower() in _ROLES]
     rest = " ".join(word for word in words if word.lower() not in _ROLES)

@@ -32,7 +32,7 @@ _ENTITY = re.compile(r"(&(?:\w{2,32}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});?)")
 
 class Token(NamedTuple):
     kind: str
-    """start, empty, end, text or other."""
+    """The kind is start, empty, end, text or other."""
     start: int
     end: int
     name: str = ""
@@ -68,7 +68,7 @@ class _Tokenizer(HTMLParser):
 
 
 def tokens_of(text: str, offset: int = 0) -> Iterator[Token]:
-    """If the text ends inside a tag, a comment or a script, the last token is of the kind `unfinished`."""
+    """Split HTML into tokens. If it ends inside a tag, a comment or a script, the last one is `unfinished`."""
     parser = _Tokenizer(text, offset)
     try:
         parser.feed(text + " ")  # Or the parser waits for the rest of a final entity.
@@ -89,7 +89,7 @@ class _Element(NamedTuple):
 
 
 class Flow:
-    """Takes a file's text and tags in order. The caller or a block's tag ends each passage."""
+    """A flow takes a file's text and tags in order. The caller or a block's tag ends each passage."""
 
     def __init__(self, file: EditedText, escape: Callable[[str], str]) -> None:
         """`escape` is for the values of attributes, and for text unless `writer` is replaced."""
@@ -172,12 +172,8 @@ class Flow:
         asked = (attributes.get("translate") or "").lower()
         language = language_code(attributes.get("lang"))
         is_foreign = token.name != "html" and language not in (None, language_code(self.file.languages[0]))
-        if (
-            token.name in _KEPT
-            or asked == "no"
-            or is_foreign
-            or "notranslate" in (attributes.get("class") or "").split()
-        ):
+        is_excluded = asked == "no" or "notranslate" in (attributes.get("class") or "").split()
+        if token.name in _KEPT or is_excluded or is_foreign:
             return True
         return parent.is_kept and (asked != "yes" or self._code_depth is not None)
 

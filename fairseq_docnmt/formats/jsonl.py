@@ -36,11 +36,9 @@ def parse_record(line: str, path: str | Path, number: int) -> dict[str, Any]:
 
 
 def records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    return (
-        (number, parse_record(line, path, number))
-        for number, line in enumerate(read_raw_lines(path), 1)
-        if line.strip()
-    )
+    for number, line in enumerate(read_raw_lines(path), 1):
+        if line.strip():
+            yield number, parse_record(line, path, number)
 
 
 def document_id(record: dict[str, Any]) -> str | None:
@@ -48,7 +46,7 @@ def document_id(record: dict[str, Any]) -> str | None:
 
 
 def parts(path: Path) -> list[Part]:
-    """Those that any of the first records has, in the languages of the first."""
+    """Return the texts that any of the first records has, in the languages of the first."""
     found = [_texts(record, path) for _, record in islice(records(path), _RECORDS_THAT_NAME_THE_PARTS)]
     languages = {part.language for first in found[:1] for part in first}
     present = (part for texts in found for part, text in texts.items() if text is not None)
@@ -64,7 +62,7 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
 
 
 def record_by_record(readers: Sequence[Iterator[Segment]], path: Path) -> Iterator[Sequence[Segment]]:
-    """Texts of the same records, side by side. A record whose texts differ in their lines is one segment."""
+    """Yield texts of the same records side by side. A record whose texts differ in their lines is one segment."""
     joined = 0
     by_record = [(list(segments) for _, segments in groupby(reader, lambda s: s.record)) for reader in readers]
     for texts in zip(*by_record, strict=True):
@@ -78,7 +76,7 @@ def record_by_record(readers: Sequence[Iterator[Segment]], path: Path) -> Iterat
 
 
 def write(path: Path, part: Part, translations: Iterator[str], language: str, output: IO[str]) -> None:
-    """Each record with a `hypothesis` that has its source's line breaks."""
+    """Write each record with a `hypothesis` that has its source's line breaks."""
     for _, record, lines in _lines(path, part):
         is_blank = not any(map(str.strip, lines))
         text = next(translations) if is_blank else "\n".join(line.strip() and next(translations) for line in lines)
@@ -103,18 +101,13 @@ def _lines(path: Path, part: Part) -> Iterator[tuple[int, dict[str, Any], list[s
 def _texts(record: dict[str, Any], path: Path) -> dict[Part, str | None]:
     in_id, is_wmt_id, _ = (document_id(record) or "").partition("_#_")
     named = pair_in(str(record.get("lp") or (in_id if is_wmt_id else "")))
-    source, target = (
-        str(record.get(field) or fallback or "") or None
-        for field, fallback in zip(
-            ("src_lang", "tgt_lang"), named if all(named) else pair_in(plain_name(path)), strict=True
-        )
-    )
-    texts = {
-        Part(role, source if role == SOURCE else target, field): record.get(field)
-        for role in _FIELDS
-        for field in _FIELDS[role]
-        if field in record
-    }
+    named = named if all(named) else pair_in(plain_name(path))
+    source = str(record.get("src_lang") or named[0] or "") or None
+    target = str(record.get("tgt_lang") or named[1] or "") or None
+    texts = {}
+    for role, fields in _FIELDS.items():
+        for field in filter(record.__contains__, fields):
+            texts[Part(role, source if role == SOURCE else target, field)] = record[field]
     for name, reference in record["refs"].items() if isinstance(record.get("refs"), dict) else ():
         texts[Part(REFERENCE, target, name)] = reference.get("ref") if isinstance(reference, dict) else reference
     by_language = record["translation"] if isinstance(record.get("translation"), dict) else record
@@ -122,11 +115,5 @@ def _texts(record: dict[str, Any], path: Path) -> dict[Part, str | None]:
     return {part: text for part, text in texts.items() if isinstance(text, str | None)}
 
 
-FORMAT = Format(
-    endings=(".jsonl",),
-    start=rb'\{\s*"[^\n]*\b(doc_?id|document_id|src_text|hypothesis)"\s*:|\{\s*"(doc_?id|src_text|hypothesis)"',
-    parts=parts,
-    read=read,
-    write=write,
-    is_bilingual=True,
-)
+_START = rb'\{\s*"[^\n]*\b(doc_?id|document_id|src_text|hypothesis)"\s*:|\{\s*"(doc_?id|src_text|hypothesis)"'
+FORMAT = Format(endings=(".jsonl",), start=_START, parts=parts, read=read, write=write, is_bilingual=True)

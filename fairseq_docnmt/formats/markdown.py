@@ -15,7 +15,7 @@ from fairseq_docnmt.text.placeholders import TEMPLATE
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(?![ \t]*\r?\n)(?:.*\n)*?(?:\1|\.\.\.)[ \t]*(?:\r?\n|\Z)")
 _READ_AS_A_WHOLE = re.compile(rf"{TEMPLATE}|(?<=://)[^\s<>()\[\]`|\\&\"']*[^\W_]")
-"""Templates and bare URLs, whose signs CommonMark would take for markup."""
+"""Templates and bare URLs are masked, since CommonMark would take their signs for markup."""
 _OWN_LINE = re.compile(r"[ \t>]*(?:\{[:%]|:::|!!!)")
 _PAIRS = ("Emphasis", "Strong", "Strikethrough", "Link")
 
@@ -162,10 +162,8 @@ class _Reader:
         findings = list(self.file.findings.values())
         for anchor, number in self._headings.items():
             if f"#{anchor}" in self._anchors_used and number < len(findings):
-                message = (
-                    f"a link points to #{anchor}, which a renderer makes from this heading's words; give it that id"
-                )
-                findings[number].append(Finding("moved-anchor", message))
+                problem = f"a link points to #{anchor}, which a renderer makes from this heading's words"
+                findings[number].append(Finding("moved-anchor", f"{problem}; give it that id"))
 
 
 class _Text(NamedTuple):

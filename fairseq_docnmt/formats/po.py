@@ -13,7 +13,7 @@ import polib
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Format, Part, Segment
-from fairseq_docnmt.text.language_names import language_of_file
+from fairseq_docnmt.text.language_names import language_code, tag_of_file
 from fairseq_docnmt.text.lines import read_raw_lines
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
 from fairseq_docnmt.text.placeholders import PRINTF
@@ -30,7 +30,7 @@ _PLURAL_FORMS = re.compile(r"nplurals\s*=\s*(\d\d?)\s*;\s*plural\s*=\s*([^;]+)")
 
 class _String(NamedTuple):
     written: str
-    """Its lines joined, with their escapes."""
+    """The string's lines, joined, with their escapes."""
     start: int
     end: int
 
@@ -40,7 +40,7 @@ class _Entry:
     comments: list[re.Match[str]] = field(default_factory=list)
     strings: dict[str, _String] = field(default_factory=dict)
     start: int = 0
-    """Of its first keyword's line."""
+    """The place at which the line of its first keyword starts."""
 
     @property
     def flags(self) -> str:
@@ -60,8 +60,8 @@ class _Entry:
 
 def parts(path: Path) -> list[Part]:
     fields = _fields(_header(_entries_in(path)))
-    source, target = fields.get("X-Source-Language"), fields.get("Language") or language_of_file(path)
-    return [Part(SOURCE, source or None), Part(REFERENCE, target)]
+    target = fields.get("Language") or language_code(tag_of_file(path, FORMAT.endings))
+    return [Part(SOURCE, fields.get("X-Source-Language") or None), Part(REFERENCE, target)]
 
 
 def read(path: Path, part: Part) -> Iterator[Segment]:

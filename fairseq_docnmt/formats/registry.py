@@ -4,39 +4,23 @@ import atexit
 import re
 import shutil
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.formats import (
-    comma_separated,
-    html,
-    iwslt_tags,
-    jsonl,
-    markdown,
-    mteval,
-    plain,
-    po,
-    sgml,
-    subtitles,
-    tmx,
-    tsv,
-    wmt_xml,
-    xliff,
-    xlsx,
-)  # fmt: skip
+from fairseq_docnmt.formats import plain, tsv
 from fairseq_docnmt.formats.format import Format, ParsedFile
 from fairseq_docnmt.formats.xml_reading import root_name
 from fairseq_docnmt.text.lines import OPENERS, display_name, ending_of, is_stream, open_binary, plain_name, stream_of
 
-FORMATS = (
-    *(tmx.FORMAT, tsv.FORMAT, jsonl.FORMAT, comma_separated.FORMAT, xlsx.FORMAT, xliff.FORMAT, po.FORMAT),
-    *(sgml.FORMAT, iwslt_tags.FORMAT, wmt_xml.FORMAT, mteval.FORMAT),
-    *(markdown.FORMAT, html.FORMAT, subtitles.SUBRIP, subtitles.WEBVTT),
-)
-"""A prefix looks for bilingual files in this order."""
+_MODULES = "tmx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles"
+FORMATS: list[Format] = []
+"""Each `Format` that one of those modules defines. A prefix looks for bilingual files in this order."""
+for _name in _MODULES.split():
+    FORMATS += [each for each in vars(import_module(f"{__package__}.{_name}")).values() if isinstance(each, Format)]
 MAX_WHOLE_BYTES = 20_000_000
 _XML = ".xml"
-_BY_ENDING = {ending: each for each in FORMATS for ending in each.endings}
+BY_ENDING = {ending: each for each in FORMATS for ending in each.endings}
 _BY_ROOT = {root: each for each in FORMATS for root in each.roots}
 _XML_START = rf"<(\?xml\s|!doctype tmx|({'|'.join(_BY_ROOT)})[\s>])".encode()
 
@@ -76,14 +60,13 @@ def recognise(path: Path) -> tuple[Path, Format]:
         return path, _by_start(start) or plain.FORMAT
     root = root_name(path)
     if root not in _BY_ROOT:
-        raise UserError(
-            f"{path} is XML with the root <{root}>. Give WMT's <dataset>, IWSLT's <mteval>, <tmx> or <xliff>."
-        )
+        known = "WMT's <dataset>, IWSLT's <mteval>, <tmx> or <xliff>"
+        raise UserError(f"{path} is XML with the root <{root}>. Give {known}.")
     return path, _BY_ROOT[root]
 
 
 def _named_by(path: str | Path) -> Format:
-    return _BY_ENDING.get(ending_of(path), plain.FORMAT)
+    return BY_ENDING.get(ending_of(path), plain.FORMAT)
 
 
 def _by_start(start: bytes) -> Format | None:

@@ -52,7 +52,7 @@ def _tag(name: str, attributes: dict[str, str]) -> str:
 
 
 def _walk(path: Path) -> Iterator[tuple[_Token, Part, Document | None]]:
-    """Each token, with the part and the document that it lies in."""
+    """Yield each token, with the part and the document that it lies in."""
     test_set, part, document = _Token("", ""), Part(), None
     counts: dict[Part, int] = {}
     for token in _tokens(path):
@@ -106,10 +106,5 @@ def _unclosed(path: Path, number: int) -> UserError:
     return UserError(f"{path}, line {number}: this <seg> is never closed. Add its </seg>, or get the whole file.")
 
 
-FORMAT = Format(
-    endings=(".sgm", ".sgml"),
-    start=rb"<((src|ref|tst)set[\s>]|doc\s[^>]*>\s*<(p|hl|seg)\b)",
-    parts=parts,
-    read=read,
-    write=write,
-)
+_START = rb"<((src|ref|tst)set[\s>]|doc\s[^>]*>\s*<(p|hl|seg)\b)"
+FORMAT = Format(endings=(".sgm", ".sgml"), start=_START, parts=parts, read=read, write=write)

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from fairseq_docnmt.text.lines import plain_name
 logger = logging.getLogger(__name__)
 
 FIRST_ROWS = 200
-"""They show how a table is laid out."""
+"""So many rows show how a table is laid out."""
 _ROWS_ABOVE_A_HEADER = 12
 
 
@@ -30,14 +31,14 @@ class Cells(NamedTuple):
 
 
 Sheets = Iterator[tuple[str, Iterator[Cells]]]
-"""Each with its name for messages."""
+"""A table's sheets, each with its name for messages."""
 
 
 @dataclass(eq=False)
 class _Sheet:
     name: str
     rows: Iterator[Cells]
-    """Those below any title and header."""
+    """The rows below any title and header."""
     columns: dict[int, Heading]
     header: Cells | None = None
     titles: list[Cells] = field(default_factory=list)
@@ -68,54 +69,55 @@ class _Sheet:
 
 def table_format(sheets: Callable[[Path], Sheets], *endings: str) -> Format:
     """Make a format from the reader of its cells."""
-    reader = _Reader(sheets)
-    return Format(endings=endings, parts=reader.parts, read=reader.read, is_bilingual=True, is_from_translators=True)
+    parts, read = partial(_parts_of_file, sheets), partial(_read, sheets)
+    return Format(endings=endings, parts=parts, read=read, is_bilingual=True, is_from_translators=True)
 
 
-@dataclass(frozen=True)
-class _Reader:
-    sheets: Callable[[Path], Sheets]
+def _parts_of_file(sheets: Callable[[Path], Sheets], path: Path) -> list[Part]:
+    used, others = _sorted_out(sheets(path))
+    for sheet in used:
+        if sheet.titles:
+            logger.warning(f"{sheet.name}: left out {len(sheet.titles)} rows above the table, as its title")
+    for sheet in others:
+        logger.warning(f"{sheet.name} is left out: it does not have the columns of {used[0].name}")
+    return list(_parts(used[0], path)) if used else []
 
-    def parts(self, path: Path) -> list[Part]:
-        sheets, others = self._sheets(path)
-        for sheet in sheets:
-            if sheet.titles:
-                logger.warning(f"{sheet.name}: left out {len(sheet.titles)} rows above the table, as its title")
-        for sheet in others:
-            logger.warning(f"{sheet.name} is left out: it does not have the columns of {sheets[0].name}")
-        return list(_parts(sheets[0], path)) if sheets else []
 
-    def read(self, path: Path, part: Part) -> Iterator[Segment]:
-        sheets, _ = self._sheets(path)
-        heading = _parts(sheets[0], path)[part]
-        for sheet in sheets:
-            yield from [Segment("")] * (sheet is not sheets[0])
-            yield from sheet.segments(sheet.column_of(heading) or 0)
+def _read(sheets: Callable[[Path], Sheets], path: Path, part: Part) -> Iterator[Segment]:
+    used, _ = _sorted_out(sheets(path))
+    heading = _parts(used[0], path)[part]
+    for sheet in used:
+        if sheet is not used[0]:
+            yield Segment("")
+        yield from sheet.segments(sheet.column_of(heading) or 0)
 
-    def _sheets(self, path: Path) -> tuple[list[_Sheet], list[_Sheet]]:
-        """Those with the columns of the first that has a header, and the rest."""
-        found = list(filter(None, (_laid_out(name, rows) for name, rows in self.sheets(path))))
-        if not found:
-            return [], []
-        first = max(found, key=lambda sheet: (sheet.header is not None, len(sheet.columns) == 2))
-        if first.header is None:
-            if len(first.columns) > 2:
-                raise _too_wide(
-                    first.name, next(row for row in first.rows if set(row.filled) - set(list(first.columns)[:2])), None
-                )
-            return [first], [sheet for sheet in found if sheet is not first]
-        alike = [sheet for sheet in found if sheet.header and None not in map(sheet.column_of, first.columns.values())]
-        return [first, *(s for s in alike if s is not first)], [sheet for sheet in found if sheet not in alike]
+
+def _sorted_out(sheets: Sheets) -> tuple[list[_Sheet], list[_Sheet]]:
+    """Return the sheets with the columns of the first that has a header, and the rest."""
+    found = list(filter(None, starmap(_laid_out, sheets)))
+    if not found:
+        return [], []
+    first = max(found, key=lambda sheet: (sheet.header is not None, len(sheet.columns) == 2))
+    used = [first]
+    if first.header:
+        alike = (sheet for sheet in found if sheet.header and None not in map(sheet.column_of, first.columns.values()))
+        used += [sheet for sheet in alike if sheet is not first]
+    elif len(first.columns) > 2:
+        two = set(list(first.columns)[:2])
+        raise _too_wide(first.name, next(row for row in first.rows if set(row.filled) - two), None)
+    return used, [sheet for sheet in found if sheet not in used]
 
 
 def header_among(rows: list[Cells]) -> int | None:
-    """The place of the header. Rows above it are narrower than it, or an empty row lies between."""
+    """Return the place of the header, if any. Rows above it are narrower than it, or an empty row lies between."""
     for place, row in enumerate(rows[:_ROWS_ABOVE_A_HEADER]):
         widths = [len(above.filled) for above in rows[:place]]
-        is_under_titles = (
-            not widths or max(widths) < len(row.filled) or (widths[-1] == 0 and sum(map(bool, widths)) <= 3)
-        )
-        if len(row.filled) > 1 and is_under_titles and headings_of(row.cells):
+        is_set_apart = widths[-1:] == [0] and sum(map(bool, widths)) <= 3
+        if (
+            len(row.filled) > 1
+            and (max(widths, default=0) < len(row.filled) or is_set_apart)
+            and headings_of(row.cells)
+        ):
             return place
     return None
 
@@ -158,12 +160,10 @@ def _parts(sheet: _Sheet, path: Path) -> dict[Part, Heading]:
 
 
 def _too_wide(name: str, row: Cells, header: Cells | None) -> UserError:
+    quotes = "quotes around a cell that holds the separator"
     if header:
-        return UserError(
-            f"{name}, line {row.line}: more columns than its header has. Put quotes around a cell that holds the "
-            "separator, or give the column a heading."
-        )
-    return UserError(
-        f"{name}, line {row.line}: more than two columns. Put a header above them that names the languages of the two "
-        "to read, or `source` and `target`; and quotes around a cell that holds the separator."
-    )
+        problem, cure = "more columns than its header has", f"Put {quotes}, or give the column a heading."
+    else:
+        names = "the languages of the two to read, or `source` and `target`"
+        problem, cure = "more than two columns", f"Put a header above them that names {names}; and {quotes}."
+    return UserError(f"{name}, line {row.line}: {problem}. {cure}")

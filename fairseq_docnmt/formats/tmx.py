@@ -30,7 +30,7 @@ def parts(path: Path) -> list[Part]:
 
 
 def every_variety(part: Part) -> Part:
-    """The part that takes `en`, `en-US` and `en-GB` alike."""
+    """Return the part that takes `en`, `en-US` and `en-GB` alike."""
     return Part(part.role, language_code(part.language))
 
 

@@ -24,7 +24,7 @@ def sheets(path: Path) -> Sheets:
 
 
 def has_header(path: Path) -> bool:
-    """Spreadsheets end the names of such files in .txt."""
+    """Whether a header names the file's columns. Spreadsheets end the names of such files in .txt."""
     return header_among(list(islice(_typed_rows(path), FIRST_ROWS))) is not None
 
 
@@ -47,7 +47,7 @@ def _is_from_a_spreadsheet(lines: list[str]) -> bool:
 
 
 def _typed_rows(path: Path) -> Iterator[Cells]:
-    """Quotes are text, but for those around a field in which they are doubled."""
+    """Yield rows whose quotes are text, except those around a field in which quotes are doubled."""
 
     def unquoted(field: str) -> str:
         quoted = _QUOTED.fullmatch(field) if '""' in field else None

@@ -16,7 +16,7 @@ def parts(path: Path) -> list[Part]:
 
 
 def read(path: Path, part: Part) -> Iterator[Segment]:
-    """One segment for each of the source's. One that `part` lacks, as in a test suite, is blank."""
+    """Yield one segment for each of the source's. One that `part` lacks, as in a test suite, is blank."""
     for number, element in enumerate(units(path, "doc"), 1):
         texts, document = _texts(element), Document(element.get("id"), number)
         own = _segments(texts.get(part))
@@ -31,7 +31,7 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
 
 
 def write(path: Path, part: Part, translations: Iterator[str], language: str, output: IO[str]) -> None:
-    """WMT's form for a submission: the source, and our output in place of any others."""
+    """Write WMT's form for a submission: the source, and our output in place of any others."""
     root = whole_tree(path)
     for document in list(root.iter("{*}doc")):
         texts = _texts(document)

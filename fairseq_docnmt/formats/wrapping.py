@@ -11,7 +11,7 @@ _SPACE = re.compile(r"(?<![«\s])(\s+)(?![\s?!;:»–—-])")
 
 
 def wrapped(text: str, width_of: Callable[[str], int], limit: int) -> list[str]:
-    """As few lines as possible, of about the same width."""
+    """Break text into as few lines as possible, of about the same width."""
     words: list[str] = []
     for number, part in enumerate(_SPACE.split(text.strip())):
         if number % 2 == 0:

@@ -13,6 +13,7 @@ from fairseq_docnmt.formats.xml_reading import NOT_IN_XML, Budget, is_a_break
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
 
 _START_TAG = re.compile(r"""<[^\s/>]+(?:\s+[^\s=]+\s*=\s*(?:"[^"]*"|'[^']*'))*(?P<closing>\s*/?>)""")
+_BLOCK_BYTES = 1 << 20  # expat reads an unfinished tag again with each block.
 _UNITS = ("trans-unit", "unit")
 _WRAPPING = ("g", "pc", "mrk")
 _HALVES = dict.fromkeys(("bx", "bpt", "sc", "sm"), Role.OPEN) | dict.fromkeys(("ex", "ept", "ec", "em"), Role.CLOSE)
@@ -66,7 +67,7 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
 
 def _units(path: Path) -> Iterator[Element]:
     budget = Budget(path)
-    for element in elements(budget.blocks(), str(path), _UNITS, None):
+    for element in elements(budget.blocks(_BLOCK_BYTES), str(path), _UNITS, None):
         if element.name in _UNITS:
             budget.in_unit = 0
             yield element

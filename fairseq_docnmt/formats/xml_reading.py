@@ -3,7 +3,7 @@
 import html
 import html.entities
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,7 +24,7 @@ _BREAK = re.compile(
     r"""|\\(n|t|tab|line|par)\b|\\[nt]$|&(nbsp|#0*(9|10|13|160)|#x0*(9|a|d|a0));|^\s+$|["'][\t\n\r\xa0]+["']""",
     re.IGNORECASE,
 )
-"""In a code's type or in the markup that it stands for."""
+"""The signs of a break, in a code's type or in the markup that it stands for."""
 _SAFE = {"resolve_entities": False, "no_network": True, "load_dtd": False, "remove_comments": True, "remove_pis": True}
 
 
@@ -41,34 +41,23 @@ class Budget:
         if self.in_unit > MAX_UNIT_BYTES:
             raise UserError(f"{self.path} has a document of more than {MAX_UNIT_BYTES:,} bytes of markup. Split it.")
         if self.total > self.limit:
-            raise UserError(
-                f"{self.path} grows more than {MAX_EXPANSION} times when decompressed. If that is right, decompress it first."
-            )
+            cure = "If that is right, decompress it first."
+            raise UserError(f"{self.path} grows more than {MAX_EXPANSION} times when decompressed. {cure}")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(read_raw_lines(self.path), 1):
             self.spend(len(line) + 1)
             yield number, line
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self, size: int) -> Iterator[bytes]:
         with open_binary(self.path) as file:
-            while block := file.read(1 << 20):
+            while block := file.read(size):
                 self.spend(len(block))
                 yield block
 
 
-class _Metered:
-    def __init__(self, file: IO[bytes], spend: Callable[[int], None]) -> None:
-        self.file, self.spend = file, spend
-
-    def read(self, size: int) -> bytes:
-        block = self.file.read(size)
-        self.spend(len(block))
-        return block
-
-
 def unescape(text: str) -> str:
-    """Only whole entities: a bare ampersand, as in AT&T or `&copy=1`, is text."""
+    """Replace whole entities only. A bare ampersand, as in AT&T or `&copy=1`, is text."""
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]) if is_entity(entity[0]) else entity[0], text)
 
 
@@ -81,7 +70,7 @@ def root_name(path: Path) -> str:
 
 
 def units(path: Path, *names: str) -> Iterator[Any]:
-    """Each whole element of these names, which is then forgotten. Its ancestors keep their attributes."""
+    """Yield each whole element of these names, and then forget it. Its ancestors keep their attributes."""
     budget = Budget(path)
     for element in _parse(path, budget, events=("end",), tag=[f"{{*}}{name}" for name in names]):
         yield element
@@ -103,13 +92,12 @@ def write_tree(root: Any, output: IO[str]) -> None:
 
 
 def text_of(segment: Any, path: Path, skipped: tuple[str, ...] = ()) -> str:
-    """Inline elements keep their text, but for the `skipped` ones. Of those, a line break or a tab leaves a space."""
+    """Return an element's text without the `skipped` codes. One for a line break or a tab leaves a space."""
     pieces = [segment.text or ""]
     for child in segment:
         if child.tag is etree.Entity:
-            raise UserError(
-                f"{path}, line {segment.sourceline}: the entity {child.text} is not expanded. Write its text in its place."
-            )
+            place = f"{path}, line {segment.sourceline}"
+            raise UserError(f"{place}: the entity {child.text} is not expanded. Write its text in its place.")
         if local_name(child) not in skipped:
             pieces.append(text_of(child, path, skipped))
         elif is_a_break(child.attrib, "".join(child.itertext())):
@@ -134,11 +122,14 @@ def local_name(element: Any) -> str:
 
 
 def _parse(path: Path, budget: Budget, **options: Any) -> Iterator[Any]:
-    with open_binary(path) as file:
-        try:
-            yield from (element for _, element in etree.iterparse(_Metered(file, budget.spend), **options, **_SAFE))
-        except (etree.LxmlError, UnicodeError) as error:
-            raise UserError(
-                f"{path} is not well-formed XML: {normalize(str(getattr(error, 'msg', error)))}. Mend it or, if it is SGML with bare "
-                "ampersands, end its name in .sgm."
-            ) from None
+    parser = etree.XMLPullParser(**options, **_SAFE)
+    try:
+        for block in budget.blocks(1 << 15):
+            parser.feed(block)
+            yield from (element for _, element in parser.read_events())
+        parser.close()
+    except (etree.LxmlError, UnicodeError) as error:
+        reason = normalize(str(getattr(error, "msg", error)))
+        cure = "Mend it or, if it is SGML with bare ampersands, end its name in .sgm."
+        raise UserError(f"{path} is not well-formed XML: {reason}. {cure}") from None
+    yield from (element for _, element in parser.read_events())

@@ -11,17 +11,17 @@ from fairseq_docnmt.text.passage import MARK
 from fairseq_docnmt.text.words import WORD, Span, word_spans
 
 WordScorer = Callable[[Sequence[str], Sequence[str]], list[list[float]] | None]
-"""Takes sources, and a translation up to the end of each of its words. Gives each word's log-probability under each
-source, or None if the model cannot take them."""
+"""A scorer takes sources, and a translation up to the end of each of its words. It gives each word's log-probability
+under each source, or None if the model cannot take them."""
 
 _MOST_EVIDENCE = 4.0
-"""In nats."""
+"""The most that the model's scores count for one word, in nats."""
 _SAME_WORD, _SAME_MARK, _SAME_PLACE, _DOUBT = 3.0, 100.0, 0.5, 0.5
 _MOST_SCORED_SPANS = 64
 
 
 def evidence(source: str, spans: Sequence[Span], target: str, scorer: WordScorer | None) -> list[list[float]]:
-    """For each span and each word of `target`, a number that is positive if the word belongs to the span."""
+    """Return, for each span and each word of `target`, a number that is positive if the word belongs to the span."""
     words = word_spans(target)
     parts = [(source[start:end], f"{source[:start]} {source[end:]}") for start, end in spans]
     log_probs = None
@@ -47,7 +47,7 @@ def evidence(source: str, spans: Sequence[Span], target: str, scorer: WordScorer
 
 
 def best_run(weights: Sequence[float], free: Sequence[int], longest: int | None = None) -> tuple[float, Span]:
-    """The highest sum of adjacent words among `free`, and their range. It has at least one word."""
+    """Return the highest sum of adjacent words among `free`, and their range. It has at least one word."""
     totals = [0.0, *accumulate(weights)]
     best, first = (-float("inf"), (0, 0)), 0
     for number, place in enumerate(free):
@@ -60,6 +60,6 @@ def best_run(weights: Sequence[float], free: Sequence[int], longest: int | None 
 
 
 def best_cut(weights: Sequence[float], places: Sequence[int], bonus: Callable[[int], float] = lambda _: 0.0) -> int:
-    """The place that leaves the most evidence before it, given the weights of all that precedes a point."""
+    """Return the place that leaves the most evidence before it, given the weights of all that precedes a point."""
     totals = [0.0, *accumulate(weights)]
     return max(places, key=lambda place: totals[place] + bonus(place))

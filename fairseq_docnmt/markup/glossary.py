@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,25 +25,27 @@ _SAME_SIGNS = str.maketrans("’‘‐‑", "''--")
 
 
 class _Phrase:
-    """Matches whole words. A word in lower case also matches with capitals, and any word in its plural."""
+    """A phrase matches whole words. A word in lower case also matches with capitals, and any in its plural."""
 
     def __init__(self, text: str, language: str) -> None:
         self.words = _TOKEN.findall(text.translate(_SAME_SIGNS))
         self.forms = [{word, *plurals_of(word, language)} for word in self.words]
 
     def matches(self, words: Sequence[str], any_case: bool) -> bool:
-        return len(words) == len(self.words) and all(
-            word in forms or any(word in (form[0].upper() + form[1:], form.upper()) for form in forms)
-            or (any_case and word.casefold() in map(str.casefold, forms))
-            for word, forms in zip(words, self.forms, strict=True)
-        )  # fmt: skip
+        if len(words) != len(self.words):
+            return False
+        for word, forms in zip(words, self.forms, strict=True):
+            is_cased = any(word in (form, form[0].upper() + form[1:], form.upper()) for form in forms)
+            if not (is_cased or (any_case and word.casefold() in map(str.casefold, forms))):
+                return False
+        return True
 
 
 @dataclass(frozen=True)
 class Term:
     source: str
     targets: tuple[str, ...]
-    """Any of them will do. The first is the one that is put in."""
+    """Any of the targets will do. The first is the one that is put in."""
 
 
 class Occurrence(NamedTuple):
@@ -53,6 +56,8 @@ class Occurrence(NamedTuple):
 
 
 class Glossary:
+    """Source terms with their targets, indexed by their first word."""
+
     def __init__(
         self, pairs: Iterable[tuple[str, str]], source_language: str | None, target_language: str | None
     ) -> None:
@@ -68,7 +73,7 @@ class Glossary:
 
     @classmethod
     def load(cls, given: GlossarySource, source_language: str | None, target_language: str | None) -> "Glossary":
-        """From a table of two columns, or a mapping. A language that is None is the file's, if it names one."""
+        """Read a table of two columns, or a mapping. A language that is None is the file's, if it names one."""
         if isinstance(given, Mapping):
             return cls(_checked(given.items(), "The glossary"), source_language, target_language)
         texts = texts_in(given, needs_pairs=True)
@@ -81,14 +86,13 @@ class Glossary:
         return cls(_checked(rows, str(given)), source_language or source.language, target_language or target.language)
 
     def find(self, sentence: str, any_case: bool = False) -> list[Occurrence]:
-        """Where terms overlap, the longest wins, and then the one that is spelled as in the sentence."""
+        """Return a sentence's terms. Of two that overlap, the longer wins, and then the one that is spelled alike."""
         words, spans = _tokens(sentence)
-        found = [
-            (place, len(phrase.words), phrase, term)
-            for place, word in enumerate(words)
-            for phrase, term in self._by_first_word.get(word.casefold(), ())
-            if phrase.matches(words[place : place + len(phrase.words)], any_case)
-        ]
+        found = []
+        for place, word in enumerate(words):
+            for phrase, term in self._by_first_word.get(word.casefold(), ()):
+                if phrase.matches(words[place : place + len(phrase.words)], any_case):
+                    found.append((place, len(phrase.words), phrase, term))
         taken: set[int] = set()
         occurrences = []
         for place, size, phrase, term in sorted(found, key=lambda f: (-f[1], f[0], _distance(words[f[0] :], f[2]))):
@@ -102,27 +106,24 @@ class Glossary:
         return sorted(occurrences, key=lambda occurrence: occurrence.span)
 
     def check(self, due: Sequence[Occurrence], translation: str) -> tuple[list[Occurrence], list[Span]]:
-        """The occurrences that a translation lacks, and where it has the others. Each needs words of its own."""
+        """Return the terms that a translation lacks, and where it has the others. Each needs words of its own."""
         words, spans = _tokens(translation)
         missing, found = [], []
         taken: set[int] = set()
         for occurrence in sorted(due, key=lambda occurrence: (-len(occurrence.term.targets[0]), occurrence.span)):
             phrases = [_Phrase(target, self._target_language) for target in occurrence.term.targets]
-            runs = (
-                run
-                for phrase in phrases
-                for run in (range(place, place + len(phrase.words)) for place in range(len(words)))
-                if taken.isdisjoint(run) and phrase.matches(words[run.start : run.stop], False)
-            )
-            if run := next(runs, None):
-                taken.update(run)
-                found.append((spans[run[0]][0], spans[run[-1]][1]))
+            for phrase, place in product(phrases, range(len(words))):
+                run = range(place, place + len(phrase.words))
+                if taken.isdisjoint(run) and phrase.matches(words[run.start : run.stop], False):
+                    taken.update(run)
+                    found.append((spans[run[0]][0], spans[run[-1]][1]))
+                    break
             else:
                 missing.append(occurrence)
         return missing, found
 
     def share_in(self, sources: Sequence[str], translations: Sequence[str]) -> float | None:
-        """The percentage of the terms due that appear. None if none is due."""
+        """Return the percentage of the terms due that appear, or None if none is due."""
         counts: Counter[str] = Counter()
         for source, translation in zip(sources, translations, strict=True):
             due = self.find(source)
@@ -147,13 +148,9 @@ def _checked(rows: Iterable[tuple[str, str]], name: str) -> Iterator[tuple[str, 
         if not (source or target):
             continue
         if not (source and target):
-            raise UserError(
-                f"{name}: `{source or target}` has nothing in its other column. Fill the row in, or remove it."
-            )
+            raise UserError(f"{name}: `{source or target}` has nothing in its other column. Fill it in, or remove it.")
         if max(len(source), len(target)) > MAX_TERM_LENGTH:
-            raise UserError(
-                f"{name}: `{source[:40]}…` is too long for a term. The limit is {MAX_TERM_LENGTH} characters."
-            )
+            raise UserError(f"{name}: `{source[:40]}…` is too long for a term: over {MAX_TERM_LENGTH} characters.")
         if (count := count + 1) > MAX_TERMS:
             raise UserError(f"{name} has more than {MAX_TERMS:,} terms. Keep those of the text's field.")
         yield source, target

@@ -12,10 +12,8 @@ from fairseq_docnmt.text.passage import MARK, Passage, Role
 from fairseq_docnmt.text.words import UNSPACED, WORD, Span, word_spans
 
 _AFTER_PUNCTUATION, _BALANCE = 2.0, 4.0
-_SIGNS_BEFORE, _SIGNS_AFTER = (
-    re.compile(r"(?:[«“\"(\[¿¡]\s?)+$"),
-    re.compile(r"(?:\s?[^\w\s«“(\[¿¡])+?(?=\s+[\w\"«“(\[]|\s*$)"),
-)
+_SIGNS_BEFORE = re.compile(r"(?:[«“\"(\[¿¡]\s?)+$")
+_SIGNS_AFTER = re.compile(r"(?:\s?[^\w\s«“(\[¿¡])+?(?=\s+[\w\"«“(\[]|\s*$)")
 _BETWEEN_WORDS = re.compile(r"(?<![«“(\[\s])\s+(?![\s?!;:»”)\]%])")
 
 
@@ -31,7 +29,7 @@ class _Node:
     end: int
     opening: str = ""
     closing: str = ""
-    """Empty for cuts, whose marks and spaces are all in `opening`."""
+    """The closing tag is empty for cuts, whose marks and spaces are all in `opening`."""
     children: list["_Node"] = field(default_factory=list)
 
     @property
@@ -45,7 +43,7 @@ class TagTree:
     def __init__(self, marked: str, passage: Passage) -> None:
         self.marked, self.passage, self.root = marked, passage, _Node(0, 0)
         self.text = self._parse(marked) if MARK.search(marked) else marked
-        """It keeps the marks that stand for words."""
+        """The sentence without its tags. It keeps the marks that stand for words."""
         self.root.end = len(self.text)
 
     def _parse(self, marked: str) -> str:
@@ -75,7 +73,7 @@ class TagTree:
         return text
 
     def place(self, target: str, scorer: WordScorer | None) -> str:
-        """`target` with the tags."""
+        """Return a translation with the sentence's tags on the matching words."""
         if not self.root.children:
             return target
         marked = _Placement(self, target, scorer).fill(self.root, 0, len(target))
@@ -84,7 +82,7 @@ class TagTree:
         return marked
 
     def _nesting(self, marked: str) -> dict[str, set[str]]:
-        """For each mark that stands for a word, the tags that have opened or closed before it without their partners."""
+        """Return, for each mark that stands for a word, the tags before it whose partners are not before it."""
         found, unpaired = {}, set[str]()
         for character in MARK.findall(marked):
             if (mark := self.passage.marks[character]).role is Role.WORD:
@@ -106,7 +104,7 @@ class _Placement:
         self.weights = dict(zip(spans, evidence(self.source, list(spans.values()), target, scorer), strict=True))
 
     def fill(self, parent: _Node, start: int, end: int) -> str:
-        """A range of the translation, with all that `parent` holds."""
+        """Return a range of the translation, with all that `parent` holds."""
         parts, cuts = [_Node(parent.start, parent.end)], []
         for node in parent.children:
             if node.closing:
@@ -123,7 +121,7 @@ class _Placement:
         return written + self._with_pairs(parts[-1], start, end)
 
     def _gap(self, cut: _Node, before: _Node, after: list[_Node], start: int, end: int) -> Span:
-        """The spaces at which a cut goes. Each part that had words keeps some, while there are enough."""
+        """Return the spaces at which a cut goes. Each part that had words keeps some, while there are enough."""
         places = self._places(start, end)
         needed = [max(part.words_needed, self._has_words(part.start, part.end)) for part in (before, *after)]
         if not places or not needed[0]:
@@ -175,7 +173,7 @@ class _Placement:
         return written + self.target[start:end]
 
     def _by_evidence(self, pairs: list[_Node], free: list[int]) -> dict[_Node, Span] | None:
-        """The surest pair chooses first."""
+        """Give each pair the run of words that aligns with it best. The surest pair chooses first."""
         runs = {}
         for node in sorted(pairs, key=lambda node: -best_run(self.weights[node], free)[0]):
             if not free:

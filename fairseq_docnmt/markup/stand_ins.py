@@ -7,7 +7,7 @@ from fairseq_docnmt.text.passage import MARK, MARKS, Passage
 from fairseq_docnmt.text.placeholders import BRACES, PRINTF, TEMPLATE
 
 _FAMILIES = (("X", 71), ("P", 23))
-"""For each try, the letter of names and the first of the numbers."""
+"""Each family of stand-ins has its letter for names, and its first number for counts."""
 FAMILIES = len(_FAMILIES)
 _RUN = re.compile(rf"[{MARKS}](?:[/:.=#_|-]{{0,3}}[{MARKS}])*")
 """Spans that touch, as in `%s:%d`, travel as one."""
@@ -17,6 +17,8 @@ _PLACEHOLDER = re.compile(rf"{TEMPLATE}|{BRACES}|(?<!\d)(?<!\d\s){PRINTF}(?![\w'
 
 
 class StandIns:
+    """The names that one sentence's marks go by while a model translates it."""
+
     def __init__(self, sentence: str, passage: Passage, family: int) -> None:
         letter, first_number = _FAMILIES[family]
         taken = set(re.findall(r"[A-Z]?\d+", sentence)) | set(re.findall(r"\d+", sentence))
@@ -30,9 +32,8 @@ class StandIns:
             self.runs["1" if is_one else next(numbers if is_count else names)] = run
         self._sentence, self._passage, self._taken = sentence, passage, taken
         self._names = {run: name for name, run in self.runs.items()}
-        self._ordered = [
-            run for run in self._names if any(_BY_POSITION.fullmatch(passage.marks[m].name) for m in MARK.findall(run))
-        ]
+        by_position = {mark for mark in MARK.findall(sentence) if _BY_POSITION.fullmatch(passage.marks[mark].name)}
+        self._ordered = [run for run in self._names if by_position.intersection(run)]
         """Placeholders that a program fills in from left to right."""
         self._pattern = re.compile(rf"{letter}\d{{1,5}}|(?<![\d{letter}])(?<!\d[.,])\d{{1,5}}(?![.,]?\d)")
 
@@ -44,7 +45,7 @@ class StandIns:
         return _RUN.sub(name, text) if self.runs else text
 
     def restore(self, output: str) -> tuple[str, int]:
-        """The output with marks again, each at most once, and how many stand-ins or placeholders had to be removed."""
+        """Return the output with each mark at most once, and how many stand-ins or placeholders were removed."""
         unused, removed = dict(self.runs), 0
 
         def run_for(found: re.Match[str]) -> str:
@@ -90,7 +91,7 @@ class StandIns:
         return MARK.sub(lambda mark: self._passage.marks[mark[0]].name or "a code", run)
 
     def in_order(self, text: str) -> str:
-        """With placeholders that have no name or number in the order of the source."""
+        """Put the placeholders that have no name or number in the order of the source."""
         present = [run for run in self._ordered if run in text]
         order = iter(present)
         return re.sub("|".join(map(re.escape, present)), lambda _: next(order), text) if present else text

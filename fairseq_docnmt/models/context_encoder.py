@@ -43,11 +43,7 @@ class ContextEncoderTransformer(NeighbourEncoderTransformer):
     The sum is position by position, so all three encoders read the current sentence, and no boundaries are needed.
     """
 
-    @classmethod
-    def build_encoder(
-        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
-    ) -> SummingEncoder:
-        return SummingEncoder(config, dictionary, embed_tokens)
+    encoder_class = SummingEncoder
 
 
 register_sizes("context_encoder_transformer", context_sides="both", share_context_encoder=False)

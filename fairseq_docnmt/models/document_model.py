@@ -86,15 +86,10 @@ class DocumentTransformer(TransformerModel):
         layers = PackedLayers(keeps_padding=keeps_padding)
         if target_sentences is not None:  # A window, whose masks fairseq's layers cannot take.
             source = layers.encode(self.encoder, src_tokens, source_sentences)
-            states, output_layer = (
-                layers.decode(self.decoder, inputs["target"], source, target_sentences),
-                self.decoder.output_projection,
-            )
-            return (
-                losses("target", states, output_layer)
-                if losses
-                else (states.packing.pad(output_layer(states.rows)), {})
-            )
+            states = layers.decode(self.decoder, inputs["target"], source, target_sentences)
+            if losses:
+                return losses("target", states, self.decoder.output_projection)
+            return states.packing.pad(self.decoder.output_projection(states.rows)), {}
         encoded: dict[FairseqEncoder, Any] = {}
         outputs: dict[str, Any] = {}
         for name, tokens in {**inputs, **(neighbour_inputs or {})}.items():
@@ -113,6 +108,12 @@ class DocumentTransformer(TransformerModel):
 
 class NeighbourEncoderTransformer(DocumentTransformer):
     """A model with a pre-encoder and a next-encoder."""
+
+    encoder_class: type[FairseqEncoder]
+
+    @classmethod
+    def build_encoder(cls, *args: Any) -> FairseqEncoder:
+        return cls.encoder_class(*args)
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:

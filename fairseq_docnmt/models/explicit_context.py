@@ -25,9 +25,8 @@ class NeighbourAttendingEncoder(TransformerEncoderBase):
         self.sides = SIDES[config.context_sides]
         add_neighbour_encoders(self, config, self.sides)
         width, heads = config.encoder.embed_dim, config.encoder.attention_heads
-        self.neighbour_attention = torch.nn.ModuleDict(
-            {side: silent_attention(width, width, heads, config.attention_dropout) for side in self.sides}
-        )
+        attentions = {side: silent_attention(width, width, heads, config.attention_dropout) for side in self.sides}
+        self.neighbour_attention = torch.nn.ModuleDict(attentions)
 
     def forward(
         self, src_tokens: torch.Tensor, src_lengths: torch.Tensor | None = None, **context: torch.Tensor
@@ -45,9 +44,8 @@ class NeighbourAttendingEncoder(TransformerEncoderBase):
         rows = current
         for side, attention in self.neighbour_attention.items():
             neighbour = layers.encode(self.get_submodule(f"{side}_encoder"), context[f"{side}_tokens"]).source
-            rows = rows + self.dropout_module(
-                layers.attend(attention, packing, layers.keys(attention, neighbour), current)
-            )
+            attended = layers.attend(attention, packing, layers.keys(attention, neighbour), current)
+            rows = rows + self.dropout_module(attended)
         return Encoded(States(rows, packing))
 
 
@@ -55,17 +53,12 @@ class NeighbourAttendingEncoder(TransformerEncoderBase):
 class ExplicitContextTransformer(NeighbourEncoderTransformer):
     """The encoded sentence, as query, attends to the encoded previous and next sentence; the results are added to it."""
 
+    encoder_class = NeighbourAttendingEncoder
     parent_stand_ins = FROM_SENTENCE_ENCODER
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:
         return ContextUse(reads=SIDES[args.context_sides])
-
-    @classmethod
-    def build_encoder(
-        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
-    ) -> NeighbourAttendingEncoder:
-        return NeighbourAttendingEncoder(config, dictionary, embed_tokens)
 
 
 register_sizes("explicit_context_transformer", context_sides="both", share_context_encoder=False)

@@ -7,12 +7,7 @@ from dataclasses import dataclass, replace
 
 from fairseq import models
 from fairseq.data import Dictionary
-from fairseq.models.transformer import (
-    TransformerConfig,
-    TransformerDecoderBase,
-    TransformerEncoderBase,
-    TransformerModel,
-)
+from fairseq.models import transformer
 from fairseq.modules import SinusoidalPositionalEmbedding
 from omegaconf import DictConfig, open_dict
 from torch import Tensor
@@ -60,13 +55,13 @@ def specify(settings: Settings, **context: int) -> ModelSpec:
     """The specification that fairseq's flags describe, with any further fields of `ContextUse`."""
     name = architecture_of(settings)
     kind = models.ARCH_MODEL_REGISTRY.get(name)
-    if kind is None or not issubclass(kind, TransformerModel):
+    if kind is None or not issubclass(kind, transformer.TransformerModel):
         return ModelSpec(context=replace(ContextUse(), **context))  # type: ignore[arg-type]
     complete = completed(settings)
     is_ours = issubclass(kind, DocumentTransformer)
     return ModelSpec(
         translates=kind.translates if is_ours else True,
-        parts=Parts.from_flags(TransformerConfig.from_namespace(complete)),
+        parts=Parts.from_flags(transformer.TransformerConfig.from_namespace(complete)),
         context=replace(kind.context_of(complete) if is_ours else ContextUse(), **context),  # type: ignore[arg-type]
     )
 
@@ -121,11 +116,10 @@ def _batch_format(model: Model, source: Dictionary, target: Dictionary) -> Batch
     # A sentence's own EOS counts as one token of each frame.
     source_frame, target_frame = len(framing.source_start) + len(framing.source_end), len(framing.decoder_start)
     target_room = max_target - target_frame + 1
+    output_room = min(target_room, model.spec.longest_output or target_room)
     return BatchFormat(
         model.spec.context,
-        TokenBudget(
-            max_source - source_frame + 1, target_room, min(target_room, model.spec.longest_output or target_room)
-        ),
+        TokenBudget(max_source - source_frame + 1, target_room, output_room),
         source_start=tuple(map(source.index, framing.source_start)),
         source_end=tuple(map(source.index, framing.source_end)),
         decoder_start=tuple(map(target.index, framing.decoder_start)),
@@ -140,9 +134,9 @@ def _anchor_positions(model: Model) -> None:
     context, ids = model.spec.context, model.batch_format
     stacks = []
     if context.concat_source:
-        encoders = [part for part in model.modules() if isinstance(part, TransformerEncoderBase)]
+        encoders = [part for part in model.modules() if isinstance(part, transformer.TransformerEncoderBase)]
         stacks += [(encoder, ids.source_break, len(ids.source_start)) for encoder in encoders]
-    if context.concat_target and isinstance(getattr(model, "decoder", None), TransformerDecoderBase):
+    if context.concat_target and isinstance(getattr(model, "decoder", None), transformer.TransformerDecoderBase):
         stacks.append((model.decoder, ids.target_break, len(ids.decoder_start)))
     for stack, break_id, framing in stacks:
         if type(stack.embed_positions) in (SinusoidalPositionalEmbedding, MarianPositions):

@@ -33,17 +33,12 @@ class SkipThoughtTransformer(NeighbourEncoderTransformer):
     """
 
     translates = False
+    encoder_class = _Encoders
     parent_stand_ins = FROM_SENTENCE_ENCODER
 
     @classmethod
     def context_of(cls, args: Namespace) -> ContextUse:
         return ContextUse(predicts=SIDES[args.context_sides])
-
-    @classmethod
-    def build_encoder(
-        cls, config: TransformerConfig, dictionary: Dictionary, embed_tokens: torch.nn.Embedding
-    ) -> FairseqEncoder:
-        return _Encoders(config, dictionary, embed_tokens)
 
     @classmethod
     def build_model(cls, args: Namespace, task: FairseqTask) -> DocumentTransformer:

@@ -83,11 +83,8 @@ def has_adapters(model: nn.Module) -> bool:
 
 def stored_new_rows(weights: Mapping[str, Tensor]) -> dict[str, list[int]]:
     """The `new_rows` with which a checkpoint's adapters were added."""
-    return {
-        name.removesuffix("new_rows") + "weight": rows.tolist()
-        for name, rows in weights.items()
-        if name.endswith(".new_rows")
-    }
+    names = [name for name in weights if name.endswith(".new_rows")]
+    return {name.removesuffix("new_rows") + "weight": weights[name].tolist() for name in names}
 
 
 def merge_adapters(weights: MutableMapping[str, Tensor]) -> None:

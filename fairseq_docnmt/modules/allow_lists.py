@@ -8,19 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fairseq import modules as stock
 from fairseq.models import fconv
 from fairseq.models.transformer import TransformerDecoderBase, TransformerEncoderBase, TransformerModelBase
-from fairseq.modules import (
-    BeamableMM,
-    ConvTBC,
-    FairseqDropout,
-    LayerDropModuleList,
-    LayerNorm,
-    LearnedPositionalEmbedding,
-    LinearizedConvolution,
-    MultiheadAttention,
-    SinusoidalPositionalEmbedding,
-)
 from fairseq.modules.transformer_layer import TransformerDecoderLayerBase, TransformerEncoderLayerBase
 from torch import nn
 from torch.nn.utils.weight_norm import WeightNorm
@@ -54,17 +44,17 @@ _ATTENTION = Computed(
 _BASICS: AllowList = {
     nn.Linear: _WEIGHTS,
     nn.Embedding: _WEIGHTS,
-    LearnedPositionalEmbedding: _WEIGHTS,
+    stock.LearnedPositionalEmbedding: _WEIGHTS,
     nn.ModuleList: Computed(None),
-    FairseqDropout: Computed(condition=lambda dropout: not dropout.apply_during_inference),
+    stock.FairseqDropout: Computed(condition=lambda dropout: not dropout.apply_during_inference),
 }
 
 STOCK_TRANSFORMER: AllowList = {
     **_BASICS,
-    type(LayerNorm(1)): _WEIGHTS,  # apex's, where it is installed
-    SinusoidalPositionalEmbedding: Computed(),
-    LayerDropModuleList: Computed(None),
-    MultiheadAttention: _ATTENTION,
+    type(stock.LayerNorm(1)): _WEIGHTS,  # apex's, where it is installed
+    stock.SinusoidalPositionalEmbedding: Computed(),
+    stock.LayerDropModuleList: Computed(None),
+    stock.MultiheadAttention: _ATTENTION,
     TransformerEncoderLayerBase: Computed(_LAYER),
     TransformerDecoderLayerBase: Computed(
         {*_LAYER, "encoder_attn", "encoder_attn_layer_norm"},
@@ -95,8 +85,8 @@ PACKED: dict[type, Computed] = {
 
 FCONV_DECODER: AllowList = {
     **_BASICS,
-    LinearizedConvolution: _WEIGHTS,
-    BeamableMM: Computed(),
+    stock.LinearizedConvolution: _WEIGHTS,
+    stock.BeamableMM: Computed(),
     fconv.AttentionLayer: Computed({"in_projection", "out_projection", "bmm"}),
     fconv.FConvDecoder: Computed(
         {"dropout_module", "embed_tokens", "embed_positions", "projections", "convolutions", "attention"}
@@ -107,7 +97,7 @@ FCONV_DECODER: AllowList = {
 _NORMALISED = Computed({"weight", "weight_g", "weight_v", "bias"}, hooks=(WeightNorm,))
 PACKED_FCONV: AllowList = {
     **FCONV_DECODER,
-    **dict.fromkeys((nn.Linear, ConvTBC, LinearizedConvolution), _NORMALISED),
+    **dict.fromkeys((nn.Linear, stock.ConvTBC, stock.LinearizedConvolution), _NORMALISED),
     fconv.FConvEncoder: Computed(
         {"dropout_module", "embed_tokens", "embed_positions", "projections", "convolutions", "fc1", "fc2"}
     ),
@@ -155,9 +145,8 @@ def unlisted_part_of_transformer(model: nn.Module, allowed: AllowList) -> str | 
         if not getattr(model, method).__module__.startswith(_KNOWN_METHODS):
             return f"its own {method}"
     own = (name for name, _ in model.named_parameters(recurse=False))
-    return next(
-        filter(None, (*own, *(unlisted_part(part, allowed, name) for name, part in model.named_children()))), None
-    )
+    inner = [unlisted_part(part, allowed, name) for name, part in model.named_children()]
+    return next(filter(None, (*own, *inner)), None)
 
 
 def can_pack(model: nn.Module) -> bool:

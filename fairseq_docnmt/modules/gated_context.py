@@ -43,9 +43,8 @@ class GatedContext(nn.Module):
     def __init__(self, config: TransformerConfig, stack: EncDecBaseConfig) -> None:
         super().__init__()
         width = stack.embed_dim
-        self.attention = silent_attention(
-            width, config.encoder.embed_dim, stack.attention_heads, config.attention_dropout
-        )
+        context_width = config.encoder.embed_dim
+        self.attention = silent_attention(width, context_width, stack.attention_heads, config.attention_dropout)
         self.layer_norm, self.normalize_before = LayerNorm(width), stack.normalize_before
         self.dropout = nn.Dropout(config.dropout)
         self.input_gate, self.context_gate = nn.Linear(width, width), nn.Linear(width, width, bias=False)
@@ -113,9 +112,8 @@ class ContextDecoderLayer(TransformerDecoderLayerBase):
         alignment: list[Tensor] = []
 
         def self_attention(x: Tensor) -> Tensor:
-            return self.self_attn(x, x, x, self_attn_padding_mask, incremental_state, False, attn_mask=self_attn_mask)[
-                0
-            ]
+            x, _ = self.self_attn(x, x, x, self_attn_padding_mask, incremental_state, False, attn_mask=self_attn_mask)
+            return x
 
         def source_attention(x: Tensor) -> Tensor:
             output, weights = self.encoder_attn(

@@ -92,13 +92,11 @@ class PackedLayers:
 
     def memories(self, decoder: TransformerDecoderBase, encoded: Encoded) -> Memories:
         source, context, _ = encoded
-        return [
-            (
-                self.keys(layer.context.attention, context) if context and hasattr(layer, "context") else None,
-                self.keys(layer.encoder_attn, source),
-            )
-            for layer in decoder.layers
-        ]
+        memories = []
+        for layer in decoder.layers:
+            of_context = self.keys(layer.context.attention, context) if context and hasattr(layer, "context") else None
+            memories.append((of_context, self.keys(layer.encoder_attn, source)))
+        return memories
 
     def run_decoder(
         self,
@@ -170,9 +168,8 @@ class PackedLayers:
         if context:
             rows = layer.context.gate(rows, partial(self.attend, layer.context.attention, packing, context))
         if source:
-            rows = residual(
-                layer.encoder_attn_layer_norm, partial(self.attend, layer.encoder_attn, packing, source), rows
-            )
+            attend_to_source = partial(self.attend, layer.encoder_attn, packing, source)
+            rows = residual(layer.encoder_attn_layer_norm, attend_to_source, rows)
         return residual(layer.final_layer_norm, feed_forward, rows)
 
     def _read(self, attention: MultiheadAttention, packing: Packing, queries: Tensor, keys: Keys) -> Tensor:

@@ -43,8 +43,7 @@ class AnchoredPositions(SinusoidalPositionalEmbedding):
 
 def _sinusoids(positions: Tensor, width: int, is_marian: bool) -> Tensor:
     half = width // 2
-    rates = torch.exp(
-        torch.arange(half, device=positions.device) * -(math.log(10_000) / (half if is_marian else half - 1))
-    )
+    decay = math.log(10_000) / (half if is_marian else half - 1)
+    rates = torch.exp(torch.arange(half, device=positions.device) * -decay)
     angles = positions[..., None] * rates
     return torch.cat([angles.sin(), angles.cos(), angles[..., : width % 2] * 0], dim=-1)

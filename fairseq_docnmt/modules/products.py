@@ -83,11 +83,9 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         (rows, weight), (of_rows, of_weight, of_bias) = ctx.saved_tensors, ctx.needs_input_grad
-        return (
-            product(gradient, weight.T) if of_rows else None,
-            product(gradient.T, rows.T) if of_weight else None,
-            gradient.sum(0) if of_bias else None,
-        )
+        for_rows = product(gradient, weight.T) if of_rows else None
+        for_weight = product(gradient.T, rows.T) if of_weight else None
+        return for_rows, for_weight, gradient.sum(0) if of_bias else None
 
 
 def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:

@@ -138,9 +138,8 @@ def _plan(options: PrepareOptions, language: str, like: dict[str, Side], diction
         return Plan(like[language].text_pipeline, dictionary or inherited, learns_truecase=False)
     if like:  # The other language of a monolingual folder takes the same steps, learned from its own text.
         other = next(iter(like.values())).text_pipeline
-        return Plan(
-            Pipeline(language, other.subword, other.moses, other.moses_escape), dictionary, bool(other.truecase_model)
-        )
+        same_steps = Pipeline(language, other.subword, other.moses, other.moses_escape)
+        return Plan(same_steps, dictionary, bool(other.truecase_model))
     model_path = options.spm_model or options.bpe_codes
     model = Path(model_path).read_bytes() if model_path else None
     pipeline = Pipeline(language, options.subword_kind or "sentencepiece", options.moses, options.moses_escape, model)

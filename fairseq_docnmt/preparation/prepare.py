@@ -14,17 +14,8 @@ from fairseq_docnmt.atomic import atomic_directory, keep_other_files, refuse_cha
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.conversion import save_plain
 from fairseq_docnmt.corpus.prefix import files_of
-from fairseq_docnmt.data.folder import (
-    FORMAT_VERSION,
-    MANIFEST,
-    RAW,
-    DataFolder,
-    binary_prefix,
-    checksum,
-    documents_path,
-    pipeline_files,
-    write_side,
-)
+from fairseq_docnmt.data import folder as layout
+from fairseq_docnmt.data.folder import MANIFEST, RAW, DataFolder
 from fairseq_docnmt.data.languages import Side, named_characters
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.binarize import EncodedText, build_dictionary
@@ -49,13 +40,13 @@ def prepare(options: PrepareOptions) -> dict[str, Any]:
     with atomic_directory(destination) as folder:
         manifest = _Preparation(options, plans, folder).run(inputs)
         manifest["files"] = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
-        manifest["checksums"] = {path.name: checksum(path.read_bytes()) for path in pipeline_files(folder)}
+        models = layout.pipeline_files(folder)
+        manifest["checksums"] = {path.name: layout.checksum(path.read_bytes()) for path in models}
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
         keep_other_files(destination, folder, earlier_files)
         read = [path for _, each in inputs for files in each for path in (*(t.path for t in files.texts), files.docids)]
-        refuse_changing(
-            destination, folder, [*read, options.spm_model, options.bpe_codes, options.srcdict, options.tgtdict]
-        )
+        given = [options.spm_model, options.bpe_codes, options.srcdict, options.tgtdict]
+        refuse_changing(destination, folder, [*read, *given])
     return manifest
 
 
@@ -78,10 +69,10 @@ class _Preparation:
         splits = {split.name: {"role": split.role, **self._binarize(spools[split.name])} for split, _ in inputs}
         shutil.rmtree(self.scratch)
         for plan in self.plans:
-            write_side(self.folder, plan.pipeline, plan.dictionary)
+            layout.write_side(self.folder, plan.pipeline, plan.dictionary)
         source, target = self._pair
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": layout.FORMAT_VERSION,
             "source_lang": source,
             "target_lang": target,
             "pipeline": {plan.pipeline.language: plan.pipeline.summary() for plan in self.plans},
@@ -103,23 +94,22 @@ class _Preparation:
             rows = files.sentences()
             if not is_train:
                 *source, target = self.options.languages
-                rows = save_plain(
-                    rows, self.folder / RAW / split.name, source + [target] * len(files.texts[len(source) :])
-                )
+                languages = source + [target] * len(files.texts[len(source) :])
+                rows = save_plain(rows, self.folder / RAW / split.name, languages)
             spool.add(files, rows)
         return spool
 
     def _binarize(self, spool: Spool) -> dict[str, Any]:
         texts = [self._encode(spool, plan) for plan in self.plans]
         self._complete_dictionaries(texts)
-        spool.documents.save(documents_path(self.folder, spool.name))
+        spool.documents.save(layout.documents_path(self.folder, spool.name))
         summary = spool.summary()
         source = Side(self.options.source_lang, self.plans[0].dictionary, self.plans[0].pipeline)
         if source.can_grow and (unknown := [token for token in texts[0].types if token not in source.dictionary]):
             logger.warning(f"the model cannot read {named_characters(unknown)} in {spool.name}.{source.language}")
         for language, plan, text in zip(self.options.languages, self.plans, texts, strict=True):
-            counts = text.write(binary_prefix(self.folder, spool.name, *self._pair, language), plan.dictionary)
-            for key, value in counts.items():
+            prefix = layout.binary_prefix(self.folder, spool.name, *self._pair, language)
+            for key, value in text.write(prefix, plan.dictionary).items():
                 summary.setdefault(key, {})[language] = value
         return summary
 

@@ -71,10 +71,9 @@ class Spool:
     def _write(self, rows: Iterable[Row]) -> tuple[Sequence[int], int]:
         starts, size = array("q"), 0
         with ExitStack() as stack:
-            files: list[tuple[str, IO[str]]] = [
-                (language, stack.enter_context(open(path, "a", encoding="utf-8", newline="\n")))
-                for language, path in self.paths.items()
-            ]
+            files: list[tuple[str, IO[str]]] = []
+            for language, path in self.paths.items():
+                files.append((language, stack.enter_context(open(path, "a", encoding="utf-8", newline="\n"))))
             for row in rows:
                 if row.opens_document:
                     starts.append(size)

@@ -56,14 +56,8 @@ class Page:
 
     def render(self) -> str:
         head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1"><title>{self.title}</title>'
-        return "\n".join(
-            [
-                '<!doctype html><html lang="en">',
-                f"<head>{head}<style>{_STYLE}</style></head><body>",
-                *self._body,
-                "</body></html>\n",
-            ]
-        )
+        opening = ['<!doctype html><html lang="en">', f"<head>{head}<style>{_STYLE}</style></head><body>"]
+        return "\n".join([*opening, *self._body, "</body></html>\n"])
 
 
 def _marked(text: str, others: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fairseq_docnmt.atomic import atomic_file, refuse_overwriting, write_text
 from fairseq_docnmt.data.folder import RAW
-from fairseq_docnmt.evaluation.scores import corpus_bleu, score
+from fairseq_docnmt.evaluation.scores import BleuKeywords, corpus_bleu, score
 from fairseq_docnmt.evaluation.tables import Table
 from fairseq_docnmt.reporting.page import Page
 from fairseq_docnmt.reporting.plots import Curve, line_plot
@@ -46,9 +46,8 @@ def report(
     runs = [Run(folder, str(path.relative_to(common))) for folder, path in zip(run_dirs, paths, strict=True)]
     tests = evaluation_sets(list(map(Path, data)) or [run.data for run in reversed(runs) if run.data])
     read = [*(run.folder for run in runs), *(folder for test in tests for folder in (test.folder, test.folder / RAW))]
-    refuse_overwriting(
-        [output], [path for folder in read for path in folder.iterdir() if path.suffix not in (".html", ".htm")]
-    )
+    inputs = [path for folder in read for path in folder.iterdir() if path.suffix not in (".html", ".htm")]
+    refuse_overwriting([output], inputs)
     translations = Translations(options or DecodingOptions(), decode, cpu, list(map(Path, data)))
     writer = _Report(runs, translations, tokenize, straight_quotes, plots, plot_format)
     systems = writer.systems(tests[0]) if tests else {}
@@ -86,13 +85,8 @@ class _Report:
 
     def scores(self, test: EvaluationSet, systems: dict[str, list[str]]) -> None:
         starts = test.document_starts if len(test.document_starts) > 1 else None
-        scores = score(
-            systems,
-            test.references,
-            document_starts=starts,
-            tokenize=self.tokenize,
-            straight_quotes=self.straight_quotes,
-        )
+        variant: BleuKeywords = {"tokenize": self.tokenize, "straight_quotes": self.straight_quotes}
+        scores = score(systems, test.references, document_starts=starts, **variant)
         note = f"On {test.names[0]}, {scores.sentences:,} sentences. p is a paired bootstrap against the first. {scores.signatures['bleu']}"
         self.page.section("Systems", note)
         rows = [[s.name, s.bleu, s.chrf, s.d_bleu, s.p_value and f"{s.p_value:.3f}"] for s in scores.systems]
@@ -106,26 +100,21 @@ class _Report:
     def curves(self, test: EvaluationSet | None) -> None:
         images = {}
         if test and (by_epoch := self._bleu_by_epoch(test)):
-            images["BLEU by epoch"] = self._plot(
-                by_epoch, "BLEU by epoch", "epochs, with those of parents", f"BLEU on {test.names[0]}"
-            )
+            title = "BLEU by epoch"
+            images[title] = self._plot(by_epoch, title, "epochs, with those of parents", f"BLEU on {test.names[0]}")
         # A stock criterion logs only `loss`, which is then the target term.
-        validations = {
-            run.name: [
-                {"target_loss": found["loss"], **found} if run.translates else found for found in run.validations
-            ]
-            for run in self.runs
-        }
+        validations = {run.name: run.validations for run in self.runs}
+        for run in self.runs:
+            for found in validations[run.name] if run.translates else ():
+                found.setdefault("target_loss", found["loss"])
         for key, title in _TERMS.items():
             curves = {name: [(v["updates"], v[key]) for v in found if key in v] for name, found in validations.items()}
             if any(curves.values()):
                 title = f"{title} loss"
-                images[title] = self._plot(
-                    {k: v for k, v in curves.items() if v}, title, "updates", "dev loss, bits a token"
-                )
-        self.page.section(
-            "Training", "Losses are per token, so they compare only between runs with the same vocabulary and dev set."
-        )
+                drawn: dict[str, Curve] = {name: points for name, points in curves.items() if points}
+                images[title] = self._plot(drawn, title, "updates", "dev loss, bits a token")
+        note = "Losses are per token, so they compare only between runs with the same vocabulary and dev set."
+        self.page.section("Training", note)
         self.page.plots(images)
 
     def stages(self) -> None:
@@ -135,14 +124,11 @@ class _Report:
         self.page.table(Table(["run", *(key.replace("_", " ") for key in keys), "earlier stages"], rows))
 
     def documents(self, test: EvaluationSet, systems: dict[str, list[str]], count: int) -> None:
-        self.page.section(
-            "Documents", "The first of the test set. Marks show where a system differs from the first one."
-        )
+        note = "The first of the test set. Marks show where a system differs from the first one."
+        self.page.section("Documents", note)
         for start, end in list(pairwise([*test.document_starts, len(test.rows)]))[:count]:
-            given = {
-                label: [row.texts[side] for row in test.rows[start:end]]
-                for side, label in enumerate(("source", "reference"))
-            }
+            rows = test.rows[start:end]
+            given = {"source": [row.texts[0] for row in rows], "reference": [row.texts[1] for row in rows]}
             outputs = {name: lines[start:end] for name, lines in systems.items()}
             self.page.document(test.rows[start].document_id or test.names[0], given, outputs, is_open=start == 0)
 
@@ -152,10 +138,8 @@ class _Report:
         curves: dict[str, Curve] = {}
         for run in self.runs:
             start = sum(lengths.get(stage["id"], 0) for stage in run.lineage[:-1] if "id" in stage)
-            points = [
-                (start + epoch, self._bleu(run, test, path, f"epoch{epoch}")) for epoch, path in run.epochs.items()
-            ]
-            if found := [(epoch, bleu) for epoch, bleu in points if bleu is not None]:
+            by_epoch = {epoch: self._bleu(run, test, path, f"epoch{epoch}") for epoch, path in run.epochs.items()}
+            if found := [(start + epoch, bleu) for epoch, bleu in by_epoch.items() if bleu is not None]:
                 curves[run.name] = found
         return curves
 

@@ -37,9 +37,8 @@ class Run:
         self.folder, self.name = Path(folder), printable(name)
         if not self.folder.is_dir() or not any(self.folder.iterdir()):
             raise UserError(f"{folder} holds no run. Name the --save-dir of a fairseq-train call.")
-        self.best = next(
-            (path for kind in ("best", "last") for path in self.folder.glob(f"checkpoint_{kind}.pt")), None
-        )
+        saved = [self.folder / f"checkpoint_{kind}.pt" for kind in ("best", "last")]
+        self.best = next(filter(Path.exists, saved), None)
         checkpoint = Checkpoint(self.best) if self.best else None
         self.lineage = checkpoint.lineage if checkpoint else []
         self.translates = not (checkpoint and checkpoint.languages and checkpoint.languages.target is None)

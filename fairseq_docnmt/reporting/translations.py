@@ -37,19 +37,15 @@ class Translations:
         if path is None or not run.translates:
             return _from_elsewhere(run, test, names)
         checkpoint = Checkpoint(path)
-        data = (
-            None
-            if checkpoint.languages and checkpoint.languages.source.pipeline
-            else self._lender(run, test, checkpoint)
-        )
+        stands_alone = checkpoint.languages and checkpoint.languages.source.pipeline
+        data = None if stands_alone else self._lender(run, test, checkpoint)
         languages = shared_languages([checkpoint], data, "--data").to_state() if data or checkpoint.languages else None
         inputs = [(row.texts[0], row.opens_document) for row in test.rows]
         stem = _digest(checkpoint.fingerprint, checkpoint.spec.to_state(), languages, inputs)
         kept = run.folder / KEPT / f"{stem}-{_digest(asdict(self.options))}.txt"
         if not self.decode:
-            found = (
-                [kept] if kept.exists() else sorted(kept.parent.glob(f"{stem}-*.txt"), key=lambda p: -p.stat().st_mtime)
-            )
+            others = sorted(kept.parent.glob(f"{stem}-*.txt"), key=lambda other: -other.stat().st_mtime)
+            found = [kept] if kept.exists() else others
             return list(read_lines(found[0])) if found else _from_elsewhere(run, test, names)
         if not kept.exists():
             logger.info(f"translating {test.names[0]} with {path}")

@@ -23,12 +23,9 @@ from fairseq_docnmt.search.steppers import DropFinished, beam_rows
 def can_step_fconv(model: Model) -> bool:
     """The model's weight norm must be folded, as `make_generation_fast_` does: until then, each layer has a hook."""
     batch_format = format_of(model)
-    return (
-        type(model) in (FConvModel, FConvChained)
-        and unlisted_part(model.decoder, FCONV_DECODER, "decoder") is None
-        and batch_format.decoder_start == (EOS,)
-        and not batch_format.context.output_depth
-    )
+    if type(model) not in (FConvModel, FConvChained) or unlisted_part(model.decoder, FCONV_DECODER, "decoder"):
+        return False
+    return batch_format.decoder_start == (EOS,) and not batch_format.context.output_depth
 
 
 class FConvStepper:
@@ -41,10 +38,8 @@ class FConvStepper:
         self.keys = keys.transpose(1, 2).contiguous()  # (sentences, width, time)
         self.values = values * (~is_padding).sum(1).sqrt().to(values.dtype)[:, None, None]
         self.bias = keys.new_zeros(is_padding.shape).masked_fill_(is_padding, -math.inf)[:, None]
-        self.earlier = [
-            keys.new_zeros(len(keys) * beam, conv.kernel_size[0] - 1, conv.in_channels)
-            for conv in self.decoder.convolutions
-        ]
+        shapes = [(len(keys) * beam, conv.kernel_size[0] - 1, conv.in_channels) for conv in self.decoder.convolutions]
+        self.earlier = [keys.new_zeros(shape) for shape in shapes]
         """For each layer, the inputs that its window still covers, as (distinct parents, time, channels)."""
         self.parent_of = torch.arange(len(keys) * beam, device=keys.device)
         self.inputs: list[Tensor] = []
@@ -56,10 +51,8 @@ class FConvStepper:
         decoder = self.decoder
         embedded = decoder.embed_tokens(latest) + position
         outputs = [self.project(embedded, decoder.fc1)]
-        layers = zip(
-            decoder.projections, decoder.convolutions, decoder.attention, decoder.residuals, self.earlier, strict=True
-        )
-        for projection, convolution, attention, skip, earlier in layers:
+        layers = zip(decoder.projections, decoder.convolutions, decoder.attention, decoder.residuals, strict=True)
+        for (projection, convolution, attention, skip), earlier in zip(layers, self.earlier, strict=True):
             hidden = F.glu(self._convolve(convolution, earlier, outputs[-1]), dim=1)
             if attention is not None:
                 hidden = self._attend(attention, hidden, embedded)
@@ -70,12 +63,10 @@ class FConvStepper:
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
         rows, parent_of = beam_rows(kept, parents).unique(return_inverse=True)
         grandparents, self.parent_of = self.parent_of[rows], parent_of
-        self.earlier = [
-            torch.cat([earlier[:, 1:].index_select(0, grandparents), latest.index_select(0, rows)[:, None]], dim=1)
-            if earlier.size(1)
-            else earlier
-            for earlier, latest in zip(self.earlier, self.inputs, strict=True)
-        ]
+        for layer, (earlier, latest) in enumerate(zip(self.earlier, self.inputs, strict=True)):
+            if earlier.size(1):
+                shifted = [earlier[:, 1:].index_select(0, grandparents), latest.index_select(0, rows)[:, None]]
+                self.earlier[layer] = torch.cat(shifted, dim=1)
         if kept is not None:
             self.keys, self.values, self.bias = map(DropFinished(kept), (self.keys, self.values, self.bias))
 
@@ -95,6 +86,6 @@ class FConvStepper:
 
 
 def _taps(convolution: LinearizedConvolution, latest: bool) -> tuple[Tensor, Tensor | None]:
-    """From a weight of (time, channels in, channels out), that of a linear layer over the last place or the others."""
+    """Turn a weight of (time, channels in, out) into that of a linear layer over the last place or the others."""
     taps = convolution.weight[-1:] if latest else convolution.weight[:-1]
     return taps.flatten(0, 1).T.contiguous(), convolution.bias if latest else None

@@ -7,6 +7,7 @@ continuations, in one copy, and keeps the hypotheses.
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple, cast
 
 import torch
@@ -102,10 +103,8 @@ class GraphedSearch:
         tensors = [tensor for part in parts for tensor in part.state.values()]
         key = (own.search, *(tensor.shape for tensor in tensors))
         if key not in self.graphs:
-            states = [
-                {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in part.state.items()}
-                for part in parts
-            ]
+            copy = partial(torch.clone, memory_format=torch.contiguous_format)
+            states = [{name: copy(tensor) for name, tensor in part.state.items()} for part in parts]
 
             def step() -> Tensor:
                 _bind(parts, states)

@@ -54,7 +54,7 @@ def format_of(model: Model) -> BatchFormat:
 
 
 def int8_exceptions(model: Model) -> dict[nn.Module, Prepare]:
-    """Return a public model's layers whose inputs do not fit 8 bits. Each kind raised a T5's loss by a fifth or more."""
+    """Return a public model's layers whose inputs do not fit 8 bits. Each raised a T5's loss by at least a fifth."""
     if not (hasattr(model, "spec") and model.spec.family and model.spec.parts):
         return {}
     gated = [layer for name, layer in model.named_modules() if name.endswith(".fc2") and model.spec.parts.gated]

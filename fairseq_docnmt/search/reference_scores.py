@@ -58,7 +58,5 @@ class ReferenceScorer:
 
     def generate(self, models: Sequence[Model], sample: Sample, **_: object) -> list[list[Hypothesis]]:
         examples = examples_in(sample, models)
-        return [
-            [hypothesis(torch.as_tensor(example.target), scores, scores.mean())]
-            for example, scores in zip(examples, target_log_probs(models, examples), strict=True)
-        ]
+        scored = zip(examples, target_log_probs(models, examples), strict=True)
+        return [[hypothesis(torch.as_tensor(example.target), scores, scores.mean())] for example, scores in scored]

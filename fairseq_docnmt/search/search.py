@@ -53,15 +53,13 @@ class Search(SequenceGenerator):
         **options: Any,
     ) -> None:
         if options.get("beam_size", 1) > MAX_BEAM:
-            raise UserError(
-                f"--beam is at most {MAX_BEAM:,}, since memory grows with its square. More than 12 seldom helps."
-            )
+            raise UserError(f"--beam is at most {MAX_BEAM:,}: memory grows with its square, and over 12 seldom helps.")
         super().__init__(ScoredEnsemble(models), dictionary, **options)
         self.members, self.least_limit, self.stock = list(models), least_limit, stock
         is_on_cpu = device_of(models[0]).type == "cpu"
         self.batch_size = batch_size or max(1, (512 if is_on_cpu else 2048) // self.beam_size)
         self.context, self.source_dictionary = context_of(models), models[0].encoder.dictionary
-        self.max_source = min(format_of(model).max_source for model in models)
+        self.max_source = min(format_of(model).budget.source for model in models)
         specs = [model.spec for model in models if hasattr(model, "spec")]
         self.longest_output = min((spec.longest_output for spec in specs if spec.longest_output), default=None)
         self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
@@ -71,6 +69,10 @@ class Search(SequenceGenerator):
         """Threads take turns where fairseq's search, its decoders or a graph keep their state on shared objects."""
         if int8 and not (is_on_cpu and self.scorers.has_own_steppers):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
+
+    @property
+    def device(self) -> torch.device:
+        return device_of(self.members[0])
 
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         found: dict[int, list[Hypothesis]] = {}
@@ -89,7 +91,7 @@ class Search(SequenceGenerator):
             except torch.OutOfMemoryError:
                 if len(examples) == 1:
                     raise UserError(
-                        "One sentence does not fit in the GPU's memory. Lower --beam, or use --cpu."
+                        "One sentence does not fit in the GPU's memory. Lower --beam or use --cpu."
                     ) from None
             logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
             self._too_many = len(examples)
@@ -101,9 +103,8 @@ class Search(SequenceGenerator):
     @torch.no_grad()
     def decode_like_fairseq(self, examples: Sequence[Example], **constraints: object) -> list[list[Hypothesis]]:
         """Search one batch with fairseq's search, which has one length limit for all: here the longest sentence's."""
-        device = device_of(self.members[0])
-        net_input: Sample = {name: ids.to(device) for name, ids in BatchFormat().encoder_input(examples).items()}
-        sample = {"id": torch.tensor([example.index for example in examples]).to(device), "net_input": net_input}
+        net_input: Sample = {name: ids.to(self.device) for name, ids in BatchFormat().encoder_input(examples).items()}
+        sample = {"id": torch.tensor([example.index for example in examples]).to(self.device), "net_input": net_input}
         with self._one_at_a_time:
             saved = self.max_len_a, self.max_len_b, self.max_len
             limit, room = max(map(self.limit, examples)), min(map(self._room, examples))
@@ -144,16 +145,14 @@ class Search(SequenceGenerator):
             limits = list(map(self.limit, batch.examples))
             return self._graphed.run(self._beam_search, self.scorers.for_graphs(batch), limits)
         # Another decoder may keep state in its modules, which two lanes could not share.
-        lanes = (
-            lanes_for(len(batch), self.beam_size, device_of(self.members[0])) if self.scorers.has_own_steppers else 1
-        )
+        lanes = lanes_for(len(batch), self.beam_size, self.device) if self.scorers.has_own_steppers else 1
         found = side_by_side(self._search_eagerly, [Batch(batch.examples[lane::lanes]) for lane in range(lanes)])
         return [found[place % lanes][place // lanes] for place in range(len(batch))]
 
     @torch.no_grad()  # Each thread has its own mode.
     def _search_eagerly(self, batch: Batch) -> list[list[Hypothesis]]:
         limits = list(map(self.limit, batch.examples))
-        return self._beam_search.run(self.scorers.eager(batch, max(limits) + 1), limits, device_of(self.members[0]))
+        return self._beam_search.run(self.scorers.eager(batch, max(limits) + 1), limits, self.device)
 
     @property
     def _beam_search(self) -> BeamSearch:

@@ -31,7 +31,7 @@ class StaticShapeStepper:
     state: dict[str, Tensor]
     growths: dict[str, Growth] = {}
     least_size = 0
-    """The tokens that its source needs."""
+    """The number of tokens that the source needs."""
     head_start = 0
     """The room, in steps, that earlier output takes."""
 
@@ -40,10 +40,7 @@ class StaticShapeStepper:
 
     def grow(self, size: int) -> None:
         """Make room for `size` tokens, of source and of output."""
-        self.state = {
-            name: _padded(tensor, size, self.growths[name]) if name in self.growths else tensor
-            for name, tensor in self.state.items()
-        }
+        self.state = self.state | {name: _padded(self.state[name], size, how) for name, how in self.growths.items()}
 
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
         if kept is not None:
@@ -71,9 +68,8 @@ class StaticTransformerStepper(StaticShapeStepper):
             if first := layers[0]:
                 time = first.keys.size(2)
                 self.state[name] = torch.stack([part for keys in layers for part in keys[:2]], dim=1)
-                self.state[f"{name} bias"] = (
-                    first.keys.new_zeros(sentences, 1, 1, time) if first.bias is None else first.bias
-                )
+                no_bias = first.keys.new_zeros(sentences, 1, 1, time)
+                self.state[f"{name} bias"] = no_bias if first.bias is None else first.bias
                 self.growths |= {name: Growth(3), f"{name} bias": Growth(3, -math.inf)}
                 self.least_size = max(self.least_size, time)
         eager.cache, eager.memories = [], []
@@ -114,15 +110,10 @@ class StaticFConvStepper(StaticShapeStepper):
     def __init__(self, eager: FConvStepper) -> None:
         self.eager, self.least_size = eager, eager.keys.size(2)
         self.layers = [f"earlier {layer}" for layer in range(len(eager.earlier))]
-        self.state = {
-            "keys": eager.keys,
-            "values": eager.values,
-            "bias": eager.bias,
-            "place": eager.parent_of.new_full((len(eager.keys),), PAD + 1),
-            **{
-                name: rows.unflatten(0, (-1, eager.beam)) for name, rows in zip(self.layers, eager.earlier, strict=True)
-            },
-        }
+        place = eager.parent_of.new_full((len(eager.keys),), PAD + 1)
+        self.state = {"keys": eager.keys, "values": eager.values, "bias": eager.bias, "place": place}
+        for name, rows in zip(self.layers, eager.earlier, strict=True):
+            self.state[name] = rows.unflatten(0, (-1, eager.beam))
 
     def features(self, tokens: Tensor) -> Tensor:
         state, eager = self.state, self.eager

@@ -63,9 +63,8 @@ class StockStepper:
             whole = tokens if self.start == (EOS,) else torch.cat([self.leading, tokens[:, 1:]], dim=1)
             while self._tokens_read < whole.size(1):  # More than once only for the forced tokens.
                 self._tokens_read += 1
-                output, *extra = self.model.decoder(
-                    whole[:, : self._tokens_read], encoder_out=self.encoder_out, incremental_state=self.state
-                )
+                read = whole[:, : self._tokens_read]
+                output, *extra = self.model.decoder(read, encoder_out=self.encoder_out, incremental_state=self.state)
             output = output[:, -1:]
         else:
             places = self.leading.ne(PAD).sum(1, keepdim=True) - 1 + torch.arange(tokens.size(1), device=tokens.device)

@@ -136,9 +136,8 @@ class TransformerStepper:
             # The empty slots start as copies of the first, so that one gather makes the whole new cache.
             wanted = F.pad(live, (0, steps * self.beam))[:, None]
             starts = torch.arange(sentences * 2 * heads, device=cache.device).view(sentences, -1, 1) * slots
-            self.cache[layer] = (
-                cache.view(-1, width).index_select(0, (starts + wanted).flatten()).view(sentences, heads, 2, -1, width)
-            )
+            rows = cache.view(-1, width).index_select(0, (starts + wanted).flatten())
+            self.cache[layer] = rows.view(sentences, heads, 2, -1, width)
 
     def _keep_prefix(self, causal: SelfKeys, layer: int, keys: Tensor, values: Tensor) -> Keys:
         self.cache[layer] = torch.stack([keys, values], dim=2)

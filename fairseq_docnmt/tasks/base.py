@@ -151,12 +151,8 @@ class DocumentTask(TranslationTask):
             other = "context_prediction" if self.translates else "document_translation"
             raise UserError(f"{architecture_of(cfg)} does not belong to this task. Use --task {other}.")
         model = quantize_model_scalar(build_model(cfg, spec, self.languages, is_stored=from_checkpoint), cfg)
-        model.batch_format = replace(
-            model.batch_format,
-            left_pad_source=self.cfg.left_pad_source,
-            left_pad_target=self.cfg.left_pad_target,
-            pad_to_multiple=self.cfg.required_seq_len_multiple,
-        )
+        padding = {"left_pad_source": self.cfg.left_pad_source, "left_pad_target": self.cfg.left_pad_target}
+        model.batch_format = replace(model.batch_format, pad_to_multiple=self.cfg.required_seq_len_multiple, **padding)
         if record and spec.family:
             widen_on_loading(model, Languages.from_state(record["languages"]), self.languages)
         self.finish_model(model, from_checkpoint)
@@ -312,9 +308,8 @@ class DocumentTask(TranslationTask):
     def valid_step(self, sample: Sample, model: Model, criterion: FairseqCriterion) -> StepResult:
         wanted = getattr(model, "batch_format", None)
         if wanted and sample.get("batch_format", wanted) != wanted:
-            collated = utils.apply_to_sample(
-                lambda ids: ids.to(sample["id"].device), wanted.collate(sample["examples"])
-            )
+            device = sample["id"].device
+            collated = utils.apply_to_sample(lambda ids: ids.to(device), wanted.collate(sample["examples"]))
             sample = {**sample, **with_examples(collated, sample["examples"], wanted)}
         return super().valid_step(sample, model, criterion)
 

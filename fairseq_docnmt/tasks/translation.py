@@ -99,9 +99,8 @@ class DocumentTranslation(DocumentTask):
     def _bleu_detokenizer(self) -> object:
         if self.cfg.eval_bleu_detok == "space" and not self.cfg.eval_bleu_remove_bpe:
             return _TextCodec(self.languages)
-        return build_tokenizer(
-            Namespace(tokenizer=self.cfg.eval_bleu_detok, **json.loads(self.cfg.eval_bleu_detok_args))
-        )
+        settings = json.loads(self.cfg.eval_bleu_detok_args)
+        return build_tokenizer(Namespace(tokenizer=self.cfg.eval_bleu_detok, **settings))
 
     def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
         cfg = self.cfg
@@ -147,19 +146,9 @@ class DocumentTranslation(DocumentTask):
 
     def _validation_bleu(self, key: str) -> DevBleu:
         if key not in self._bleus:
-            self._bleus[key] = DevBleu(self._references(self._bleu_sources[key], DocumentDataset.by_key[key]))
+            folder, split = DataFolder(split_paths(self.cfg.data)[0]), DocumentDataset.by_key[key].split
+            self._bleus[key] = DevBleu(references_of(folder.rows_of(self._bleu_sources[key], self.languages, split)))
         return self._bleus[key]
-
-    def _references(self, split: str, dataset: DocumentDataset) -> list[tuple[str, ...]]:
-        """Return all raw references where the folder has them, so that --eval-bleu gives what `docnmt score` does."""
-        folder = DataFolder(split_paths(self.cfg.data)[0])
-        role = (folder.manifest or {}).get("splits", {}).get(folder.split_name(split), {}).get("role", "train")
-        has_text = role != "train" and folder.language_pair()[0] == self.languages.source.language
-        references = references_of(folder.raw_text(split).sentences()) if has_text else []
-        if references and len(references[0]) == len(dataset):
-            return references
-        targets = (dataset[index].target for index in range(len(dataset)))
-        return [tuple(self.languages.output.decode([] if ids is None else ids.tolist()) for ids in targets)]
 
     def text_codec(self) -> _TextCodec | None:
         """For fairseq's `from_pretrained`; see `fairseq_fixes`."""

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from fairseq_docnmt.text.lines import plain_name
@@ -15,7 +15,7 @@ sq sr sv sw ta th tr uk ur vi zh
 """
 # Test sets name Arabic and Chinese by the codes of their standard varieties.
 _STANDARD_VARIETIES = {"arb": "ar", "cmn": "zh"}
-_FORMAT_ENDINGS = re.compile(r"(\.(sgml?|xml|tmx|[ct]sv|xlsx|xlf|xliff|pot?|jsonl|txt|tok|detok|raw))+$", re.IGNORECASE)
+_TEXT_ENDINGS = (".xml", ".txt", ".tok", ".detok", ".raw")
 _NOT_LANGUAGES = {"src", "ref", "hyp", "tgt", "trg", "dst", "all", "any", "dev", "tst", "out", "sys", "ids"}
 _PAIR = re.compile(r"(?<![A-Za-z])(?=([a-z]{2})([-_])([a-z]{2})(?![A-Za-z]))")
 _PAIR_WITH_REGIONS = re.compile(
@@ -26,7 +26,7 @@ _SPEAKERS_OF_A_VARIETY = 3_000_000
 
 
 def language_code(name: str | None) -> str | None:
-    """`english`, `eng` and `EN-US` are all `en`. None for no language in particular."""
+    """Return `en` for `english`, `eng` and `EN-US` alike, or None for no language in particular."""
     base = re.split("[-_]", (name or "").strip().lower())[0]
     if not re.fullmatch("[a-z]{2,20}", base) or base in _NOT_LANGUAGES:
         return None
@@ -36,7 +36,7 @@ def language_code(name: str | None) -> str | None:
 
 
 def spellings(language: str) -> list[str]:
-    """As given, and then its other codes."""
+    """Return a language as it is given, and then its other codes."""
     wanted = language_code(language)
     return [language, *(spelling for spelling, code in _two_letter_codes().items() if code == wanted)]
 
@@ -47,7 +47,7 @@ def is_known_language(name: str) -> bool:
 
 
 def named_language(name: str) -> str | None:
-    """A code as it is given, or the code of a name in any language. None for another word."""
+    """Return a code as it is given, the code of a language's name in any language, or None for another word."""
     from langcodes import Language, tag_is_valid
     from language_data.names import TRIES, name_to_code, normalize_name
 
@@ -71,7 +71,7 @@ def same_tag(first: str | None, second: str | None) -> bool:
 
 
 def closest_codes(language: str, codes: Sequence[str]) -> list[str]:
-    """Those of a model's codes that stand best for a language: `zho_Hans` for `zh`, of `zho_Hans` and `zho_Hant`."""
+    """Return those of a model's codes that stand best for a language: for `zh`, `zho_Hans` and not `zho_Hant`."""
     from langcodes import Language, tag_distance, tag_is_valid
 
     def tag(name: str) -> str | None:
@@ -88,7 +88,7 @@ def closest_codes(language: str, codes: Sequence[str]) -> list[str]:
 
 
 def is_one_language(code: str) -> bool:
-    """False for a group, such as `roa` or `mul`, and for what is no code at all."""
+    """Whether a code names one language, and not a group such as `roa` or `mul`."""
     from langcodes.registry_parser import parse_registry
 
     languages = (entry for entry in parse_registry() if entry.get("Type") == "language")
@@ -98,7 +98,7 @@ def is_one_language(code: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def pair_in(name: str) -> tuple[str | None, str | None]:
-    """The source and target of a name such as `news.de-en.tsv` or `en_US-fr_FR`, but not `my_qa` or `pt-br`."""
+    """Return the languages in a name such as `news.de-en.tsv` or `en_US-fr_FR`, but not `my_qa` or `pt-br`."""
     pairs = [(source, target) for source, mark, target in _PAIR.findall(name) if _is_pair(source, mark, target)]
     for groups in _PAIR_WITH_REGIONS.findall(name):
         source, target = filter(None, groups)
@@ -116,14 +116,10 @@ def _is_pair(first: str, mark: str, second: str) -> bool:
     return bool(named_language(first) and named_language(second)) and not is_variety
 
 
-def language_of_file(path: str | Path) -> str | None:
-    """From `train.fr`, `test-src.eng.txt` or `en-de.refA.txt`."""
-    return language_code(tag_of_file(path))
-
-
-def tag_of_file(path: str | Path) -> str | None:
-    """The same with any region: `zh_TW`."""
-    stem, dot, ending = _FORMAT_ENDINGS.sub("", plain_name(path)).rpartition(".")
+def tag_of_file(path: str | Path, format_endings: Collection[str] = ()) -> str | None:
+    """Return the language, with any region, in a name such as `train.zh_TW`, `test-src.eng.txt` or `en-de.refA.txt`."""
+    endings = "|".join(map(re.escape, (*_TEXT_ENDINGS, *format_endings)))
+    stem, dot, ending = re.sub(f"(?i)({endings})+$", "", plain_name(path)).rpartition(".")
     if re.match("src|source|ref|hyp", ending):
         return pair_in(stem)[ending.startswith(("ref", "hyp"))]
     is_code = dot and re.fullmatch("[a-z]{2,3}([-_][A-Z][A-Za-z]{1,3})?", ending)
@@ -132,7 +128,7 @@ def tag_of_file(path: str | Path) -> str | None:
 
 @functools.cache
 def _two_letter_codes() -> dict[str, str]:
-    """From each code of a common language, such as `de`, `deu` and `ger`, to its code of two letters."""
+    """Map each code of a common language, such as `de`, `deu` and `ger`, to its code of two letters."""
     from langcodes import Language  # Imported late, like its names: most commands see only two-letter codes.
 
     codes: dict[str, str] = {}
@@ -144,7 +140,7 @@ def _two_letter_codes() -> dict[str, str]:
 
 @functools.lru_cache(maxsize=1024)
 def _code_of_english_name(name: str) -> str:
-    """`de` for `german`. Empty for a word that names no language."""
+    """Return `de` for `german`, and nothing for a word that names no language."""
     from language_data.names import name_to_code
 
     code = name_to_code("language", name, "en")

@@ -26,12 +26,12 @@ _peeked_pipes: dict[str, BufferedReader] = {}
 
 
 def normalize(text: str) -> str:
-    """All that is ever changed in a user's text: NFC, no byte-order mark, and each run of white space is one space."""
+    """Make the only changes to a user's text: NFC, no byte-order mark, and one space for each run of them."""
     return " ".join(compose(text).split())
 
 
 def compose(text: str) -> str:
-    """`normalize` for scoring. It keeps the kinds of space apart, because some BLEU scripts do."""
+    """Normalize text for scoring. This keeps the kinds of space apart, because some BLEU scripts do."""
     text = unicodedata.normalize("NFC", text.replace("\ufeff", "").replace("\0", " "))
     return "" if text.isspace() else text
 
@@ -46,7 +46,7 @@ def printable(name: str) -> str:
 
 
 def plain_name(path: str | Path) -> str:
-    """A file's name without the ending of its compression."""
+    """Return a file's name without the ending of its compression."""
     return Path(path).stem if Path(path).suffix in OPENERS else Path(path).name
 
 
@@ -56,18 +56,18 @@ def ending_of(path: str | Path) -> str:
 
 
 def find_file(path: str | Path) -> Path | None:
-    """The file of this name, plain or compressed."""
+    """Return the file of this name, plain or compressed."""
     candidates = (Path(f"{path}{suffix}") for suffix in ("", *OPENERS))
     return next((candidate for candidate in candidates if candidate.exists() and not candidate.is_dir()), None)
 
 
 def is_stream(path: str | Path) -> bool:
-    """Whether it can be read only once."""
+    """Whether a path names something that can be read only once."""
     return str(path) == STANDARD_STREAM or (Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()))
 
 
 def stream_of(path: str | Path) -> BufferedReader:
-    """Standard input or a pipe, which stays open for `open_binary`, so that peeking loses nothing."""
+    """Return standard input or a pipe, which stays open for `open_binary`, so that peeking loses nothing."""
     if str(path) == STANDARD_STREAM:
         return sys.stdin.buffer  # type: ignore[return-value]
     if str(path) not in _peeked_pipes:
@@ -107,7 +107,7 @@ def open_binary(path: str | Path) -> Iterator[IO[bytes]]:
 
 
 def read_raw_lines(path: str | Path) -> Iterator[str]:
-    """Lines without their ends or a byte-order mark, otherwise as saved."""
+    """Yield lines without their ends or a byte-order mark, otherwise as saved."""
     with open_binary(path) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
             if len(line) > MAX_LINE_BYTES:
@@ -121,8 +121,8 @@ def read_raw_lines(path: str | Path) -> Iterator[str]:
                 raise not_utf8(path, number, line) from None
             if "\0" in text:  # UTF-16 without a byte-order mark is valid UTF-8, full of NULs.
                 raise not_utf8(path, number, line)
-            if number == 1 and not text.endswith("\n") and text.rstrip().count("\r") > 1:
-                raise UserError(f"{display_name(path)} ends its lines with CR alone. Convert it with `tr '\\r' '\\n'`.")
+            if number == 1:
+                refuse_lone_returns(path, text)
             yield text.lstrip("\ufeff").rstrip("\r\n")
 
 
@@ -130,17 +130,16 @@ def read_lines(path: str | Path) -> Iterator[str]:
     return map(normalize, read_raw_lines(path))
 
 
+def refuse_lone_returns(path: str | Path, text: str) -> None:
+    if "\n" not in text and text.rstrip().count("\r") > 1:
+        raise UserError(f"{display_name(path)} ends its lines with CR alone. Convert it with `tr '\\r' '\\n'`.")
+
+
 def not_utf8(path: str | Path, number: int, line: bytes) -> UserError:
-    is_workbook = number == 1 and line.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-    if is_workbook:
-        return UserError(
-            f"{display_name(path)} is not text. If it is a spreadsheet, save it as CSV UTF-8, or as XLSX with that ending."
-        )
-    if plain_name(path).lower().endswith(_TABLE_ENDINGS) or b"\t" in line:
-        return UserError(
-            f"{display_name(path)}, line {number}: not UTF-8 text. In your spreadsheet, save it as CSV UTF-8 or XLSX."
-        )
-    return UserError(
-        f"{display_name(path)}, line {number}: not UTF-8 text. "
-        "Convert the file, for example with `iconv -f ITS_ENCODING -t UTF-8`."
-    )
+    problem = f", line {number}: not UTF-8 text."
+    cure = "Convert the file, for example with `iconv -f ITS_ENCODING -t UTF-8`."
+    if number == 1 and line.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        problem, cure = " is not text.", "If it is a spreadsheet, save it as CSV UTF-8, or as XLSX with that ending."
+    elif plain_name(path).lower().endswith(_TABLE_ENDINGS) or b"\t" in line:
+        cure = "In your spreadsheet, save it as CSV UTF-8 or XLSX."
+    return UserError(f"{display_name(path)}{problem} {cure}")

@@ -27,13 +27,12 @@ def word_spans(text: str) -> list[Span]:
 
 def trimmed(text: str, start: int, end: int) -> Span:
     part = text[start:end]
-    return start + len(part) - len(part.lstrip()), max(
-        start + len(part) - len(part.lstrip()), start + len(part.rstrip())
-    )
+    first = end - len(part.lstrip())
+    return first, max(first, start + len(part.rstrip()))
 
 
 def sentence_spans(text: str, language: str) -> list[Span]:
-    """Without the spaces between them. A long quotation or bracket is split as well, since a model would cut it short."""
+    """Return each sentence's range. A long quotation or bracket is split too, since a model would cut it short."""
     code, spans = language_code(language) or "en", []
     plain = regex.sub(r"\s", " ", MARK.sub("X", text))
     for start, end in _split(plain, code):

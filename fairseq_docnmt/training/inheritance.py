@@ -47,11 +47,8 @@ def take_specification(spec: ModelSpec, parents: Sequence[Checkpoint]) -> ModelS
     if parent is None or parent.spec.parts is None or spec.parts is None:
         return spec
     ours, theirs = spec.parts.flags(), parent.spec.parts.flags()
-    differences = [
-        f"--{key.replace('_', '-')} is {theirs[key]} there and {ours[key]} here"
-        for key in ours
-        if key not in _TYING and ours[key] != theirs[key]
-    ]
+    different = [key for key in ours if key not in _TYING and ours[key] != theirs[key]]
+    differences = [f"--{key.replace('_', '-')} is {theirs[key]} there and {ours[key]} here" for key in different]
     if differences:
         raise UserError(
             f"{parent} does not fit this model: {'; '.join(differences)}. Use a plain name, such as --arch "
@@ -67,11 +64,9 @@ def _transformer_layout(parent: Checkpoint) -> dict[str, Any]:
     if parts is None:
         return {}
     config = TransformerConfig.from_namespace(completed(parent.model_config))
-    layout = {
-        f"{stack}_{key}": getattr(getattr(config, stack), key)
-        for stack in ("encoder", "decoder")
-        for key in _STACK_SIZES
-    }
+    layout: dict[str, Any] = {}
+    for stack in ("encoder", "decoder"):
+        layout |= {f"{stack}_{key}": getattr(getattr(config, stack), key) for key in _STACK_SIZES}
     layout |= {"decoder_input_dim": config.decoder.input_dim, "decoder_output_dim": config.decoder.output_dim}
     if parent.spec.family or "learned" in (parts.encoder_positions, parts.decoder_positions):
         layout |= {key: getattr(config, key) for key in _POSITIONS}

@@ -53,9 +53,8 @@ class Resumption:
         own, can_resume = Checkpoint(saved[0]), saved[0] == self.folder.last
         if own.record is None:
             return Start(None, Checkpoint(restored)) if restored else Start(own if can_resume else None)
-        own.check_fits(
-            self.languages, f"{self.config.data} (for a new stage, use --init-from and a new --save-dir)", exactly=True
-        )
+        cure = "for a new stage, use --init-from and a new --save-dir"
+        own.check_fits(self.languages, f"{self.config.data} ({cure})", exactly=True)
         self._require_same_data(own)
         if restored and Checkpoint(restored).lineage[-1].get("id") == own.lineage[-1].get("id"):
             return Start(Checkpoint(restored))

@@ -100,9 +100,8 @@ class TrainingRun:
         for name in parameters.keys() & self.frozen:
             parameters[name].requires_grad_(False)
         if model.spec.lora_rank:
-            add_adapters(
-                model, model.spec.lora_rank, {name: rows for name, rows in new_rows.items() if name in parameters}
-            )
+            own_rows = {name: rows for name, rows in new_rows.items() if name in parameters}
+            add_adapters(model, model.spec.lora_rank, own_rows)
         if self._earlier:
             self._resume(self._earlier, model)
         if self._loaded_by_fairseq:
@@ -136,15 +135,9 @@ class TrainingRun:
             raise diverged(
                 self.stage["updates"], f"the dev loss is {per_token:.1f} bits a token, far worse than guessing"
             )
-        self.validations.append(
-            {
-                "subset": subsets[self._validated_sets % len(subsets)],
-                "epoch": self.stage["epochs"],
-                "updates": self.stage["updates"],
-                "train_seconds": round(sum(self.stage["epoch_seconds"]), 2),
-                **losses,
-            }
-        )
+        subset, seconds = subsets[self._validated_sets % len(subsets)], round(sum(self.stage["epoch_seconds"]), 2)
+        progress = {"epoch": self.stage["epochs"], "updates": self.stage["updates"], "train_seconds": seconds}
+        self.validations.append({"subset": subset, **progress, **losses})
         self._validated_sets += 1
         if self.command.distributed_training.distributed_rank == 0:
             lines = "".join(json.dumps(validation) + "\n" for validation in self.validations)
@@ -166,9 +159,8 @@ class TrainingRun:
         """fairseq itself loads this file, without moving any row."""
         if self.config.init_from:
             raise UserError(f"fairseq would load {checkpoint} over the weights of --init-from. Keep only --init-from.")
-        checkpoint.check_fits(
-            self.languages, f"{self.config.data} (to change vocabulary, use --init-from)", exactly=True
-        )
+        name = f"{self.config.data} (to change vocabulary, use --init-from)"
+        checkpoint.check_fits(self.languages, name, exactly=True)
 
     def _require_same_weights(self, checkpoint: Checkpoint, model: Model) -> None:
         """Other heads or tying would load without a word, and other modules with a traceback."""

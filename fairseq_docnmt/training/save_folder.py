@@ -39,11 +39,8 @@ class SaveFolder:
     def checkpoints(self) -> list[Path]:
         """Those that fairseq wrote, newest first."""
         suffix = f"{self.settings.checkpoint_suffix}.pt"
-        found = (
-            path
-            for path in self.path.glob("checkpoint*.pt")
-            if CHECKPOINT_NAMES.fullmatch(path.name.removesuffix(suffix) + ".pt")
-        )
+        plain_names = {path: path.name.removesuffix(suffix) + ".pt" for path in self.path.glob("checkpoint*.pt")}
+        found = [path for path, name in plain_names.items() if CHECKPOINT_NAMES.fullmatch(name)]
         return sorted(found, key=lambda path: (path == self.last, path.stat().st_mtime), reverse=True)
 
     def keep_numbered(self, saved: str, epoch: int, updates: int) -> None:
@@ -57,8 +54,7 @@ class SaveFolder:
         PathManager.copy(str(source), str(wanted), overwrite=True)
         names = (re.fullmatch(rf"checkpoint_\d+_(\d+){suffix}\.pt", path.name) for path in self.path.iterdir())
         pattern = settings.keep_interval_updates_pattern
-        numbered = sorted(
-            (int(name[1]), name[0]) for name in names if name and (pattern == -1 or int(name[1]) % pattern)
-        )
+        by_update = sorted((int(name[1]), name[0]) for name in names if name)
+        numbered = [(update, name) for update, name in by_update if pattern == -1 or update % pattern]
         for _, name in numbered[: -settings.keep_interval_updates] if settings.keep_interval_updates > 0 else []:
             (self.path / name).unlink()

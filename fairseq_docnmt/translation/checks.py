@@ -38,9 +38,8 @@ def no_better_alone(candidate: Candidate, decoder: Decoder) -> Iterator[Finding]
     windowed = candidate.attempt.replaces
     if candidate.rank == 0 and windowed and candidate.attempt.reason == "misled":
         ends_in_time = _is_cut(windowed, decoder) and not _is_cut(candidate, decoder)
-        if not (
-            ends_in_time or is_worse(windowed.attempt.example, windowed.tokens.tolist(), candidate.tokens.tolist())
-        ):
+        tokens = windowed.tokens.tolist(), candidate.tokens.tolist()
+        if not (ends_in_time or is_worse(windowed.attempt.example, *tokens)):
             yield Finding("no-better", "the sentence alone agrees with the window", Severity.REJECTED)
 
 

@@ -1,5 +1,6 @@
 """Translating a sentence at a time."""
 
+from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.text.words import sentence_spans
@@ -22,7 +23,7 @@ class Conversation:
     def review(self, sentence: str) -> Translation:
         """Do what `translate` does, and return the score, findings and alternatives too."""
         self._count += 1
-        passage, sentences = self._stream.read(line_passage(self._count, normalize(sentence)))
+        passage, sentences = self._stream.read(line_passage(self._count, Row((normalize(sentence),), False)))
         (translated,) = self._stream.translate([(passage, sentences)])
         log_findings([translated.passage])
         if passage.text:

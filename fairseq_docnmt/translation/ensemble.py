@@ -42,7 +42,7 @@ class Ensemble:
         dtype: str = "float32",
         context_window: int | None = None,
     ) -> "Ensemble":
-        """`data` is a data folder that lends its dictionaries and pipeline to stock fairseq checkpoints."""
+        """Build the members, and settle their window. `data` lends its dictionaries and pipeline to stock ones."""
         if dtype not in _DTYPES:
             raise UserError(f"--dtype is one of {', '.join(_DTYPES)}, not {dtype}.")
         checkpoints = read_checkpoints(paths)
@@ -68,10 +68,10 @@ class Ensemble:
 
     @property
     def max_target(self) -> int:
-        return min(model.batch_format.max_target for model in self.models)
+        return min(model.batch_format.budget.target for model in self.models)
 
     def takes(self, example: Example) -> bool:
-        max_source = min(model.batch_format.max_source for model in self.models)
+        max_source = min(model.batch_format.budget.source for model in self.models)
         return len(example.source) <= max_source and example.target_length <= self.max_target
 
     def log_probs(self, examples: Sequence[Example]) -> list[torch.Tensor]:

@@ -97,9 +97,7 @@ def _translate_whole(translator: Translator, source: str | Path, output: str | P
                 print(_json(each._replace(passage=passage).result(translator.options.nbest, parsed.show)), file=file)
 
 
-def translate_as_it_arrives(
-    translator: Translator, source: str | Path = STANDARD_STREAM, as_json: bool = False
-) -> None:
+def translate_as_it_arrives(translator: Translator, source: str | Path, as_json: bool) -> None:
     """Print each line's translation before the next line is read. A blank line starts a new conversation."""
     conversation = translator.conversation()
     for line in read_lines(source):
@@ -125,8 +123,6 @@ def _open_output(path: str | Path) -> Iterator[IO[str]]:
     if str(path) == STANDARD_STREAM or descriptor_of(path) == 1:
         yield sys.stdout
         return
-    with (
-        atomic_file(path) as unfinished,
-        OPENERS.get(Path(path).suffix, open)(unfinished, "wt", encoding="utf-8", newline="\n") as file,
-    ):
+    opener = OPENERS.get(Path(path).suffix, open)
+    with atomic_file(path) as unfinished, opener(unfinished, "wt", encoding="utf-8", newline="\n") as file:
         yield file

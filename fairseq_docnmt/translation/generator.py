@@ -33,9 +33,7 @@ class DocumentGenerator(Search):
         examples = examples_in(sample, self.members)
         if any(value is not None for value in constraints.values()):
             if self.reads_own_output:
-                raise UserError(
-                    "--prefix-size and --constraints do not work with a model's own earlier output. Drop them."
-                )
+                raise UserError("--prefix-size and --constraints do not work with a model's own output. Drop them.")
             return self.decode_like_fairseq(examples, **constraints)
         if self.reads_own_output:
             found = self._from_whole_documents(DocumentDataset.by_key[sample["dataset"]], examples)

@@ -23,7 +23,7 @@ class DecodingOptions:
     context_window: int | None = None
     """Earlier sentences that a sentence Transformer reads. By default, as many as it was trained with."""
     paragraphs: bool = False
-    """Split each line into sentences."""
+    """Whether each line is split into sentences."""
     glossary: GlossarySource | None = None
     """A file of two columns, or a mapping from source terms to target terms."""
     nbest: int | None = None
@@ -39,7 +39,7 @@ class DecodingOptions:
 
 
 class DecodingKeywords(TypedDict, total=False):
-    """The same fields, as keywords of `Translator.load`."""
+    """The fields of `DecodingOptions`, as keywords of `Translator.load`."""
 
     beam: int
     lenpen: float

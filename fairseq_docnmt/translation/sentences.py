@@ -50,10 +50,9 @@ def sentences_of(
     if longest <= max_source:
         return passage, sentences
     sentences = numbered(max_source)
-    message = (
-        f"has {longest} tokens, more than the model's {max_source}, so it is translated in {len(sentences)} pieces"
-    )
-    return passage.with_findings(Finding("long-source", message)), sentences
+    reason = f"has {longest} tokens, more than the model's {max_source}"
+    finding = Finding("long-source", f"{reason}, so it is translated in {len(sentences)} pieces")
+    return passage.with_findings(finding), sentences
 
 
 def _spans_to_translate(handling: Handling, splits: bool, limit: int | None, text: str) -> Iterator[Span]:

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
 
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.search.members import Decoder
@@ -25,7 +26,7 @@ Segmented = tuple[Passage, list[Sentence]]
 
 
 class Stream:
-    """One run of input: a file, a call's documents or a conversation. With `splits`, a passage has several sentences."""
+    """One run of input, such as a file or a conversation. With `splits`, passages are cut into sentences."""
 
     def __init__(self, decoder: Decoder, handling: Handling, splits: bool) -> None:
         self.decoder, self.handling, self.splits = decoder, handling, splits
@@ -35,10 +36,7 @@ class Stream:
 
     def review_lines(self, rows: Iterable[Row], has_paused: Callable[[], bool] | None = None) -> Iterator[Translation]:
         """Yield one result for each row, whose first text is the source."""
-        passages = (
-            line_passage(number, row.texts[0], row.opens_document or row.is_separator)
-            for number, row in enumerate(rows, 1)
-        )
+        passages = starmap(line_passage, enumerate(rows, 1))
         for chunk in self.translate_chunks(passages, has_paused):
             log_findings(each.passage for each in chunk)
             yield from (each.result(self.handling.nbest) for each in chunk)
@@ -56,9 +54,8 @@ class Stream:
         yield self.translate(waiting)
         if self._kept_window:
             had, fell_back = self._kept_window.total(), self._kept_window[False]
-            logger.info(
-                f"{had} sentences had context in the window; {fell_back} of them fell back to their own translation"
-            )
+            outcome = f"{fell_back} of them fell back to their own translation"
+            logger.info(f"{had} sentences had context in the window; {outcome}")
 
     def read(self, passage: Passage) -> Segmented:
         """Protect the next passage's spans, and cut it into sentences."""
@@ -89,5 +86,5 @@ class Stream:
         return len(waiting)
 
 
-def line_passage(number: int, text: str, opens_document: bool = False) -> Passage:
-    return PassageBuilder(number).add_text(text).build(opens_document=opens_document)
+def line_passage(number: int, row: Row) -> Passage:
+    return PassageBuilder(number).add_text(row.texts[0]).build(opens_document=row.opens_document or row.is_separator)

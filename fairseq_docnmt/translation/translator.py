@@ -27,9 +27,8 @@ class Translator:
     def __init__(self, ensemble: Ensemble, options: DecodingOptions) -> None:
         self.ensemble, self.options = ensemble, options
         source, target = ensemble.languages.source, ensemble.languages.output
-        glossary = (
-            None if options.glossary is None else Glossary.load(options.glossary, source.language, target.language)
-        )
+        terms = options.glossary
+        glossary = None if terms is None else Glossary.load(terms, source.language, target.language)
         limits: dict[str, Any] = {"max_len_b": options.max_len} if options.max_len else USUAL_LIMITS
         self.search = Search(
             ensemble.models,
@@ -44,9 +43,8 @@ class Translator:
         )
         is_tokenized = options.keep_tokenized or source.pipeline is None
         bare, guards = options.bare or is_tokenized, not (options.no_guards or is_tokenized)
-        self.handling = Handling(
-            source, target, bare, guards, options.keep_tokenized, glossary, options.nbest, ensemble.word_log_probs
-        )
+        scorer = ensemble.word_log_probs
+        self.handling = Handling(source, target, bare, guards, options.keep_tokenized, glossary, options.nbest, scorer)
 
     @classmethod
     def load(

@@ -75,11 +75,8 @@ class T5(Family):
 
     def control_tokens(self) -> set[str]:
         tokens = self.tokenizer.get_vocab()
-        return {
-            *super().control_tokens(),
-            *filter(_MADLAD_CODE.fullmatch, tokens),
-            *filter(_SENTINEL.fullmatch, tokens),
-        }
+        own = [token for token in tokens if _MADLAD_CODE.fullmatch(token) or _SENTINEL.fullmatch(token)]
+        return {*super().control_tokens(), *own}
 
     def link(self, name: str) -> Link:
         stack, *path, _ = name.split(".")
