@@ -49,9 +49,8 @@ def padding(setting: Setting) -> list[dict]:
 
 def _count(checkpoint: str, data: str, every: str, max_len: str) -> list[dict]:
     sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-    import pretend_gpu
-
     from fairseq_docnmt import Translator, register
+    from support import pretend_gpu
 
     register()
     from fairseq_docnmt.search import beam, fairseq_ensemble

@@ -1,11 +1,12 @@
 import os
+from collections import Counter
 
 import pytest
 import torch
-from harness import built_once, prepare, run, train
 from hypothesis import HealthCheck, settings
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
+from support.harness import built_once, prepare, run, train
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -15,25 +16,19 @@ settings.load_profile("quick")
 
 # A worker takes a whole file, so that neither waits for a model that the other trains. These go first, so that
 # both finish together.
-SLOWEST_FILES = (
-    "install",
-    "context_models",
-    "target_context",
-    "imported_models",
-    "import",
-    "window",
-    "docs",
-    "khan_recipes",
-    "training",
-    "fast_paths",
-    "zhang_recipes",
-    "results",
-)
+SLOWEST_FILES = "imported_models window target_context context_models docs training adaptation import fast_paths"
 
 
+@pytest.hookimpl(tryfirst=True)  # Before `-m` looks at the marks.
 def pytest_collection_modifyitems(items):
-    ranks = {f"test_{name}": rank for rank, name in enumerate(SLOWEST_FILES)}
-    items.sort(key=lambda item: ranks.get(item.path.stem, len(ranks)))
+    cases = Counter()
+    for item in items:
+        if mark := item.get_closest_marker("quick_cases"):
+            cases[item.function] += 1
+            if cases[item.function] > mark.args[0]:
+                item.add_marker(pytest.mark.slow)
+    ranks = {f"test_{name}": rank for rank, name in enumerate(SLOWEST_FILES.split())}
+    items.sort(key=lambda item: len(ranks) if "unit" in item.path.parts else ranks.get(item.path.stem, len(ranks)))
 
 
 def pytest_runtest_setup(item):
@@ -95,7 +90,7 @@ def joint_model(trained, sentence_model):
 @pytest.fixture(scope="session")
 def public(store, corpus):
     """Builds a small Hugging Face folder of a family, and imports it as `imported.pt` beside it."""
-    from public_models import build_public_model
+    from support.public_models import build_public_model
 
     def build(name, folder):
         folder.mkdir()
