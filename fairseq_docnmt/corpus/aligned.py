@@ -106,17 +106,15 @@ class AlignedFiles:
 
     def _unequal(self, lengths: Sequence[int]) -> UserError:
         other = next(index for index, length in enumerate(lengths) if length != lengths[0])
-        name, cure = self.texts[other] if other < len(self.texts) else None, "They must have one line per pair"
-        return UserError(
-            f"{self.texts[0]} has {lengths[0]} lines but {name or display_name(self.docids or '')} has "
-            f"{lengths[other]}. {cure if name else 'Each line of text needs one id'}."
-        )
+        name, cure = display_name(self.docids or ""), "Each line of text needs one id"
+        if other < len(self.texts):
+            name, cure = str(self.texts[other]), "They must have one line per pair"
+        return UserError(f"{self.texts[0]} has {lengths[0]} lines but {name} has {lengths[other]}. {cure}.")
 
     def _too_long(self, which: str) -> UserError:
-        return UserError(
-            f"{self.docids or self.texts[0]}: {which} has more than {MAX_DOCUMENT_SENTENCES:,} sentences. Split it or, "
-            "if the text has no real documents, remove its ids and blank lines."
-        )
+        cure = "Split it or, if the text has no real documents, remove its ids and blank lines."
+        name = self.docids or self.texts[0]
+        return UserError(f"{name}: {which} has more than {MAX_DOCUMENT_SENTENCES:,} sentences. {cure}")
 
 
 def _count(rows: Iterable[Sequence[Segment | None]], width: int) -> tuple[list[int], bool]:

@@ -53,10 +53,8 @@ def _find(prefix: str, languages: Sequence[str]) -> list[Path]:
         raise UserError(
             f"{prefix} is a folder. A prefix names the files in it without their language, as {Path(prefix, 'train')} does."
         )
-    raise UserError(
-        f"{prefix}.{languages[found.index(None)]} does not exist, plain or as {', '.join(OPENERS)}. "
-        "A prefix is a file's path without the language ending."
-    )
+    missing, hint = languages[found.index(None)], "A prefix is a file's path without the language ending."
+    raise UserError(f"{prefix}.{missing} does not exist, plain or as {', '.join(OPENERS)}. {hint}")
 
 
 def _of_language(prefix: str, language: str, role: str) -> Path | None:

@@ -129,10 +129,8 @@ def _read_text(prefix: Path, source_lang: str) -> list[Item]:
     current = {path.name.split(".current.")[1]: path for path in prefix.parent.glob(f"{escape(prefix.name)}.current.*")}
     source = next((side for side in current if side.partition(".")[0] in (source_lang, "src")), None)
     if source is None or len(current) != 2:
-        raise UserError(
-            f"{prefix} names no suite: it needs {prefix.name}.current.{source_lang} or .current.src, and one such file "
-            "of translations."
-        )
+        needs = f"{prefix.name}.current.{source_lang} or .current.src, and one such file of translations"
+        raise UserError(f"{prefix} names no suite: it needs {needs}.")
     columns = []
     for side in sorted(current, key=lambda side: side != source):
         lines = list(read_lines(current[side]))

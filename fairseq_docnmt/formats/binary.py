@@ -25,7 +25,5 @@ def refuse_binary(path: str | Path) -> None:
         if start.startswith(b"PK\x03\x04"):
             kind = next((name for part, name in _OFFICE_PARTS.items() if part in start), None)
     if kind:
-        raise UserError(
-            f"{display_name(path)} is a {kind} file, which cannot be translated. Save it as text, Markdown or HTML, or "
-            "export it as XLIFF."
-        )
+        cure = "Save it as text, Markdown or HTML, or export it as XLIFF."
+        raise UserError(f"{display_name(path)} is a {kind} file, which cannot be translated. {cure}")

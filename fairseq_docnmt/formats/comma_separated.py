@@ -27,10 +27,8 @@ def quoted_rows(path: Path, separator: str, *, strict: bool = True) -> Iterator[
             yield Cells(start, [cell.strip() for cell in cells])
             start = reader.line_num + 1
     except csv.Error as error:
-        raise UserError(
-            f"{path}, line {start}: {error}. A cell that starts with a quote must end with one, and have those inside it "
-            "doubled."
-        ) from None
+        cure = "A cell that starts with a quote must end with one, and have those inside it doubled."
+        raise UserError(f"{path}, line {start}: {error}. {cure}") from None
 
 
 def _separator(path: Path) -> str:
@@ -48,9 +46,8 @@ def _separator(path: Path) -> str:
         return best
     if split[","]:  # In a single column, a spreadsheet would have put quotes around a comma.
         line = next(row.line for row in samples[","] if len(row.filled) > 1)
-        raise UserError(
-            f"{path}, line {line}: more columns than most lines have. If it is one sentence a line, end its name in .txt."
-        )
+        cure = "If it is one sentence a line, end its name in .txt."
+        raise UserError(f"{path}, line {line}: more columns than most lines have. {cure}")
     return ","
 
 

@@ -17,9 +17,8 @@ _FIELD = re.compile(r'(?:^|(?<=[\t\n]))("(?:[^"]|"")*"(?=[\t\n])|[^\t\n]*)')
 def sheets(path: Path) -> Sheets:
     lines = list(islice(read_raw_lines(path), FIRST_ROWS))
     if any(map(str.strip, lines)) and not any("\t" in line for line in lines):
-        raise UserError(
-            f"{path}, line 1: no tab. Each line must be a source, a tab and a target; for commas, end its name in .csv."
-        )
+        cure = "Each line must be a source, a tab and a target; for commas, end its name in .csv."
+        raise UserError(f"{path}, line 1: no tab. {cure}")
     yield str(path), quoted_rows(path, "\t") if _is_from_a_spreadsheet(lines) else _typed_rows(path)
 
 

@@ -1,13 +1,9 @@
-"""Putting a sentence's tags and line breaks on the matching words of its translation.
-
-A sentence is a tree. *Cuts* (line breaks, anchors, and tags whose partner lies in another sentence) keep their order,
-and divide it into parts. *Pairs* inside a part may change places, as their words do, but keep their nesting.
-"""
+"""Putting a sentence's tags and line breaks on the matching words of its translation."""
 
 import re
-from dataclasses import dataclass, field
 
 from fairseq_docnmt.markup.alignment import WordScorer, best_cut, best_run, evidence
+from fairseq_docnmt.markup.tag_tree import Node, TagTree
 from fairseq_docnmt.text.passage import MARK, Passage, Role
 from fairseq_docnmt.text.words import UNSPACED, WORD, Span, word_spans
 
@@ -21,75 +17,25 @@ class TagsDoNotFit(Exception):
     """The translation has too few words for the sentence's tags, or its spans cannot be nested as they were."""
 
 
-@dataclass(eq=False)
-class _Node:
-    """A pair of tags, or a run of cuts, over a range of the sentence without its tags."""
-
-    start: int
-    end: int
-    opening: str = ""
-    closing: str = ""
-    """The closing tag is empty for cuts, whose marks and spaces are all in `opening`."""
-    children: list["_Node"] = field(default_factory=list)
-
-    @property
-    def words_needed(self) -> int:
-        return max(bool(self.closing), sum(child.words_needed for child in self.children))
+def place_tags(tree: TagTree, target: str, scorer: WordScorer | None) -> str:
+    """Return a translation with the sentence's tags on the matching words."""
+    if not tree.root.children:
+        return target
+    marked = _Placement(tree, target, scorer).fill(tree.root, 0, len(target))
+    if _nesting(marked, tree.passage) != _nesting(tree.marked, tree.passage):
+        raise TagsDoNotFit
+    return marked
 
 
-class TagTree:
-    """A sentence's tags, taken off its words."""
-
-    def __init__(self, marked: str, passage: Passage) -> None:
-        self.marked, self.passage, self.root = marked, passage, _Node(0, 0)
-        self.text = self._parse(marked) if MARK.search(marked) else marked
-        """The sentence without its tags. It keeps the marks that stand for words."""
-        self.root.end = len(self.text)
-
-    def _parse(self, marked: str) -> str:
-        text, path, present = "", [self.root], set(marked)
-        for character in marked:
-            mark = self.passage.marks[character] if MARK.match(character) else None
-            siblings = path[-1].children
-            cut = siblings[-1] if siblings and not siblings[-1].closing else None
-            cut = cut if cut and not WORD.search(text, cut.end) else None
-            if mark is None or mark.role is Role.WORD:
-                if cut and character in ".,!?;:)" and cut.end == len(text) and text.endswith(" "):
-                    text = text.rstrip()  # The space belongs to the mark, as in `well done 🎉.`
-                    cut.start = cut.end = len(text)
-                text += character
-                if cut and character.isspace() and not cut.opening[-1].isspace():
-                    cut.opening += character
-            elif mark.partner not in present:
-                if cut is None:
-                    siblings.append(cut := _Node(len(text), len(text), text[len(text.rstrip()) :]))
-                cut.opening += character
-                text += " " * (mark.role is Role.SPACE)
-            elif mark.role is Role.OPEN:
-                siblings.append(_Node(len(text), len(text), character, mark.partner))
-                path.append(siblings[-1])
-            else:
-                path.pop().end = len(text)
-        return text
-
-    def place(self, target: str, scorer: WordScorer | None) -> str:
-        """Return a translation with the sentence's tags on the matching words."""
-        if not self.root.children:
-            return target
-        marked = _Placement(self, target, scorer).fill(self.root, 0, len(target))
-        if self._nesting(marked) != self._nesting(self.marked):
-            raise TagsDoNotFit
-        return marked
-
-    def _nesting(self, marked: str) -> dict[str, set[str]]:
-        """Return, for each mark that stands for a word, the tags before it whose partners are not before it."""
-        found, unpaired = {}, set[str]()
-        for character in MARK.findall(marked):
-            if (mark := self.passage.marks[character]).role is Role.WORD:
-                found[character] = set(unpaired)
-            elif mark.partner:
-                unpaired ^= {min(character, mark.partner)}
-        return found
+def _nesting(marked: str, passage: Passage) -> dict[str, set[str]]:
+    """Return, for each mark that stands for a word, the tags before it whose partners are not before it."""
+    found, unpaired = {}, set[str]()
+    for character in MARK.findall(marked):
+        if (mark := passage.marks[character]).role is Role.WORD:
+            found[character] = set(unpaired)
+        elif mark.partner:
+            unpaired ^= {min(character, mark.partner)}
+    return found
 
 
 class _Placement:
@@ -103,15 +49,15 @@ class _Placement:
                     spans[node] = (node.start if node.closing else 0, node.end)
         self.weights = dict(zip(spans, evidence(self.source, list(spans.values()), target, scorer), strict=True))
 
-    def fill(self, parent: _Node, start: int, end: int) -> str:
+    def fill(self, parent: Node, start: int, end: int) -> str:
         """Return a range of the translation, with all that `parent` holds."""
-        parts, cuts = [_Node(parent.start, parent.end)], []
+        parts, cuts = [Node(parent.start, parent.end)], []
         for node in parent.children:
             if node.closing:
                 parts[-1].children.append(node)
             else:
                 parts[-1].end = node.start
-                parts.append(_Node(node.end, parent.end))
+                parts.append(Node(node.end, parent.end))
                 cuts.append(node)
         written = ""
         for number, cut in enumerate(cuts):
@@ -120,7 +66,7 @@ class _Placement:
             start = right
         return written + self._with_pairs(parts[-1], start, end)
 
-    def _gap(self, cut: _Node, before: _Node, after: list[_Node], start: int, end: int) -> Span:
+    def _gap(self, cut: Node, before: Node, after: list[Node], start: int, end: int) -> Span:
         """Return the spaces at which a cut goes. Each part that had words keeps some, while there are enough."""
         places = self._places(start, end)
         needed = [max(part.words_needed, self._has_words(part.start, part.end)) for part in (before, *after)]
@@ -149,11 +95,11 @@ class _Placement:
             return found.span()
         return (end, end) if UNSPACED.match(self.target, end) else None
 
-    def _glue(self, cut: _Node, left: int, right: int) -> str:
+    def _glue(self, cut: Node, left: int, right: int) -> str:
         has_space = any(c.isspace() or self.passage.marks[c].role is Role.SPACE for c in cut.opening)
         return cut.opening if has_space else cut.opening + self.target[left:right]
 
-    def _with_pairs(self, part: _Node, start: int, end: int) -> str:
+    def _with_pairs(self, part: Node, start: int, end: int) -> str:
         if not part.children:
             return self.target[start:end]
         free = self._places(start, end)
@@ -172,7 +118,7 @@ class _Placement:
             start = right
         return written + self.target[start:end]
 
-    def _by_evidence(self, pairs: list[_Node], free: list[int]) -> dict[_Node, Span] | None:
+    def _by_evidence(self, pairs: list[Node], free: list[int]) -> dict[Node, Span] | None:
         """Give each pair the run of words that aligns with it best. The surest pair chooses first."""
         runs = {}
         for node in sorted(pairs, key=lambda node: -best_run(self.weights[node], free)[0]):
@@ -201,13 +147,13 @@ class _Placement:
         return self.target[before[1] : after[0]] in tuple(signs) and not is_mark
 
     @staticmethod
-    def _in_order(pairs: list[_Node], free: list[int]) -> dict[_Node, Span]:
+    def _in_order(pairs: list[Node], free: list[int]) -> dict[Node, Span]:
         runs, first = {}, free[0]
         for node in pairs:
             runs[node], first = (first, first + node.words_needed), first + node.words_needed
         return runs
 
-    def _with_signs(self, node: _Node, run: Span, start: int, end: int) -> Span:
+    def _with_signs(self, node: Node, run: Span, start: int, end: int) -> Span:
         """Where the source has quotes or a colon inside its tags, so has the translation."""
         left, right = self.words[run[0]][0], self.words[run[1] - 1][1]
         inside = self.source[node.start : node.end].strip()
@@ -226,8 +172,8 @@ class _Placement:
     def _has_words(self, start: int, end: int) -> bool:
         return bool(WORD.search(self.source, start, end))
 
-    def _covers(self, node: _Node, start: int, end: int) -> bool:
+    def _covers(self, node: Node, start: int, end: int) -> bool:
         return bool(node.closing) and not (self._has_words(start, node.start) or self._has_words(node.end, end))
 
-    def _is_inside(self, cut: _Node, parent: _Node) -> bool:
+    def _is_inside(self, cut: Node, parent: Node) -> bool:
         return self._has_words(parent.start, cut.start) and self._has_words(cut.end, parent.end)

@@ -90,9 +90,7 @@ class Search(SequenceGenerator):
                     return Batch(examples).longest_first(self._search)
             except torch.OutOfMemoryError:
                 if len(examples) == 1:
-                    raise UserError(
-                        "One sentence does not fit in the GPU's memory. Lower --beam or use --cpu."
-                    ) from None
+                    raise UserError("The GPU's memory cannot hold one sentence. Lower --beam, or use --cpu.") from None
             logger.warning(f"out of memory with {len(examples)} sentences; halving the batch")
             self._too_many = len(examples)
             self._graphed = self._graphed and GraphedSearch()

@@ -111,10 +111,8 @@ def read_raw_lines(path: str | Path) -> Iterator[str]:
     with open_binary(path) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
             if len(line) > MAX_LINE_BYTES:
-                raise UserError(
-                    f"{display_name(path)}, line {number}: longer than {MAX_LINE_BYTES:,} bytes. "
-                    "Put one sentence on each line, ended by LF."
-                )
+                cure = "Put one sentence on each line, ended by LF."
+                raise UserError(f"{display_name(path)}, line {number}: longer than {MAX_LINE_BYTES:,} bytes. {cure}")
             try:
                 text = line.decode("utf-8")
             except UnicodeDecodeError:

@@ -9,6 +9,7 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.markup.glossary import Occurrence
 from fairseq_docnmt.markup.stand_ins import StandIns
+from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.text.words import Span
 
@@ -34,7 +35,7 @@ class Sentence:
     position: int
     """Its number in the whole input, so that neighbours differ by one."""
     wording: Wording
-    passage: Passage = Passage()
+    tags: TagTree = TagTree("", Passage())
     span: Span = (0, 0)
     """Where it lies in its passage, with its tags."""
     source: str = ""

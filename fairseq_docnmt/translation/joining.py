@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fairseq_docnmt.findings import Finding, Severity
-from fairseq_docnmt.markup.placement import TagsDoNotFit, TagTree
+from fairseq_docnmt.markup.placement import TagsDoNotFit, place_tags
 from fairseq_docnmt.markup.segmentation import gap_in
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.translation.alphabet import unreadable
@@ -57,13 +57,12 @@ def join(passage: Passage, by_sentence: Sequence[Sequence[Candidate]], handling:
 
 
 def _with_tags(candidate: Candidate, handling: Handling) -> Candidate:
-    sentence, text = candidate.sentence, candidate.cased_text
-    marked = sentence.passage.text[slice(*sentence.span)]
+    sentence, text, marked = candidate.sentence, candidate.cased_text, candidate.sentence.tags.marked
     if not (text or handling.bare):
         return replace(candidate, text=marked, findings=(_EMPTY,))
     if text == sentence.source:
         return replace(candidate, text=marked)
     try:
-        return replace(candidate, text=TagTree(marked, sentence.passage).place(text, handling.word_scorer))
+        return replace(candidate, text=place_tags(sentence.tags, text, handling.word_scorer))
     except TagsDoNotFit:
         return replace(candidate, text=marked, findings=(*candidate.findings, _NO_ROOM))

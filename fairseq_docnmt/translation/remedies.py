@@ -46,12 +46,12 @@ def in_halves(attempt: Attempt) -> Attempt:
 def with_other_stand_ins(wording: Wording, sentence: Sentence, handling: Handling) -> Wording:
     if wording.family + 1 == FAMILIES or not MARK.search(sentence.text):
         return wording
-    return handling.encode(sentence.text, sentence.passage, wording.family + 1, wording.terms)
+    return handling.encode(sentence.text, sentence.tags.passage, wording.family + 1, wording.terms)
 
 
 def with_terms_in_the_source(wording: Wording, sentence: Sentence, handling: Handling) -> Wording:
     """A model tends to copy words that are in the target language already, and to make them agree."""
-    return handling.encode(sentence.text, sentence.passage, wording.family, sentence.terms)
+    return handling.encode(sentence.text, sentence.tags.passage, wording.family, sentence.terms)
 
 
 FOR_DOUBTS = {"misled": without_context, "unfinished": in_halves}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.markup.placement import TagTree
 from fairseq_docnmt.markup.protection import protect, protect_characters, settle_marks
 from fairseq_docnmt.markup.segmentation import segment
+from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.text.halving import halve_to_fit
 from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.text.passage import MARK, Passage
@@ -72,13 +72,13 @@ def _spans_to_translate(handling: Handling, splits: bool, limit: int | None, tex
 
 
 def _sentence(passage: Passage, span: Span, handling: Handling, document: int, position: int) -> Sentence:
-    text = source = normalize(TagTree(passage.text[slice(*span)], passage).text)
+    tags = TagTree(passage.text[slice(*span)], passage)
+    text = source = normalize(tags.text)
     is_in_capitals = not handling.bare and _is_in_capitals(source)
     if is_in_capitals:
         text = _SENTENCE_START.sub(lambda found: found[0].upper(), source.lower())
     terms = tuple(handling.glossary.find(text, is_in_capitals)) if handling.glossary else ()
-    wording = handling.encode(text, passage)
-    return Sentence(document, position, wording, passage, span, source, text, is_in_capitals, terms)
+    return Sentence(document, position, handling.encode(text, passage), tags, span, source, text, is_in_capitals, terms)
 
 
 def _is_in_capitals(text: str) -> bool:

@@ -59,7 +59,7 @@ def test_the_reference_is_current_and_explains_every_flag():
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]:
         prose = re.sub(r"(?ms)^```.*?^```", "", page.read_text())
         for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\(([^)]+)\)", prose)):
             path = page.parent / target if target else page
@@ -72,7 +72,7 @@ def test_the_manual_lists_every_code_that_a_user_can_get():
     made = re.findall(r'(?:Finding\(|_changed\(.*?, )"([a-z-]+)", (.*)', source)
     reported = {code for code, rest in made if not re.search("DOUBT|REJECTED", rest)}
     table = (ROOT / "docs/documents.md").read_text().split("| Code |")[1].split("\n\n")[0]
-    assert set(re.findall(r"(?m)^\| `([a-z-]+)`", table)) == reported
+    assert set(re.findall(r"`([a-z][a-z-]+)`", table)) == reported
 
 
 def test_the_architecture_page_names_files_that_exist_and_visits_each_once():

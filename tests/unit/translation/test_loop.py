@@ -172,7 +172,7 @@ def test_a_new_check_and_its_remedy_are_one_function_each(monkeypatch):
             yield Finding("rude", "it swears", Severity.MINOR)
 
     def politely(wording, sentence, handling):
-        return handling.encode(f"{sentence.text} please", sentence.passage)
+        return handling.encode(f"{sentence.text} please", sentence.tags.passage)
 
     monkeypatch.setattr(checks, "TEXT_CHECKS", (*checks.TEXT_CHECKS, rude))
     monkeypatch.setitem(remedies.REWORDINGS, politely, ("rude",))
