@@ -75,6 +75,7 @@ def test_a_shuffled_and_enlarged_dictionary_keeps_the_parents_logits(arch, small
     assert f"fr: {len(before) / len(after):.1%} of types and 100.0% of running text carried over" in log
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("is_stock", [False, True])
 def test_a_new_token_starts_from_the_parents_pieces(is_stock, small_corpus, tmp_path):
     # With one merge, the parent knows only characters, so its model and longest matches must agree.

@@ -8,6 +8,7 @@ import sentencepiece
 from support.harness import generate, generate_command, lines_of, refused, run, train
 
 
+@pytest.mark.slow
 def test_stock_fairseq_decodes_an_export_without_the_plugin(small_data, joint_model, tmp_path):
     fconv = train(small_data, tmp_path / "run", "fconv_chained_tiny", "--max-update 3")
     for name, model in (("joint", joint_model), ("fconv", fconv)):

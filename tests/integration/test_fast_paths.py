@@ -23,6 +23,7 @@ from support.models import random_document
 JOINT = "joint_skip_thought_transformer_tiny"
 
 
+@pytest.mark.slow
 def test_the_loss_curve_is_stock_fairseqs(small_data, tmp_path):
     flags = "--max-update 12 --label-smoothing 0.1 --weight-decay 0.01 --adam-eps 1e-5 --required-batch-size-multiple 1 --max-tokens 3000"
     stock = "--arch transformer --criterion label_smoothed_cross_entropy --encoder-normalize-before --decoder-normalize-before"

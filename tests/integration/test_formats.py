@@ -87,6 +87,7 @@ def test_each_format_converts(kind, saving, tmp_path):
     assert lines_of(tmp_path / "out.docids") == (["out-1", "out-1", "out-2"] if kind == "tsv" else IDS)
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_prepare_translate_and_score_take_each_format(kind, tmp_path, sentence_model):
     source, *rest = write_sample(tmp_path, kind)

@@ -78,7 +78,7 @@ def assert_ctranslate2_agrees(checkpoint, folder, original, lines):
     assert [decode(result.hypotheses[0][len(forced) :]) for result in results] == translator.translate([lines])[0]
 
 
-@pytest.mark.parametrize("name", USAGE)
+@pytest.mark.parametrize("name", [slow(name) if "-" in name else name for name in USAGE])
 def test_every_family_agrees_with_transformers_and_returns_to_it(name, public, small_corpus, tmp_path):
     folder, pairs = public(name), pairs_of(small_corpus)
     assert_agree(folder / "imported.pt", folder / "original", USAGE[name], pairs)

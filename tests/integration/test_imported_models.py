@@ -90,6 +90,7 @@ def test_merged_adapters_score_as_they_did_in_training(child, grown):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_run_with_adapters_resumes_to_the_same_weights(parent, grown, tmp_path):
     own = shutil.copy(parent, tmp_path / "parent.pt")
     flags = f"--init-from {own} --lora-rank 2 --dropout 0.1 --max-update 9 --save-interval-updates 3"
@@ -109,6 +110,7 @@ def test_a_killed_run_with_adapters_resumes_to_the_same_weights(parent, grown, t
     refused(command.replace("--lora-rank 2", "--lora-rank 3") + " --max-update 12", "another model")
 
 
+@pytest.mark.slow
 def test_both_training_paths_give_adapters_the_same_weights(public, small_corpus, tmp_path):
     for name in ("t5", "mbart50"):
         parent = public(name) / "imported.pt"
@@ -152,7 +154,7 @@ def test_a_character_that_the_model_cannot_read_is_named(parent, child):
     assert "cannot read" not in run(f"docnmt translate {child} --max-len 2", stdin="The.\nǮ.\n").err
 
 
-@pytest.mark.quick_cases(2)
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("name", "arch"),
     [
@@ -188,6 +190,7 @@ def test_a_chain_may_change_the_vocabulary(name, preparation, public, small_corp
     refused(f"docnmt export {second} --to huggingface -o {tmp_path}/exported", "vocabulary of its own")
 
 
+@pytest.mark.slow
 def test_a_plain_name_takes_the_parents_layout_and_a_sized_one_does_not(
     small_data, sentence_model, parent, grown, tmp_path
 ):
@@ -212,6 +215,7 @@ def test_a_plain_name_takes_the_parents_layout_and_a_sized_one_does_not(
     )
 
 
+@pytest.mark.slow
 def test_the_tuned_average_is_the_best_mix_that_forgets_little_enough(
     data, corpus, small_corpus, sentence_model, tmp_path
 ):

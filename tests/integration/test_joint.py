@@ -14,6 +14,7 @@ from support.harness import PLUGIN, lines_of, prepare, refused, run, train, trai
 JOINT = "joint_skip_thought_transformer_tiny"
 
 
+@pytest.mark.slow
 def test_each_extra_decoder_learns_its_neighbour(tmp_path):
     rng = random.Random(0)
     for split in ("train", "valid"):

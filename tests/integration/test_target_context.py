@@ -108,6 +108,7 @@ def test_a_task_gives_the_same_loss_however_it_was_set_up(task):
     )
 
 
+@pytest.mark.slow
 def test_every_route_reads_its_own_output_and_never_the_reference(task):
     path = f"{model(task, 'target')}:{model(task, 'sentence')}"
     lines, documents = generate(task / "data", path, "--batch-size 16"), documents_of(task / "test")
@@ -139,6 +140,7 @@ def test_every_route_reads_its_own_output_and_never_the_reference(task):
     )
 
 
+@pytest.mark.slow
 def test_context_dropout_hides_context_and_resumes_exactly(small_data, tmp_path):
     flags = "--concat-target 2 --context-dropout 0.5 --max-tokens 900 --eval-bleu --eval-bleu-args '{\"max_len_b\": 3}' --max-update"
     train(small_data, tmp_path / "b", flags=f"{flags} 6")

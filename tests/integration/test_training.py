@@ -55,6 +55,7 @@ def test_two_processes_equal_one_with_update_freq_2_and_resume(small_data, tmp_p
     assert_same_weights(alone, tmp_path / "two/checkpoint_last.pt", tolerance=1e-5)
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("flags", ["--max-update 3", "--patience 2 --lr 1e-12 --max-epoch 9"])
 def test_a_finished_run_does_not_train_on(small_data, tmp_path, flags):
     updates = Checkpoint(train(small_data, tmp_path, flags=flags)).updates
@@ -75,6 +76,7 @@ def test_divergence_is_an_error(small_data, tmp_path, rate):
     assert not (tmp_path / "checkpoint_best.pt").exists()
 
 
+@pytest.mark.slow
 def test_bleu_as_the_best_metric_keeps_the_highest(data, tmp_path):
     bleu = '--eval-bleu --eval-bleu-args \'{"beam": 1, "max_len_b": 15}\' --best-checkpoint-metric bleu'
     for updates in (40, 80):  # The second call loads numpy's BLEU statistics.
@@ -131,6 +133,7 @@ def test_a_stock_parent_needs_its_dictionaries_only_once(small_data, tmp_path):
     assert Checkpoint(train(small_data, tmp_path / "child", JOINT, f"{flags} 2")).updates == 2
 
 
+@pytest.mark.quick_cases(3)
 @pytest.mark.parametrize(
     ("flags", "words"),
     [

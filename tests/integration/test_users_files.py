@@ -145,6 +145,7 @@ def test_a_recipe_redoes_a_step_when_and_only_when_its_inputs_change(here):
     assert steps(beam=2) == ["prepare", "translate"]
 
 
+@pytest.mark.quick_cases(4)
 @pytest.mark.parametrize(
     "name", ["train.en-fr.fr.bin", "train.en-fr.en.idx", "valid.documents.npz", "dict.fr.txt", "spm.en.model"]
 )

@@ -118,6 +118,7 @@ def test_interactive_answers_before_the_next_line_is_sent(windowed):
     refused(f"docnmt translate {windowed} --interactive -o out.txt", "Drop -o")
 
 
+@pytest.mark.slow
 def test_a_child_keeps_the_window_and_resumes_exactly_with_word_dropout(task, windowed, tmp_path):
     flags = f"--init-from {windowed} --word-dropout 0.3 --max-valid-steps 1 --max-update"
     unbroken = train(task / "data", tmp_path / "unbroken", flags=f"{flags} 4")
@@ -216,10 +217,9 @@ def test_the_real_suites_are_read_whole_and_the_recipes_scripts_run(tmp_path):
 
 
 def test_an_ensemble_takes_a_window_and_cuda_graphs_together(small_corpus, sentence_model):
-    command = (
-        f"docnmt translate {sentence_model} {sentence_model} --context-window 1 -i {small_corpus}/test.en --beam 2"
-    )
-    assert run(f"{command} --cuda-graphs").out == run(command).out
+    command = f"docnmt translate {sentence_model} {sentence_model} --context-window 1 --beam 2"
+    document = "\n".join(documents_of(small_corpus / "test")[0])
+    assert run(f"{command} --cuda-graphs", stdin=document).out == run(command, stdin=document).out != ""
 
 
 @pytest.mark.parametrize("options", [{}, {"context_window": 1}, {"stock_generator": True}, {"cuda_graphs": True}])

@@ -68,6 +68,7 @@ def test_training_that_is_killed_again_and_again_equals_an_unbroken_run(small_da
         assert_same_weights(tmp_path / "unbroken" / name, tmp_path / "killed" / name)
 
 
+@pytest.mark.slow
 def test_a_full_disk_in_training_keeps_the_last_checkpoint(small_data, tmp_path):
     earlier = contents(last := train(small_data, tmp_path, flags="--max-update 1"))
     refused(train_command(small_data, tmp_path, flags="--max-update 2"), "File too large", before=full_disk(500_000))

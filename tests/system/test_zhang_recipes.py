@@ -55,6 +55,7 @@ def test_the_joint_recipe_starts_from_a_parent_and_resumes(small_corpus, sentenc
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
 
+@pytest.mark.slow
 def test_a_public_model_is_imported_as_the_parent(small_corpus, public, tmp_path):
     run_recipe("zhang2020/baseline.sh", CORPUS=small_corpus, PARENT=public("t5") / "original", WORK=tmp_path, **QUICK)
     assert "t5 family" in run(f"docnmt inspect {tmp_path}/baseline/checkpoint_best.pt").out

@@ -75,6 +75,7 @@ def test_members_that_compute_differently_are_not_stacked(change):
     assert stacked([lively("sentence"), lively("sentence", seed=1, **change)]) is None
 
 
+@pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(("name", "members"), [("t5, window", 2), ("fconv", 1)])
 def test_recorded_graphs_serve_other_batches(name, members, small_graphs):
     def check():
