@@ -117,17 +117,20 @@ def _partial(path: Path) -> Iterator[Path]:
     """Yield a free name in a hidden folder beside `path`. The next writer clears what a killed one left there."""
     folder = path.with_name(f".{path.name}.partial")
     folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
     try:
-        lock = FileLock(folder / "lock").acquire(blocking=False)
+        lock.acquire(blocking=False)
     except Timeout:
         raise UserError(f"Another command is writing {path}. Wait for it to end, or name another output.") from None
-    with lock:
-        try:
-            shutil.rmtree(folder / "new", ignore_errors=True)
-            (folder / "new").mkdir()
-            yield folder / "new" / path.name
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+    try:
+        shutil.rmtree(folder / "new", ignore_errors=True)
+        (folder / "new").mkdir()
+        yield folder / "new" / path.name
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        lock.release()
+        with suppress(OSError):  # NFS keeps the folder for as long as the lock's file is open.
+            folder.rmdir()
 
 
 def _copy_permissions(earlier: Path, new: Path) -> None:
