@@ -1,13 +1,12 @@
 """Beam search whose whole step, for all members, is one CUDA graph.
 
-A graph serves a power of two of sentences and a power of two of tokens, and is kept for later batches. A batch moves to
-another graph when it outgrows this one, or when most of its sentences have finished. The host reads each step's
-continuations, in one copy, and keeps the hypotheses.
+A graph serves a power of two of sentences and a power of two of tokens, and is kept for later batches while there is
+room. A batch moves to another graph when it outgrows this one, or when most of its sentences have finished. The host
+reads each step's continuations, in one copy, and keeps the hypotheses.
 """
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
 from typing import NamedTuple, cast
 
 import torch
@@ -23,6 +22,10 @@ from fairseq_docnmt.search.static_steppers import StaticShapeStepper
 LEAST_SENTENCES, LEAST_SIZE = 16, 32
 _SHRINK_AT = 4
 """When only one row in so many is still in use."""
+KEPT_SHARE = 0.25
+"""Of a GPU's memory, for the tensors of all graphs. One graph is kept even if it is larger."""
+KEPT_ON_HOST = 1 << 32
+"""The same in bytes, without a GPU."""
 _HOST = torch.device("cpu")
 
 
@@ -32,6 +35,10 @@ class _Graph(NamedTuple):
     step: Callable[[], Tensor]
     """The recorded function is kept because it holds the graph's other inputs."""
     replay: Callable[[], Tensor]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(tensor.nbytes for state in self.states for tensor in state.values())
 
 
 class _Step(StaticShapeStepper):
@@ -69,6 +76,7 @@ class GraphedSearch:
 
     def __init__(self) -> None:
         self.graphs: dict[Hashable, _Graph] = {}
+        """From the least recently used to the latest."""
         self.pool: tuple[int, int] | None = None
 
     def run(self, search: BeamSearch, scorer: Scorer, limits: Sequence[int]) -> list[list[Hypothesis]]:
@@ -83,11 +91,14 @@ class GraphedSearch:
             wanted = _power_of_two(len(rows), LEAST_SENTENCES)
             if graph is None or needed > size or wanted * _SHRINK_AT <= capacity:
                 capacity, size = wanted, _power_of_two(max(needed, size), LEAST_SIZE)
+                graph = None  # So that it can be dropped.
                 self._resize(own, parts, rows[torch.arange(capacity).clamp(max=len(rows) - 1)], size)
                 graph, rows = self._graph_for(own, [own, *parts]), torch.arange(len(rows))
             scores, parents, tokens = graph.replay().cpu()[:, rows]
             kept, _ = beams.extend(Continuations(scores.float(), parents.long(), tokens.long()))
             rows = rows if kept is None else rows[kept]
+        for part in (own, *parts):  # A graph that holds them must not keep another's tensors alive.
+            part.state = {}
         return beams.results()
 
     def _resize(self, own: _Step, parts: Sequence[StaticShapeStepper], rows: Tensor, size: int) -> None:
@@ -102,21 +113,42 @@ class GraphedSearch:
         """Find or record the graph for these shapes, and move the parts' state into its tensors."""
         tensors = [tensor for part in parts for tensor in part.state.values()]
         key = (own.search, *(tensor.shape for tensor in tensors))
-        if key not in self.graphs:
-            copy = partial(torch.clone, memory_format=torch.contiguous_format)
-            states = [{name: copy(tensor) for name, tensor in part.state.items()} for part in parts]
-
-            def step() -> Tensor:
-                _bind(parts, states)
-                return own.take()
-
-            if self.pool is None and own.device.type == "cuda":
-                self.pool = torch.cuda.graph_pool_handle()
-            self.graphs[key] = _Graph(states, step, record(step, own.device, self.pool))
-        graph = self.graphs[key]
-        torch._foreach_copy_([tensor for state in graph.states for tensor in state.values()], tensors)
+        if graph := self.graphs.pop(key, None):
+            torch._foreach_copy_([tensor for state in graph.states for tensor in state.values()], tensors)
+        else:
+            self._make_room(sum(tensor.nbytes for tensor in tensors), own.device)
+            graph = self._record(own, parts)
+        self.graphs[key] = graph
         _bind(parts, graph.states)
         return graph
+
+    def _make_room(self, needed: int, device: torch.device) -> None:
+        room: float = KEPT_ON_HOST
+        if device.type == "cuda":
+            room = KEPT_SHARE * torch.cuda.get_device_properties(device).total_memory
+        while self.graphs and needed + sum(graph.nbytes for graph in self.graphs.values()) > room:
+            del self.graphs[next(iter(self.graphs))]
+        if not self.graphs and device.type == "cuda":  # A pool ends with its last graph.
+            self.pool = torch.cuda.graph_pool_handle()
+
+    def _record(self, own: _Step, parts: Sequence[StaticShapeStepper]) -> _Graph:
+        """The graph takes over the parts' tensors. Recording takes steps, so those that a step spoils are put back."""
+        states = [{name: tensor.contiguous() for name, tensor in part.state.items()} for part in parts]
+        spoiled = []
+        for part, state in zip(parts, states, strict=True):
+            spoiled += [tensor for name, tensor in state.items() if name not in part.unspoiled]
+        saved = [tensor.clone() for tensor in spoiled]
+
+        def step() -> Tensor:
+            before = [part.state for part in parts]
+            _bind(parts, states)
+            continuations = own.take()
+            _bind(parts, before)
+            return continuations
+
+        replay = record(step, own.device, self.pool)
+        torch._foreach_copy_(spoiled, saved)
+        return _Graph(states, step, replay)
 
 
 def _bind(parts: Sequence[StaticShapeStepper], states: Sequence[dict[str, Tensor]]) -> None:

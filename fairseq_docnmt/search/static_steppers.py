@@ -30,6 +30,8 @@ class StaticShapeStepper:
 
     state: dict[str, Tensor]
     growths: dict[str, Growth] = {}
+    unspoiled: tuple[str, ...] = ()
+    """The tensors that a step leaves alone, or writes only where the step after it would write again."""
     least_size = 0
     """The number of tokens that the source needs."""
     head_start = 0
@@ -52,6 +54,8 @@ class StaticShapeStepper:
 
 
 class StaticTransformerStepper(StaticShapeStepper):
+    unspoiled = ("cache", "source", "context")
+
     def __init__(self, eager: TransformerStepper) -> None:
         self.eager, beam, sentences = eager, eager.beam, len(eager.mask)
         self.state = {
@@ -106,6 +110,7 @@ class StaticTransformerStepper(StaticShapeStepper):
 
 class StaticFConvStepper(StaticShapeStepper):
     growths = {"keys": Growth(2), "values": Growth(1), "bias": Growth(2, -math.inf)}
+    unspoiled = ("keys", "values")
 
     def __init__(self, eager: FConvStepper) -> None:
         self.eager, self.least_size = eager, eager.keys.size(2)

@@ -1,5 +1,6 @@
 """The search of --cuda-graphs finds what the usual one does, with graphs that later batches use again."""
 
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -83,6 +84,37 @@ def test_recorded_graphs_serve_other_batches(name, members, small_graphs):
         assert pretend_gpu.S.graphs == len(graphed._graphed.graphs) >= 2
 
     on_the_gpu(check)
+
+
+def test_graphs_that_outgrow_their_room_are_dropped_and_freed(small_graphs, monkeypatch):
+    models, caches = [lively("sentence", 12)], []
+    sizes = [graph.nbytes for graph in check_batches(models)._graphed.graphs.values()]
+    monkeypatch.setattr(graphed_search, "KEPT_ON_HOST", max(sizes))
+    record = graphed_search.GraphedSearch._record
+
+    def watch(*arguments):
+        graph = record(*arguments)
+        caches.append(weakref.ref(graph.states[1]["cache"]))
+        return graph
+
+    monkeypatch.setattr(graphed_search.GraphedSearch, "_record", watch)
+    kept = check_batches(models)._graphed.graphs.values()
+    assert sum(graph.nbytes for graph in kept) <= max(sizes) < sum(sizes)
+    assert sum(cache() is not None for cache in caches) == len(kept) < len(caches)
+
+
+def test_recording_makes_no_second_copy_of_the_cache(small_graphs, monkeypatch):
+    graph_for, is_taken_over = graphed_search.GraphedSearch._graph_for, []
+
+    def watch(search, own, parts):
+        cache = parts[1].state["cache"]
+        graph = graph_for(search, own, parts)
+        is_taken_over.append(graph.states[1]["cache"] is cache)
+        return graph
+
+    monkeypatch.setattr(graphed_search.GraphedSearch, "_graph_for", watch)
+    graphs = check_batches([lively("sentence", 12)])._graphed.graphs
+    assert sum(is_taken_over) == len(graphs) >= 2
 
 
 def test_a_step_waits_once_and_a_second_batch_records_nothing():
