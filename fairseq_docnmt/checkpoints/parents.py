@@ -95,7 +95,7 @@ class Parent:
     def _row_maps(self, languages: Languages, with_target: bool) -> list[RowMap]:
         row_maps = []
         for theirs, ours in list(zip(self.languages.sides, languages.sides, strict=False))[: 1 + with_target]:
-            if theirs.language != ours.language:
+            if theirs.language != ours.language and self.languages.side(ours.language) is not theirs:
                 raise UserError(
                     f"{self.checkpoint} is for the languages {self.languages.name}, but this data is {languages.name}. "
                     "Use a parent of the same languages and direction."

@@ -7,7 +7,7 @@ from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats import tmx
 from fairseq_docnmt.formats.format import HYPOTHESIS, REFERENCE, SOURCE
-from fairseq_docnmt.text.language_names import language_code, same_tag
+from fairseq_docnmt.text.language_names import language_code, same_language, same_tag
 
 ALL = "all"
 _PREFERRED_ROLES = {
@@ -21,7 +21,7 @@ def choose(texts: list[Text], role: str, language: str | None = None, names: Seq
     """A file's first text in this language and, as far as it has one, this role; or those of these `names`."""
     file, everything = texts[0], texts
     if language:
-        same = [text for text in texts if language_code(text.part.language) == language_code(language)]
+        same = [text for text in texts if same_language(text.part.language, language)]
         exact = [text for text in same if same_tag(text.part.language, language)]
         unnamed = [text for text in texts if language_code(text.part.language) is None]
         if not (same or unnamed):

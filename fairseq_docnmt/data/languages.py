@@ -13,6 +13,7 @@ from fairseq.data import Dictionary
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.escapes import shows_escapes
+from fairseq_docnmt.text.language_names import same_language, standard_tag, varieties_agree
 from fairseq_docnmt.text.lines import read_raw_lines
 from fairseq_docnmt.text.pipeline import Pipeline
 from fairseq_docnmt.text.sentencepieces import WORD_START
@@ -140,7 +141,20 @@ class Languages:
         return "-".join(side.language for side in self.sides)
 
     def side(self, language: str) -> Side | None:
-        return next((side for side in self.sides if side.language == language), None)
+        """The side of this name, or else the only one in this language, however it is spelled."""
+        named = [side for side in self.sides if standard_tag(side.language) == standard_tag(language)]
+        found = named or [side for side in self.sides if same_language(side.language, language)]
+        return found[0] if len(found) == 1 else None
+
+    def has_direction_of(self, other: "Languages") -> bool:
+        """Whether both are for the same languages in the same order: `eng-pob` and `en-pt`, say."""
+        if self.name == other.name or len(self.sides) != len(other.sides):
+            return self.name == other.name
+        pairs = zip(self.sides, other.sides, strict=True)
+        return all(
+            self.side(theirs.language) is ours and varieties_agree(ours.language, theirs.language)
+            for ours, theirs in pairs
+        )
 
     def with_symbols(self, symbols: Sequence[str]) -> "Languages":
         return Languages(*(side.with_symbols(symbols) for side in self.sides))
@@ -169,11 +183,11 @@ class Languages:
 
     def joined(self, other: "Languages") -> "Languages":
         """With the tokens that `other` has added to the same imported vocabulary. No id of ours changes."""
-        return Languages(*map(Side.joined, self.sides, other.sides)) if self.name == other.name else self
+        return Languages(*map(Side.joined, self.sides, other.sides)) if self.has_direction_of(other) else self
 
     def require_same(self, other: "Languages", name: object, other_name: object, *, exactly: bool = False) -> None:
         """Refuse to mix token ids that mean different things. Unless `exactly`, sides that can be joined pass."""
-        if self.name != other.name:
+        if not self.has_direction_of(other):
             raise UserError(
                 f"{name} is for {self.name} but {other_name} is for {other.name}. The languages and their direction "
                 "must agree; check --source-lang and --target-lang."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.language_names import language_code, standard_tag, varieties_agree
 from fairseq_docnmt.text.lines import not_utf8, refuse_lone_returns
 from fairseq_docnmt.text.passage import MAX_NESTING, Expand, Markup, Passage
 
@@ -36,6 +36,7 @@ class EditedText:
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
         self.findings: dict[Passage, list[Finding]] = {}
         """Each passage, in the order of adding, with what the parser has to say about it."""
+        self.stated_targets: set[str] = set()
         self._byte_order_mark = text[: len(text) - len(self.text)]
         self._edits: list[_Edit] = []
         self._line_starts = [found.end() for found in re.finditer("\n", self.text)]
@@ -43,6 +44,10 @@ class EditedText:
     @property
     def passages(self) -> list[Passage]:
         return sorted(self.findings, key=lambda passage: passage.line)
+
+    @property
+    def target_tag(self) -> str:
+        return standard_tag(self.languages[1])
 
     def line_at(self, place: int) -> int:
         return bisect_right(self._line_starts, place) + 1
@@ -55,9 +60,15 @@ class EditedText:
             raise self.error(place, f"elements are nested more than {MAX_NESTING} deep. Close them, or split the file.")
 
     def require_target_language(self, stated: str | None, place: int) -> None:
-        target = self.languages[1]
-        if language_code(stated) not in (None, language_code(target)):
-            raise self.error(place, f"the file is to be translated into {stated}, but the model writes {target}.")
+        if not (stated and language_code(stated)):
+            return
+        self.stated_targets.add(standard_tag(stated))
+        if not varieties_agree(stated, self.languages[1]):
+            raise self.error(
+                place,
+                f"the file is to be translated into {stated}, but the model writes {self.target_tag}. Use a model for "
+                f"{stated}, or change the language that the file names.",
+            )
 
     def edit(self, start: int, end: int, new: str) -> None:
         """Replace a range, whatever the translations are."""

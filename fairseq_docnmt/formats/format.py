@@ -37,6 +37,9 @@ class Part(NamedTuple):
 class ParsedFile(Protocol):
     """A whole file, cut into passages."""
 
+    stated_targets: set[str]
+    """The standard tags of the languages that the file asks to be translated into."""
+
     @property
     def passages(self) -> Sequence[Passage]: ...
 

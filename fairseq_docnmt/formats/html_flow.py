@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from typing import NamedTuple
 
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
-from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.language_names import language_code, same_language
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
 
 
@@ -171,7 +171,7 @@ class Flow:
         attributes = token.attributes
         asked = (attributes.get("translate") or "").lower()
         language = language_code(attributes.get("lang"))
-        is_foreign = token.name != "html" and language not in (None, language_code(self.file.languages[0]))
+        is_foreign = token.name != "html" and language and not same_language(language, self.file.languages[0])
         is_excluded = asked == "no" or "notranslate" in (attributes.get("class") or "").split()
         if token.name in _KEPT or is_excluded or is_foreign:
             return True
@@ -199,7 +199,7 @@ class Flow:
             quote = found[2][0] if found[2][:1] in ("'", '"') else ""
             value = found[2][1:-1] if quote else found[2]
             if name in ("lang", "xml:lang") and value:
-                self.file.edit(start, end, f"{quote}{self.file.languages[1].replace('_', '-')}{quote}")
+                self.file.edit(start, end, f"{quote}{self.file.target_tag}{quote}")
             elif name in ("alt", "title"):
                 self._add_value(value, start, end, quote or '"')
 

@@ -13,7 +13,7 @@ import polib
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Format, Part, Segment
-from fairseq_docnmt.text.language_names import language_code, tag_of_file
+from fairseq_docnmt.text.language_names import gettext_name, language_code, tag_of_file
 from fairseq_docnmt.text.lines import read_raw_lines
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
 from fairseq_docnmt.text.placeholders import PRINTF
@@ -142,7 +142,7 @@ def _complete_header(file: EditedText, header: _Entry | None, has_plurals: bool)
     string = header.strings[header.targets[0]] if header else _String("", 0, 0)
     fields = _fields(header)
     file.require_target_language(fields.get("Language"), string.start)
-    wanted = {} if fields.get("Language") else {"Language": file.languages[1].replace("-", "_")}
+    wanted = {} if fields.get("Language") else {"Language": gettext_name(file.languages[1])}
     if not re.search(r"(?i)charset=utf-?8", fields.get("Content-Type", "")):
         wanted["Content-Type"] = "text/plain; charset=UTF-8"
     if not _PLURAL_FORMS.search(fields.get("Plural-Forms", "")) and (has_plurals or "Plural-Forms" in fields):
@@ -167,9 +167,9 @@ def _plural_rule(file: EditedText, place: int) -> str:
     from babel.messages.plurals import get_plural
 
     try:
-        rule = get_plural(file.languages[1].replace("-", "_"))
+        rule = get_plural(file.target_tag.replace("-", "_"))
     except (UnknownLocaleError, ValueError):
-        raise file.error(place, f"no plural rule is known for {file.languages[1]}. Add Plural-Forms.") from None
+        raise file.error(place, f"no plural rule is known for {file.target_tag}. Add Plural-Forms.") from None
     if rule.num_plurals == 3 and "1000000" in rule.plural_expr:  # Unicode's form for millions, which gettext omits.
         return f"nplurals=2; plural=(n {'> 1' if 'n == 0' in rule.plural_expr else '!= 1'});"
     return rule.plural_forms

@@ -105,7 +105,7 @@ class _Xliff(EditedText):
         for element in [root] if self._is_version_2 else files:
             self.require_target_language(element.attributes.get(key), self._tag(element).start())
             if not element.attributes.get(key):
-                self._set(element, {key: languages[1].replace("_", "-")})
+                self._set(element, {key: self.target_tag})
         for unit in inner:
             for segment in _segments(unit) if unit.name in _UNITS else ():
                 self._add_segment(segment)

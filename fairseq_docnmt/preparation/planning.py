@@ -108,8 +108,12 @@ def _read_like(options: PrepareOptions) -> dict[str, Side]:
             f"{options.like} does not record how its text was prepared. In place of --like, give --srcdict and "
             "--tgtdict, with its --spm-model or --bpe-codes."
         )
-    sides = {side.language: side for side in languages.sides if side.language in options.languages}
-    if not sides:
+    sides = {}
+    for name in options.languages:
+        if side := languages.side(name):
+            sides[name] = Side(name, side.dictionary, replace(side.text_pipeline, language=name))
+    # An imported model's subwords cannot be learned anew for one side alone.
+    if len(sides) < (len(options.languages) if languages.source.can_grow and languages.target else 1):
         raise UserError(f"{options.like} is for {languages.name}, not {'-'.join(options.languages)}. Check -s and -t.")
     _refuse_contradictions(options, list(sides.values()))
     return sides
