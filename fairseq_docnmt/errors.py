@@ -12,6 +12,8 @@ def explain(error: BaseException) -> str | None:
     """What a command says in place of a traceback, or None if the error is a bug that deserves one."""
     if isinstance(error, UserError):
         return str(error)
+    if type(error).__name__ == "OutOfMemoryError":  # Naming torch's class would import torch.
+        return "The GPU's memory is full. Use smaller batches, bfloat16, a larger GPU, or --cpu."
     # torch reports a failed write as a RuntimeError raised while it handles the OSError.
     cause = error.__context__ if isinstance(error, RuntimeError) else error
     if isinstance(cause, OSError) and cause.strerror:

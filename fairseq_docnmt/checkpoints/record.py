@@ -1,7 +1,10 @@
 """What our tasks add to a fairseq checkpoint, and how each format version of it is read."""
 
-from typing import Any, TypedDict
+from typing import Any
 
+from typing_extensions import NotRequired, TypedDict
+
+from fairseq_docnmt.checkpoints.corrections import corrected
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.factory import Settings, specify
@@ -22,6 +25,8 @@ class Origin(TypedDict):
     """Its settings and its tokenizer."""
     prompt: str
     """What a user of transformers types before each sentence."""
+    asked_target: NotRequired[str]
+    """The target as it was given, which may be one of the model's own codes."""
 
 
 def task_state(languages: Languages, spec: ModelSpec, lineage: list[Stage], **progress: Any) -> dict[str, Record]:
@@ -38,7 +43,7 @@ def record_of(state: dict[str, Record] | None, path: object = "The checkpoint") 
             f"{path} has format version {record['format_version']}, newer than this release's {FORMAT_VERSION}. "
             "Upgrade fairseq_docnmt."
         )
-    return record
+    return corrected(record) if record and record.get("origin") else record
 
 
 def specification_of(record: Record | None, settings: Settings) -> ModelSpec:

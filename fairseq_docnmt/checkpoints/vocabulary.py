@@ -9,13 +9,12 @@ import torch
 from fairseq.data import Dictionary
 
 from fairseq_docnmt.data.languages import EOS, UNK, Languages, Side
+from fairseq_docnmt.modules.silent_rows import SILENCE
 from fairseq_docnmt.text.bpe import CONTINUES
 from fairseq_docnmt.text.pipeline import BREAK
 from fairseq_docnmt.text.sentencepieces import WORD_START
 from fairseq_docnmt.text.subwords import Fragment
 
-SILENCE = -50.0
-"""An output bias that leaves a token no probability to speak of, and still fits in half precision."""
 _PER_TOKEN = re.compile(r"\.(embed_tokens|output_projection|fc3|fc_out)\.(weight|weight_v|weight_g|bias)$|\.embed_out$")
 
 

@@ -19,6 +19,7 @@ from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.packing import States
+from fairseq_docnmt.modules.silent_rows import SILENT_ROWS
 
 TERMS = ("target", "context", "prev", "next", "prev_target", "next_target")
 DEFAULT_CONTEXT_WEIGHT = 0.1
@@ -98,7 +99,7 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
         for name in sample.get("neighbours", {}):
             log_probs[name] = output[1]["neighbours"][name].float().log_softmax(-1)
         return {
-            name: label_smoothed_nll_loss(values, targets, self.label_smoothing, PAD)
+            name: _smoothed_loss(values, targets, self.label_smoothing, _unsmoothed(model))
             for decoder, values in log_probs.items()
             for name, targets in _targets(sample, decoder).items()
         }
@@ -112,7 +113,7 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
                 if has_earlier_output and not features.packing.keeps_padding:  # Only some rows are this term's.
                     own = targets.ne(PAD).nonzero()[:, 0]
                     rows, targets = rows.index_select(0, own), targets[own]
-                terms[name] = output_loss(rows, output_layer, targets, self.label_smoothing)
+                terms[name] = output_loss(rows, output_layer, targets, self.label_smoothing, _unsmoothed(model))
             return terms
 
         # The model calls back from its `forward`, where distributed training watches for the use of each weight.
@@ -130,6 +131,22 @@ class MultiDecoderCrossEntropy(FairseqCriterion):
     @staticmethod
     def logging_outputs_can_be_summed() -> bool:
         return True
+
+
+def _unsmoothed(model: Model) -> int:
+    """Smoothing would train an imported model's silent rows to speak, and with them a tied start embedding."""
+    spec = getattr(model, "spec", None)
+    return SILENT_ROWS if spec and spec.family else 0
+
+
+def _smoothed_loss(log_probs: Tensor, targets: Tensor, smoothing: float, unsmoothed: int) -> tuple[Tensor, Tensor]:
+    """Return fairseq's smoothed and plain loss, over the vocabulary without its first `unsmoothed` tokens."""
+    if not unsmoothed:
+        return label_smoothed_nll_loss(log_probs, targets, smoothing, PAD)
+    columns = (targets - unsmoothed).clamp(min=0)
+    losses = label_smoothed_nll_loss(log_probs[..., unsmoothed:], columns, smoothing, reduce=False)
+    smoothed, plain = (loss.masked_fill(targets.eq(PAD), 0).sum() for loss in losses)
+    return smoothed, plain
 
 
 def _targets(sample: Sample, decoder: str) -> dict[str, Tensor]:

@@ -14,15 +14,22 @@ _LEAST_ROWS = 384
 """With fewer, a large vocabulary's time goes into reading its weights."""
 
 
-def output_loss(features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """From (tokens, width) features and (tokens) targets, fairseq's smoothed loss and the plain one, both summed."""
+def output_loss(
+    features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float, unsmoothed: int
+) -> tuple[Tensor, Tensor]:
+    """From (tokens, width) features and (tokens) targets, fairseq's smoothed loss and the plain one, both summed.
+
+    The first `unsmoothed` tokens of the vocabulary get no share of the smoothing.
+    """
     # Of a frozen table with a few new rows, only those get a gradient.
     is_adapted = isinstance(layer, AdaptedOutput)
     learned, learned_rows = (layer.row_change, layer.new_rows) if is_adapted else (layer.weight, None)
     with torch.no_grad():
         weight = whole_weight(layer).detach()
     learns = torch.is_grad_enabled()
-    return _OutputLoss.apply(features, learned, layer.bias, weight, learned_rows, targets, smoothing, learns)
+    return _OutputLoss.apply(
+        features, learned, layer.bias, weight, learned_rows, targets, smoothing, unsmoothed, learns
+    )
 
 
 class _OutputLoss(torch.autograd.Function):
@@ -38,9 +45,10 @@ class _OutputLoss(torch.autograd.Function):
         learned_rows: Tensor | None,
         targets: Tensor,
         smoothing: float,
+        unsmoothed: int,
         learns: bool,
     ) -> tuple[Tensor, Tensor]:
-        each = smoothing / (len(weight) - 1)
+        each = smoothing / (len(weight) - unsmoothed - 1)
         on_target = 1 - smoothing - each
         plain, all_types = (features.new_zeros((), dtype=torch.float32) for _ in range(2))
         feature_gradient = torch.zeros_like(features)
@@ -59,10 +67,11 @@ class _OutputLoss(torch.autograd.Function):
             log_probs = torch.log_softmax(logits, 1, torch.float32, out=in_place)
             counts = wanted.ne(PAD)
             plain -= (log_probs.gather(1, wanted) * counts).sum()
-            all_types -= (log_probs.sum(1, keepdim=True) * counts).sum()
+            all_types -= (log_probs[:, unsmoothed:].sum(1, keepdim=True) * counts).sum()
             if not learns:
                 continue
-            gradient = log_probs.exp_().sub_(each).scatter_add_(1, wanted, log_probs.new_full(wanted.shape, -on_target))
+            gradient = log_probs.exp_().scatter_add_(1, wanted, log_probs.new_full(wanted.shape, -on_target))
+            gradient[:, unsmoothed:].sub_(each)
             gradient = gradient.to(logits.dtype)
             feature_gradient[start : start + size] = product(gradient, weight.T) * counts
             if weight_gradient is not None:
@@ -76,4 +85,4 @@ class _OutputLoss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        return *(None if gradient is None else gradient * scale for gradient in ctx.saved_tensors), *[None] * 5
+        return *(None if gradient is None else gradient * scale for gradient in ctx.saved_tensors), *[None] * 6

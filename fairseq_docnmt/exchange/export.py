@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 from fairseq_docnmt.atomic import atomic_directory, keep_other_files, refuse_changing
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, shared_languages
@@ -40,14 +41,29 @@ def export_model(checkpoint: str | Path, to: str, output: str | Path, *, data: s
             "source_lang": languages.source.language,
             "target_lang": languages.output.language,
             "pipeline": {side.language: side.text_pipeline.summary() for side in languages.sides},
-            **({"prompt": source.origin["prompt"]} if source.origin else {}),
+            **_usage(source),
             "files": sorted(path.name for path in folder.iterdir()),
         }
         (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
         keep_other_files(output, folder, earlier_files)
         refuse_changing(output, folder, [source.path, *(Path(data).glob("*") if data else [])])
+    if limit := source.spec.longest_output:
+        logger.warning(f"the model stops writing at {limit} tokens, and {to} does not split long sentences for it")
+    if to == "ctranslate2" and (forced := list(source.spec.framing.decoder_start[1:])):
+        logger.warning(f"give CTranslate2 {forced} as each sentence's target_prefix, as {SETTINGS_FILE} says")
     if source.spec.context.window:
         logger.warning(f"{to} has no context window, so {output} translates each sentence alone")
+
+
+def _usage(checkpoint: Checkpoint) -> dict[str, Any]:
+    """What the user of an imported model's export must know."""
+    if not checkpoint.origin:
+        return {}
+    return {
+        "prompt": checkpoint.origin["prompt"],
+        "target_prefix": checkpoint.spec.framing.decoder_start[1:],
+        "longest_output": checkpoint.spec.longest_output,
+    }
 
 
 def _files_to_replace(output: Path) -> set[str]:

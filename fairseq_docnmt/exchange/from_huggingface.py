@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from fairseq_docnmt.checkpoints.checkpoint import SOURCE_EMBEDDING, TARGET_EMBEDDING
+from fairseq_docnmt.checkpoints.corrections import longest_output
 from fairseq_docnmt.checkpoints.record import Origin
 from fairseq_docnmt.checkpoints.vocabulary import is_per_token, writes_target
 from fairseq_docnmt.data.examples import Example
@@ -25,6 +26,7 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.reference_scores import target_log_probs
 from fairseq_docnmt.specification.framing import END, Framing
 from fairseq_docnmt.specification.model import ModelSpec
+from fairseq_docnmt.text.language_names import same_tag, standard_tag
 from fairseq_docnmt.text.pipeline import Pipeline
 
 if TYPE_CHECKING:
@@ -50,25 +52,35 @@ def from_huggingface(name: str, direction: Direction) -> dict[str, Any]:
     maps = [TokenMap.of(family, is_target) for is_target in (False, True)]
     if unread := [token for token in framing.source_start if token not in maps[0].vocabulary]:
         raise UserError(f"{name} cannot read `{unread[0]}` in the words of its task. Give others with --prefix.")
-    sides = [_side(family, folder, language, maps[side], bool(side)) for side, language in enumerate(direction[:2])]
-    languages = Languages(*sides)
+    names = [_name_of(direction.source), _name_of(direction.target)]
+    if names[0] == names[1]:
+        raise UserError(f"{direction.source} and {direction.target} are one language. Check -s and -t.")
+    languages = Languages(*(_side(family, folder, names[side], maps[side], bool(side)) for side in (0, 1)))
     original = hub.load_model(family, folder)
+    _settle_output_layer(family, original)
     parts = replace(parts, tying=_tying(family, original.state_dict(), maps), output_bias=True)
     our_framing = _in_our_symbols(framing, maps, _forbidden(family, original, maps[1]))
-    spec = ModelSpec(framing=our_framing, parts=parts, family=family.model_type, longest_output=family.longest_output())
+    limit = longest_output(family.config.to_dict())
+    spec = ModelSpec(framing=our_framing, parts=parts, family=family.model_type, longest_output=limit)
     settings = completed(Namespace(arch="sentence_transformer", **family.sizes(), **parts.flags()))
     with torch.random.fork_rng(devices=[]):
         model = build_model(settings, spec, languages).eval()
     _copy_weights(family, original, model, maps, vocabulary_of(spec, languages))
     _require_agreement(family, original, model, languages, maps, family.prompt(direction))
     files = {file: (folder / file).read_bytes() for file in hub.SMALL_FILES if (folder / file).exists()}
-    origin = Origin(name=name, files=files, prompt=family.prompt(direction))
+    origin = Origin(name=name, files=files, prompt=family.prompt(direction), asked_target=direction.target)
     return imported_state(settings, spec, languages, model.state_dict(), {"data": name}, origin)
 
 
-def _side(family: Family, folder: Path, language: str | None, tokens: TokenMap, is_target: bool) -> Side:
+def _name_of(language: str) -> str:
+    """The standard tag in place of a model's own code. `pt_BR` stays, since the user's files may be named so."""
+    tag = standard_tag(language)
+    return language if same_tag(tag, language) else tag
+
+
+def _side(family: Family, folder: Path, language: str, tokens: TokenMap, is_target: bool) -> Side:
     model = subword_model(family, folder, is_target)
-    pipeline = Pipeline(language or "", "sentencepiece", subword_model=model, added_characters="")
+    pipeline = Pipeline(language, "sentencepiece", subword_model=model, added_characters="")
     added = {token.content for token in family.tokenizer.added_tokens_decoder.values()} - family.control_tokens()
     if not is_target and (unread := sorted(token for token in added if not pipeline.subwords.knows(token))):
         logger.warning(
@@ -89,6 +101,19 @@ def _in_our_symbols(framing: Framing, maps: list[TokenMap], forbidden: list[str]
     source, target = (tokens.symbol_of for tokens in maps)
     start, end = tuple(map(source, framing.source_start)), tuple(map(source, framing.source_end))
     return Framing(start, end, tuple(map(target, framing.decoder_start)), tuple(forbidden))
+
+
+def _settle_output_layer(family: Family, original: "PreTrainedModel") -> None:
+    """Where the settings tie the output layer to the embedding and the weights do not, transformers takes the weights."""
+    embedding, output = original.get_decoder().embed_tokens, original.lm_head
+    if not (family.follows_tying and family.config.tie_word_embeddings) or torch.equal(embedding.weight, output.weight):
+        return
+    conflict = f"{family.name} has an lm_head.weight of its own, although its settings tie it to the embedding."
+    cure = 'If it was trained so, set "tie_word_embeddings" to false in config.json'
+    if family.model_type != "marian":
+        raise UserError(f"{conflict} {cure}; if not, take that weight out of its file.")
+    logger.warning(f"{conflict} Some conversions from Marian left such a one by mistake, so it is dropped. {cure}")
+    output.weight = embedding.weight
 
 
 def _tying(family: Family, theirs: dict[str, Tensor], maps: list[TokenMap]) -> str:

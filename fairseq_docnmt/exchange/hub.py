@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -33,6 +34,11 @@ _OFFLINE = {"local_files_only": True, "trust_remote_code": False}
 @contextmanager
 def quiet_transformers() -> Iterator[ModuleType]:
     """The library, with its remarks on loading turned off for the length of the block."""
+    if sys.version_info < (3, 11):
+        raise UserError(
+            "Hugging Face models need transformers 5.27, which needs Python 3.11 or later. Import or export there; "
+            "the checkpoint then works here too."
+        )
     if not all(find_spec(name) for name in ("transformers", "google")) or not find_spec("google.protobuf"):
         raise UserError("Hugging Face models need transformers. Install it with `pip install transformers protobuf`.")
     with keeping_process_settings():
@@ -71,7 +77,10 @@ def open_family(folder: Path, name: str) -> Family:
         if missing and not (folder / "tokenizer.json").exists():
             raise _incomplete(name, f"it has no {missing[0]}")
         config = transformers.AutoConfig.from_pretrained(folder, **_OFFLINE)
-        return FAMILIES[kind](config, transformers.AutoTokenizer.from_pretrained(folder, **_OFFLINE), name)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_OFFLINE)
+        # Older folders keep these settings in config.json.
+        generation = folder / (GENERATION_CONFIG if (folder / GENERATION_CONFIG).exists() else CONFIG)
+        return FAMILIES[kind](config, tokenizer, name, json.loads(generation.read_bytes()))
 
 
 def load_model(family: Family, folder: Path) -> "PreTrainedModel":

@@ -13,7 +13,6 @@ from fairseq.models.transformer import TransformerConfig
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.checkpoints.files import write_state
-from fairseq_docnmt.checkpoints.vocabulary import SILENCE
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.exchange import hub
@@ -22,6 +21,7 @@ from fairseq_docnmt.exchange.to_fairseq import plain_state
 from fairseq_docnmt.exchange.to_huggingface import write_huggingface
 from fairseq_docnmt.exchange.token_map import TokenMap
 from fairseq_docnmt.modules.allow_lists import STOCK_TRANSFORMER, unlisted_part_of_transformer
+from fairseq_docnmt.modules.silent_rows import SILENCE
 
 if TYPE_CHECKING:
     from ctranslate2.specs import TransformerSpec

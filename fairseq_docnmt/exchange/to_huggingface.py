@@ -14,13 +14,15 @@ from fairseq_docnmt.checkpoints.vocabulary import is_per_token, writes_target
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.exchange import hub
-from fairseq_docnmt.exchange.families.family import Direction, Family
+from fairseq_docnmt.exchange.families.family import Family
 from fairseq_docnmt.exchange.from_huggingface import OUTPUT_BIAS
 from fairseq_docnmt.exchange.token_map import TokenMap
-from fairseq_docnmt.exchange.tokenizer_files import add_tokens
+from fairseq_docnmt.exchange.tokenizer_files import add_tokens, mend_unknown_characters
 from fairseq_docnmt.models.factory import vocabulary_of
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import IMPORTED_TRANSFORMER, unlisted_part_of_transformer
+from fairseq_docnmt.modules.silent_rows import SILENCE
+from fairseq_docnmt.specification.framing import Framing
 
 _ID_LISTS = ("bad_words_ids", "suppress_tokens", "begin_suppress_tokens")
 
@@ -35,9 +37,11 @@ def write_huggingface(checkpoint: Checkpoint, folder: Path) -> Family:
         for file in origin["files"].keys() & hub.SMALL_FILES:
             (scratch / file).write_bytes(origin["files"][file])
         family = _with_new_tokens(hub.open_family(scratch, str(checkpoint)), scratch, languages)
-        direction = Direction(languages.source.language, languages.output.language, origin["prompt"])
-        _set_languages(family, scratch, direction)
+        _set_generation(family, scratch, model)
+        _set_languages(family, model.spec.framing)
         family.tokenizer.save_pretrained(folder)
+        if family.model_type == "t5":
+            mend_unknown_characters(folder, languages.source.text_pipeline.subword_model or b"")
         for file in {hub.CONFIG, hub.GENERATION_CONFIG, *family.subword_files} & {
             path.name for path in scratch.iterdir()
         }:
@@ -92,18 +96,33 @@ def _with_new_tokens(family: Family, folder: Path, languages: Languages) -> Fami
     return hub.open_family(folder, family.name)
 
 
-def _set_languages(family: Family, folder: Path, direction: Direction) -> None:
+def _set_generation(family: Family, folder: Path, model: Model) -> None:
     """So that `generate` needs no more arguments."""
-    start, *forced = map(family.vocabulary(True).__getitem__, family.frame(direction).decoder_start)
-    ids = {"decoder_start_token_id": start, **({"forced_bos_token_id": forced[0]} if forced else {})}
-    for file in (hub.CONFIG, hub.GENERATION_CONFIG):
-        holds_ids = file == hub.GENERATION_CONFIG or not (folder / hub.GENERATION_CONFIG).exists()
-        _update(folder / file, ids if holds_ids else {})
+    from transformers import GenerationConfig
+
+    if not (folder / hub.GENERATION_CONFIG).exists():
+        settings = GenerationConfig.from_model_config(_read(folder / hub.CONFIG)).to_diff_dict()
+        (folder / hub.GENERATION_CONFIG).write_text(json.dumps(settings), encoding="utf-8")
+    start, *forced = map(TokenMap.of(family, True).symbols.index, model.spec.framing.decoder_start)
+    changes: dict[str, Any] = {"decoder_start_token_id": start, "max_length": family.sizes()["max_target_positions"]}
+    if forced:
+        changes["forced_bos_token_id"] = forced[0]
+    if family.model_type == "marian":
+        padding = [family.vocabulary(True)[family.tokenizer.pad_token]]
+        others = [words for words in family.generation.get("bad_words_ids") or [] if words != padding]
+        changes |= {"bad_words_ids": [padding, *others], "renormalize_logits": True}
+    _update(folder / hub.GENERATION_CONFIG, changes)
     # An original in half precision would otherwise be loaded as one.
     _update(folder / hub.CONFIG, {key: "float32" for key in _read(folder / hub.CONFIG) if key.endswith("dtype")})
-    for key in ("src_lang", "tgt_lang"):
-        if hasattr(family.tokenizer, key):
-            family.tokenizer.init_kwargs[key] = getattr(family.tokenizer, key)
+
+
+def _set_languages(family: Family, framing: Framing) -> None:
+    """Give the tokenizer the codes that the model was trained with, whatever its languages are called now."""
+    sides = {"src_lang": (*framing.source_start, *framing.source_end), "tgt_lang": framing.decoder_start}
+    for key, tokens in sides.items():
+        for code in [code for code, token in family.language_tokens().items() if token in tokens]:
+            setattr(family.tokenizer, key, code)
+            family.tokenizer.init_kwargs[key] = code
 
 
 def _their_weights(family: Family, model: Model, vocabulary: Languages) -> dict[str, Tensor]:
@@ -117,6 +136,8 @@ def _their_weights(family: Family, model: Model, vocabulary: Languages) -> dict[
         if name == OUTPUT_BIAS:
             if family.output_bias is None and value.any():
                 raise UserError(f"{family.name} cannot be exported: its family does not have {name}.")
+            if family.model_type == "marian":  # There `bad_words_ids` and `renormalize_logits` silence padding.
+                value[maps[1].vocabulary[family.tokenizer.pad_token]] -= SILENCE
             weights |= {family.output_bias: value[None]} if family.output_bias else {}
             continue
         link = family.link(name)

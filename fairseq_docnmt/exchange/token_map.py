@@ -8,8 +8,8 @@ from itertools import count
 from fairseq.data import Dictionary
 from torch import Tensor
 
-from fairseq_docnmt.checkpoints.vocabulary import SILENCE
 from fairseq_docnmt.exchange.families import Family
+from fairseq_docnmt.modules.silent_rows import SILENCE
 from fairseq_docnmt.specification.framing import END
 from fairseq_docnmt.text.pipeline import BREAK
 

@@ -74,6 +74,27 @@ def add_tokens(family: Family, folder: Path, tokens: Sequence[Sequence[str]], ch
     return place
 
 
+def mend_unknown_characters(folder: Path, subword_model: bytes) -> None:
+    """Make a saved T5 tokenizer treat the characters that it lacks as its sentencepiece model does.
+
+    T5Tokenizer takes id 2 for `<unk>`, which is MADLAD's `</s>`, and never spells bytes. The generic class reads both
+    from tokenizer.json.
+    """
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
+
+    proto, stored = ModelProto.FromString(subword_model), json.loads((folder / "tokenizer.json").read_bytes())
+    unknown = next(row for row, piece in enumerate(proto.pieces) if piece.type == piece.UNKNOWN)
+    mended = {**stored["model"], "unk_id": unknown, "byte_fallback": proto.trainer_spec.byte_fallback}
+    if mended == stored["model"]:
+        return
+    decoders = [{"type": "ByteFallback"}] * mended["byte_fallback"] + [stored["decoder"]]
+    _write(
+        folder / "tokenizer.json", {**stored, "model": mended, "decoder": {"type": "Sequence", "decoders": decoders}}
+    )
+    settings = json.loads((folder / "tokenizer_config.json").read_bytes())
+    _write(folder / "tokenizer_config.json", {**settings, "tokenizer_class": "PreTrainedTokenizerFast"})
+
+
 def _append_pieces(path: Path, characters: str) -> None:
     from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 

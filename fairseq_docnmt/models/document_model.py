@@ -17,6 +17,7 @@ from fairseq_docnmt.models.stock_tasks import NEEDS_OUR_TASK, refuse_stock_task
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers, Stack
 from fairseq_docnmt.modules.packing import States
+from fairseq_docnmt.modules.silent_rows import SILENT_ROWS
 from fairseq_docnmt.specification.context import CONTEXT_MISSING, ContextUse
 
 Losses = Callable[[str, States, torch.nn.Linear], dict[str, tuple[torch.Tensor, torch.Tensor]]]
@@ -60,6 +61,14 @@ class DocumentTransformer(TransformerModel):
     def can_train_packed(self) -> bool:
         skips = self.cfg.encoder.layerdrop or self.cfg.decoder.layerdrop or self.cfg.checkpoint_activations
         return can_pack(self) and not skips and not self.batch_format.left_pad_target
+
+    def get_normalized_probs(self, net_output: tuple, log_probs: bool, sample: Any = None) -> torch.Tensor:
+        """fairseq's own criteria smooth over every column, so an imported model's silent rows pass them no gradient."""
+        values = super().get_normalized_probs(net_output, log_probs, sample)
+        spec = getattr(self, "spec", None)
+        if values.requires_grad and spec and spec.family:
+            return torch.cat([values[..., :SILENT_ROWS].detach(), values[..., SILENT_ROWS:]], dim=-1)
+        return values
 
     def encoder_of(self, name: str) -> FairseqEncoder:
         """The encoder that the decoder of this name reads."""

@@ -5,6 +5,7 @@ from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+import torch
 from fairseq import models
 from fairseq.data import Dictionary
 from fairseq.models import transformer
@@ -21,6 +22,7 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import has_adapters, merge_adapters
 from fairseq_docnmt.modules.positions import AnchoredPositions, MarianPositions
 from fairseq_docnmt.modules.refitting import refit
+from fairseq_docnmt.modules.silent_rows import restore_marian_output
 from fairseq_docnmt.specification.context import ContextUse, TokenBudget
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.specification.parts import Parts
@@ -93,6 +95,15 @@ def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is
     return model
 
 
+def require_precision(spec: ModelSpec | None, dtype: torch.dtype) -> None:
+    """Refuse to decode in a precision that the model's family overflows."""
+    if dtype == torch.float16 and spec and spec.family == "t5":
+        raise UserError(
+            "Models of the T5 family overflow in float16. Use bfloat16, which is as small, with `docnmt translate "
+            "--dtype bfloat16`; or float32, by dropping --dtype or --fp16."
+        )
+
+
 def _buildable(settings: Settings, spec: ModelSpec) -> Settings:
     """fairseq refuses heads that do not divide the width, although `refit` is about to replace them."""
     if not (spec.parts and spec.parts.head_width):
@@ -107,6 +118,8 @@ def _before_loading(model: Model, weights: dict[str, Tensor], *unused: object) -
     fairseq_fixes.upgrade_weights(weights)
     if not has_adapters(model):
         merge_adapters(weights)
+    if model.spec.family == "marian":
+        restore_marian_output(weights, is_tied=model.decoder.share_input_output_embed)
 
 
 def _batch_format(model: Model, source: Dictionary, target: Dictionary) -> BatchFormat:

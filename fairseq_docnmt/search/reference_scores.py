@@ -7,6 +7,8 @@ import torch
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.factory import require_precision
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
@@ -26,7 +28,13 @@ def target_log_probs(models: Sequence[Model], examples: Sequence[Example]) -> li
         flat = members[0] if len(members) == 1 else log_of_mean(map(torch.exp, members))
         return flat.cpu().split([example.target_length for example in batch.examples])
 
-    return Batch(examples).longest_first(score)
+    try:
+        return Batch(examples).longest_first(score)
+    except torch.OutOfMemoryError:
+        if len(examples) == 1:
+            raise UserError("The GPU's memory cannot hold one sentence. Use a larger GPU, or --cpu.") from None
+    half = len(examples) // 2  # Outside the handler, whose traceback holds the failed batch's tensors.
+    return target_log_probs(models, examples[:half]) + target_log_probs(models, examples[half:])
 
 
 def _member_log_probs(model: Model, batch: Batch) -> torch.Tensor:
@@ -57,6 +65,8 @@ class ReferenceScorer:
     eos = EOS
 
     def generate(self, models: Sequence[Model], sample: Sample, **_: object) -> list[list[Hypothesis]]:
+        for model in models:
+            require_precision(getattr(model, "spec", None), next(model.parameters()).dtype)
         examples = examples_in(sample, models)
         scored = zip(examples, target_log_probs(models, examples), strict=True)
         return [[hypothesis(torch.as_tensor(example.target), scores, scores.mean())] for example, scores in scored]

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.models.factory import require_precision
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.projections import FrozenProjections
@@ -26,6 +27,8 @@ class ScorerFactory:
     def __init__(self, models: Sequence[Model], beam: int, vocab_size: int, unknown_penalty: float, int8: bool) -> None:
         self.models, self.beam, self.vocab_size, self.unknown_penalty = models, beam, vocab_size, unknown_penalty
         self.int8 = int8
+        for model in models:
+            require_precision(getattr(model, "spec", None), next(model.parameters()).dtype)
         self.projections = self._new_projections()
         self._kinds: dict[Model, type] = {}
 

@@ -38,6 +38,8 @@ class ModelSpec:
         """What sets it apart from a stock sentence model, in words."""
         facts = {
             f"comes from a model of the {self.family} family": self.family,
+            f"reads `{self.framing.shown_source}`": self.family,
+            f"starts each output with the code {self.framing.target_code}": self.framing.target_code,
             f"writes at most {self.longest_output} tokens at a time": self.longest_output,
             f"has adapters of rank {self.lora_rank}": self.lora_rank,
         }

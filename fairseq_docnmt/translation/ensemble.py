@@ -9,9 +9,11 @@ import numpy as np
 import torch
 
 from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints, shared_languages
+from fairseq_docnmt.checkpoints.corrections import passed_over_varieties, require_target_language
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.factory import require_precision
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import set_window
 from fairseq_docnmt.search.batch import batches_by_length
@@ -31,6 +33,8 @@ class Ensemble:
     languages: Languages
     files: tuple[Path, ...] = ()
     """Every file that the ensemble was loaded from."""
+    passed_over: frozenset[str] = frozenset()
+    """The varieties, such as `pt-BR`, that a member would write if it were imported for them."""
 
     @classmethod
     def load(
@@ -54,12 +58,21 @@ class Ensemble:
         if languages.source.pipeline is None:
             logger.warning(f"{checkpoints[0]} has no text pipeline: input and output are tokens between spaces")
         device = "cuda" if torch.cuda.is_available() and not cpu else "cpu"
-        models = [checkpoint.build_model(languages).to(device) for checkpoint in checkpoints]
-        for model in models:
+        models = []
+        for checkpoint in checkpoints:
+            require_precision(checkpoint.spec, _DTYPES[dtype])
+            require_target_language(checkpoint.record, checkpoint)
+            model = checkpoint.build_model(languages)
             set_window(model, context_window)
             model.make_generation_fast_()
-            model.to(_DTYPES[dtype])
-        return cls(models, languages, (*(c.path for c in checkpoints), *(Path(data).glob("*") if data else ())))
+            try:
+                models.append(model.to(_DTYPES[dtype]).to(device))  # It may fit there only once it is cast.
+            except torch.OutOfMemoryError:
+                cure = "--dtype bfloat16, a larger GPU or --cpu" if dtype == "float32" else "a larger GPU or --cpu"
+                raise UserError(f"The GPU's memory cannot hold {checkpoint} in {dtype}. Use {cure}.") from None
+        files = (*(checkpoint.path for checkpoint in checkpoints), *(Path(data).glob("*") if data else ()))
+        passed_over = frozenset(tag for checkpoint in checkpoints for tag in passed_over_varieties(checkpoint.record))
+        return cls(models, languages, files, passed_over)
 
     @property
     def context(self) -> ContextUse:

@@ -21,7 +21,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.binary import refuse_binary
 from fairseq_docnmt.formats.format import SOURCE
 from fairseq_docnmt.formats.registry import is_whole_file, parse_whole
-from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag
 from fairseq_docnmt.text.lines import OPENERS, STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
 from fairseq_docnmt.translation.results import Translation, log_findings
 from fairseq_docnmt.translation.stream import Stream
@@ -63,7 +63,7 @@ def translate_file(
     lines = (_json(result) if as_json else result.translation for result in results)
     with _open_output(output) as file:
         if text.format.write and not (plain or as_json):
-            text.format.write(text.path, text.part, lines, translator.handling.target.language, file)
+            text.format.write(text.path, text.part, lines, standard_tag(translator.handling.target.language), file)
             next(lines, None)  # Reaching the end checks the ids' length, and reports on the whole file.
         else:
             for line in lines:
@@ -73,7 +73,7 @@ def translate_file(
 def _source_in(path: str | Path, translator: Translator) -> Text:
     languages = translator.ensemble.languages
     texts, wanted = texts_in(path), languages.source.language
-    is_there = any(language_code(text.part.language) in (None, language_code(wanted)) for text in texts)
+    is_there = any(not language_code(text.part.language) or same_language(text.part.language, wanted) for text in texts)
     (text,) = choose(texts, SOURCE, wanted if is_there else None)
     if not is_there:
         logger.warning(f"{text} is marked as {text.language}, but the model translates {languages.name}")
@@ -82,6 +82,11 @@ def _source_in(path: str | Path, translator: Translator) -> Text:
 
 def _translate_whole(translator: Translator, source: str | Path, output: str | Path, as_json: bool) -> None:
     parsed = parse_whole(source, translator.handling.languages)
+    for tag in parsed.stated_targets & translator.ensemble.passed_over:
+        raise UserError(
+            f"{source} is to be translated into {tag}. The model has a code for that, but was imported with another. "
+            f"Import it again with -t {tag}."
+        )
     with _open_output(output) as file:
         chunks = Stream(translator.search, translator.handling, splits=True).translate_chunks(parsed.passages)
         translated = list(_counted(chain.from_iterable(chunks), source, output))

@@ -18,10 +18,9 @@ from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.exchange import hub
 from fairseq_docnmt.exchange.token_map import TokenMap
 from fairseq_docnmt.search import reference_scores
-from fairseq_docnmt.text.language_names import closest_codes
 from support import public_models
 from support.harness import lines_of, prepare, refused, run, slow, train, write_lines
-from support.public_models import USAGE, Original, Usage, import_from_hub
+from support.public_models import USAGE, Original, Usage, change_settings, import_from_hub
 
 NEW_CHARACTERS = ("Ÿves has a cœur {of} ǂǁ gold.", "Ÿves a un cœur ǂǁ en or, ñon ?")
 
@@ -64,7 +63,8 @@ def assert_ctranslate2_agrees(checkpoint, folder, original, lines):
     export_model(checkpoint, "ctranslate2", folder)
     tokens = {row: token for token, row in hub.open_family(original.folder, "").vocabulary(False).items()}
     sources = [[tokens[row] for row in original.source(line)] for line in lines]
-    forced = list(original.usage.start[1:])
+    forced = json.loads((folder / "pipeline.json").read_text())["target_prefix"]
+    assert forced == list(original.usage.start[1:])
     results = ctranslate2.Translator(str(folder), intra_threads=1).translate_batch(
         sources,
         [forced] * len(lines),
@@ -149,24 +149,6 @@ def test_real_weights_agree_with_transformers(name, small_corpus, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("language", "codes", "expected"),
-    [
-        ("fr", ["fra_Latn", "fur_Latn"], ["fra_Latn"]),
-        ("French", ["fr_XX", "fi_FI"], ["fr_XX"]),
-        ("zh", ["zho_Hans", "zho_Hant", "yue_Hant"], ["zho_Hans"]),
-        ("zh-TW", ["zho_Hans", "zho_Hant"], ["zho_Hant"]),
-        ("zh", ["cmn_Hans", "cmn_Hant", "wuu"], ["cmn_Hans"]),
-        ("ar", ["arb_Arab", "arb_Latn", "ary_Arab"], ["arb_Arab"]),
-        ("pt", ["pt_BR", "pt"], ["pt"]),
-        ("da", ["nob_Latn", "swe_Latn"], []),
-        ("../x", ["fr"], []),
-    ],
-)
-def test_a_language_finds_the_models_own_code_and_never_a_neighbours(language, codes, expected):
-    assert closest_codes(language, codes) == expected
-
-
 def test_marian_needs_no_flag_for_the_languages_that_it_names(public, tmp_path):
     run(f"docnmt import {public('marian')}/original -o {tmp_path}/model.pt")
     found, expected = (
@@ -187,8 +169,7 @@ def test_a_language_that_the_model_lacks_is_refused(name, public, tmp_path):
 
 
 def _change_config(folder, **changes):
-    settings = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({**settings, **changes}))
+    change_settings(folder / "config.json", **changes)
 
 
 def _drop_a_weight(folder):

@@ -47,11 +47,23 @@ USAGE = {
     "madlad": Usage("<2fr> ", start=("<unk>",)),
 }
 
+# As in each family's generation_config.json, or for T5 in the settings of its translation tasks.
+# Their `max_length` is cut to these models' positions.
+PUBLISHED = {
+    "marian": {"num_beams": 4, "max_length": 96, "renormalize_logits": True},
+    "m2m100": {"num_beams": 5, "max_length": 96, "early_stopping": True},
+    "nllb": {"max_length": 96},
+    "mbart": {"num_beams": 5, "max_length": 96},
+    "mbart50": {"num_beams": 5, "max_length": 96, "early_stopping": True},
+}
+T5_TASK = {"num_beams": 4, "max_length": 300, "early_stopping": True}
 
-def build_public_model(name, folder, corpus):
+
+def build_public_model(name, folder, corpus, **options):
+    """`options` are those of the family's builder."""
     folder.mkdir()
     text = {side: [*lines_of(corpus / f"train.{side}"), "translate to French: 12, and"] for side in ("en", "fr")}
-    kind, config, tokenizer = _BUILDERS[name.split("-")[0]](name, folder, text)
+    kind, config, tokenizer = _BUILDERS[name.split("-")[0]](name, folder, text, **options)
     torch.manual_seed(0)
     model = kind(config)
     if name == "madlad":
@@ -63,7 +75,8 @@ def build_public_model(name, folder, corpus):
         getattr(model, "final_logits_bias", torch.empty(0)).normal_()
     if name.startswith("marian"):
         model.generation_config.bad_words_ids = [[config.pad_token_id]]
-    model.generation_config.forced_eos_token_id = None
+    model.generation_config.forced_eos_token_id = config.eos_token_id if name.startswith(("marian", "mbart")) else None
+    model.generation_config.update(**PUBLISHED.get(name.split("-")[0], {}))
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     if name == "madlad":
@@ -89,16 +102,17 @@ def _numbered(path, tokens):
     return str(path)
 
 
-def _marian(name, folder, text):
+def _marian(name, folder, text, codes=("fra", "ita"), languages=None):
     source, target = _learn(folder / "source.spm", text["en"]), _learn(folder / "target.spm", text["fr"])
     files = {"source_spm": str(folder / "source.spm"), "target_spm": str(folder / "target.spm")}
-    codes, is_separate = [">>fra<<", ">>ita<<"] * (name == "marian-multi"), name == "marian-separate"
+    codes, is_separate = [f">>{code}<<" for code in codes] * (name == "marian-multi"), name == "marian-separate"
     if is_separate:
         files["vocab"] = _numbered(folder / "vocab.json", ["</s>", "<unk>", "<pad>", *source])
         files["target_vocab_file"] = _numbered(folder / "target_vocab.json", ["</s>", "<unk>", "<pad>", *target])
     else:
         files["vocab"] = _numbered(folder / "vocab.json", ["</s>", "<unk>", *codes, *sorted(source + target), "<pad>"])
-    languages = {"source_lang": "en", "target_lang": "roa" if codes else "fr"}
+    source_lang, target_lang = languages or ("en", "roa" if codes else "fr")
+    languages = {"source_lang": source_lang, "target_lang": target_lang}
     tokenizer = transformers.MarianTokenizer(**files, **languages, separate_vocabs=is_separate)
     config = transformers.MarianConfig(
         **_BART,
@@ -111,12 +125,11 @@ def _marian(name, folder, text):
     return transformers.MarianMTModel, config, tokenizer
 
 
-def _m2m100(name, folder, text):
+def _m2m100(name, folder, text, codes=("deu_Latn", "eng_Latn", "fra_Latn")):
     model = folder / "sentencepiece.bpe.model"
     pieces = _learn(model, text["en"] + text["fr"], model_type="bpe")
     if name == "nllb":
-        codes = ["deu_Latn", "eng_Latn", "fra_Latn"]
-        tokenizer = transformers.NllbTokenizer.from_pretrained(folder, extra_special_tokens=codes)
+        tokenizer = transformers.NllbTokenizer.from_pretrained(folder, extra_special_tokens=list(codes))
         size = len(tokenizer) + 2
     else:
         vocabulary = _numbered(folder / "vocab.json", ["<s>", "<pad>", "</s>", "<unk>", *sorted(pieces)])
@@ -138,15 +151,15 @@ def _mbart(name, folder, text):
 def _t5(name, folder, text):
     _learn(folder / "spiece.model", text["en"] + text["fr"], pad_id=0, eos_id=1, unk_id=2, bos_id=-1)
     tokenizer = transformers.T5Tokenizer.from_pretrained(folder)
-    tasks = {"translation_en_to_fr": {"prefix": USAGE[name].prompt}}
+    tasks = {"translation_en_to_fr": {"prefix": USAGE[name].prompt, **T5_TASK}}
     config = transformers.T5Config(
         **_T5, vocab_size=len(tokenizer) + 3, decoder_start_token_id=0, task_specific_params=tasks
     )
     return transformers.T5ForConditionalGeneration, config, tokenizer
 
 
-def _madlad(name, folder, text):
-    _learn(folder / "spiece.model", text["en"] + text["fr"], user_defined_symbols=["<2de>", "<2fr>"])
+def _madlad(name, folder, text, **options):
+    _learn(folder / "spiece.model", text["en"] + text["fr"], user_defined_symbols=["<2de>", "<2fr>"], **options)
     tokenizer = transformers.T5Tokenizer.from_pretrained(folder, extra_ids=0, pad_token="<s>")
     ids = {"decoder_start_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
     config = transformers.T5Config(
@@ -179,14 +192,20 @@ class Original:
         ids = self.target(target)
         inputs = {"input_ids": [self.source(source)], "decoder_input_ids": [self.start + ids[:-1]]}
         logits = self.model(**{key: torch.tensor(value) for key, value in inputs.items()}).logits[0, -len(ids) :]
+        if self.model.generation_config.renormalize_logits:
+            logits[:, [row for (row,) in self.model.generation_config.bad_words_ids]] = -torch.inf
         return logits.log_softmax(1)[range(len(ids)), ids]
 
     def greedy(self, line, **options):
         inputs = {"input_ids": torch.tensor([self.source(line)]), "decoder_input_ids": torch.tensor([self.start])}
-        inputs |= {"decoder_start_token_id": self.start[0], "forced_bos_token_id": None}
+        inputs |= {"decoder_start_token_id": self.start[0], "forced_bos_token_id": None, "forced_eos_token_id": None}
         return self.model.generate(**inputs, num_beams=1, **{"max_new_tokens": 10, **options})[
             0, len(self.start) :
         ].tolist()
+
+
+def change_settings(path, **changes):
+    path.write_text(json.dumps({**json.loads(path.read_text()), **changes}))
 
 
 def hub_answers():

@@ -1,12 +1,13 @@
 """What import and export need to know of a family, with the defaults of those that descend from fairseq's Transformer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.specification.framing import Framing
 from fairseq_docnmt.specification.parts import Parts
-from fairseq_docnmt.text.language_names import closest_codes
+from fairseq_docnmt.text.language_names import closest_codes, related_codes
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig
@@ -16,7 +17,6 @@ Tokenizer = Any
 
 _ACTIVATIONS = {"relu": "relu", "gelu": "gelu", "swish": "swish", "silu": "swish"}
 _ACTIVATIONS |= dict.fromkeys(("gelu_new", "gelu_pytorch_tanh"), "gelu_accurate")
-_MOST_LISTED = 30
 
 
 class Link(NamedTuple):
@@ -34,6 +34,7 @@ class Direction(NamedTuple):
     prefix: str | None = None
 
 
+@dataclass
 class Family:
     model_type: ClassVar[str]
     """As in config.json."""
@@ -44,9 +45,14 @@ class Family:
     shared_table: ClassVar[str] = "model.shared.weight"
     """The name under which embeddings are saved when the encoder and the decoder have the same."""
     output_bias: ClassVar[str | None] = "final_logits_bias"
+    follows_tying: ClassVar[bool] = True
+    """Whether config.json can be believed when it says that the output layer is the embedding."""
 
-    def __init__(self, config: "PreTrainedConfig", tokenizer: Tokenizer, name: str) -> None:
-        self.config, self.tokenizer, self.name = config, tokenizer, name
+    config: "PreTrainedConfig"
+    tokenizer: Tokenizer
+    name: str
+    generation: Mapping[str, Any]
+    """The published settings of `generate`."""
 
     def parts(self) -> Parts:
         """Apart from tying, which the weights show."""
@@ -58,14 +64,21 @@ class Family:
 
     def complete(self, direction: Direction) -> Direction:
         """With the languages that the files name."""
-        return direction
+        return direction._replace(target=direction.target or self.only_target())
+
+    def language_tokens(self) -> dict[str, str]:
+        """By code, for a tokenizer that adds languages by itself."""
+        return {}
+
+    def only_target(self) -> str | None:
+        """The code that the published settings start each output with, since the model writes no other language."""
+        rows = [self.generation.get(key) for key in ("forced_bos_token_id", "decoder_start_token_id")]
+        vocabulary = self.vocabulary(True)
+        return next((code for code, token in self.language_tokens().items() if vocabulary[token] in rows), None)
 
     def prompt(self, direction: Direction) -> str:
         """What a user of transformers types before each sentence."""
         return ""
-
-    def longest_output(self) -> int | None:
-        return None
 
     def sizes(self) -> dict[str, int]:
         """fairseq's settings."""
@@ -90,7 +103,8 @@ class Family:
     def control_tokens(self) -> set[str]:
         """Those that are not text."""
         added = self.tokenizer.added_tokens_decoder.values()
-        return {*self.tokenizer.all_special_tokens, *(token.content for token in added if token.special)}
+        special = [token.content for token in added if token.special]
+        return {*self.tokenizer.all_special_tokens, *special, *self.language_tokens().values()}
 
     def activation(self, name: str) -> str:
         if name not in _ACTIVATIONS:
@@ -105,20 +119,26 @@ class Family:
             return found[0]
         if found:
             raise UserError(f"{self.name} has {' and '.join(found)} for {language}. Name one of them as the language.")
-        more = f" and {len(codes) - _MOST_LISTED} more" if codes[_MOST_LISTED:] else ""
+        related = related_codes(language or "", codes)
+        choice = f"The nearest that it has: {', '.join(related)}" if related else f"It has {', '.join(codes)}"
         raise UserError(
-            f"{self.name} does not have the language {language} on that side. It has "
-            f"{', '.join(codes[:_MOST_LISTED])}{more}. Check -s and -t."
+            f"{self.name} does not have the language {language} on that side. {choice}. Name one of these with -s or "
+            "-t, or import another model."
         )
 
-    def frame_by_codes(
-        self, direction: Direction, codes: Iterable[str]
-    ) -> tuple[tuple[str, ...], tuple[str, ...], str]:
-        """For a tokenizer that adds languages by itself: the tokens before and after a source, and the target's code."""
-        tokenizer, codes = self.tokenizer, list(codes)
-        tokenizer.src_lang, tokenizer.tgt_lang = (self.code_of(language, codes) for language in direction[:2])
+    def frame_by_codes(self, direction: Direction) -> tuple[tuple[str, ...], tuple[str, ...], str]:
+        """For a tokenizer that adds languages by itself: the tokens before and after a source, and the target's."""
+        tokenizer, tokens = self.tokenizer, self.language_tokens()
+        source, target = (self.code_of(language, tokens) for language in direction[:2])
+        if self.only_target() not in (None, target):
+            raise UserError(
+                f"{self.name} writes only {self.only_target()}, which its settings force, and not {direction.target}. "
+                "Import another model; or, if it was trained on more, take that token's id out of its "
+                "generation_config.json and config.json."
+            )
+        tokenizer.src_lang, tokenizer.tgt_lang = source, target
         before, after = map(tokenizer.convert_ids_to_tokens, (tokenizer.prefix_tokens, tokenizer.suffix_tokens))
-        return tuple(before), tuple(after), tokenizer.tgt_lang
+        return tuple(before), tuple(after), tokens[target]
 
     def start_token(self) -> str:
         start = self.config.decoder_start_token_id

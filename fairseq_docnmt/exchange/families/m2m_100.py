@@ -22,24 +22,19 @@ class M2M100(Family):
         )
 
     def frame(self, direction: Direction) -> Framing:
-        tokens = self._language_tokens()
-        before, after, target = self.frame_by_codes(direction, tokens)
-        return Framing(before, after, (self.start_token(), tokens[target]))
+        before, after, target = self.frame_by_codes(direction)
+        return Framing(before, after, (self.start_token(), target))
 
     def vocabulary(self, is_target: bool) -> dict[str, int]:
         if self._is_nllb:
             return super().vocabulary(is_target)
         return {**self.tokenizer.encoder, **self.tokenizer.lang_token_to_id}
 
-    def control_tokens(self) -> set[str]:
-        return {*super().control_tokens(), *self._language_tokens().values()}
+    def language_tokens(self) -> dict[str, str]:
+        if self._is_nllb:
+            return {token: token for token in self.tokenizer.get_vocab() if _NLLB_CODE.fullmatch(token)}
+        return self.tokenizer.lang_code_to_token
 
     @property
     def _is_nllb(self) -> bool:
         return not hasattr(self.tokenizer, "lang_code_to_token")
-
-    def _language_tokens(self) -> dict[str, str]:
-        """By code."""
-        if self._is_nllb:
-            return {token: token for token in self.tokenizer.get_vocab() if _NLLB_CODE.fullmatch(token)}
-        return self.tokenizer.lang_code_to_token

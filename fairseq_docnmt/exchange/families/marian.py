@@ -3,7 +3,7 @@
 from fairseq_docnmt.exchange.families.family import Direction, Family
 from fairseq_docnmt.specification.framing import Framing
 from fairseq_docnmt.specification.parts import Parts
-from fairseq_docnmt.text.language_names import closest_codes, is_one_language
+from fairseq_docnmt.text.language_names import is_one_language, same_language, standard_tag
 
 
 class Marian(Family):
@@ -19,7 +19,7 @@ class Marian(Family):
         )
 
     def complete(self, direction: Direction) -> Direction:
-        source, target = self._stated_languages()
+        source, target = (name and standard_tag(name) for name in self._stated_languages())
         return direction._replace(source=direction.source or source, target=direction.target or target)
 
     def frame(self, direction: Direction) -> Framing:
@@ -33,9 +33,9 @@ class Marian(Family):
 
     def prompt(self, direction: Direction) -> str:
         """A model with several target languages takes one of them as a code."""
-        codes = [token[2:-2] for token in self._language_tokens()]
+        codes = [token[2:-2] for token in self._target_tokens()]
         stated = self._stated_languages()[1]
-        is_implied = stated and closest_codes(direction.target or "", [stated]) and not closest_codes(stated, codes)
+        is_implied = same_language(direction.target, stated) and not any(same_language(stated, code) for code in codes)
         return f">>{self.code_of(direction.target, codes)}<< " if codes and not is_implied else ""
 
     def vocabulary(self, is_target: bool) -> dict[str, int]:
@@ -46,9 +46,9 @@ class Marian(Family):
         return self.config.decoder_vocab_size if is_apart else self.config.vocab_size
 
     def control_tokens(self) -> set[str]:
-        return {*super().control_tokens(), *self._language_tokens()}
+        return {*super().control_tokens(), *self._target_tokens()}
 
-    def _language_tokens(self) -> list[str]:
+    def _target_tokens(self) -> list[str]:
         return [token for token in self.tokenizer.encoder if token.startswith(">>") and token[2:].endswith("<<")]
 
     def _stated_languages(self) -> list[str | None]:

@@ -13,15 +13,13 @@ _SENTINEL = re.compile(r"<extra_id_\d+>")
 _TASK = re.compile(r"translation_(\w+)_to_(\w+)")
 _POSITIONS = 512
 """Relative positions set no limit, but T5 was trained on no more."""
-_SMALL = {"d_model": 512, "d_ff": 2048, "num_layers": 6, "num_heads": 8, "feed_forward_proj": "relu"}
-_LONGEST_OUTPUT_OF_SMALL = 113
-"""t5-small ends its output here, even in mid-word. No file says so."""
 
 
 class T5(Family):
     model_type, model_class, ctranslate2_loader = "t5", "T5ForConditionalGeneration", "T5Loader"
     subword_files = ("spiece.model",) * 2
     shared_table, output_bias = "shared.weight", None
+    follows_tying = False  # transformers calls every T5 tied.
 
     def parts(self) -> Parts:
         config = self.config
@@ -49,10 +47,6 @@ class T5(Family):
             "decoder_layers": config.num_decoder_layers,
             **dict.fromkeys(("max_source_positions", "max_target_positions"), _POSITIONS),
         }
-
-    def longest_output(self) -> int | None:
-        is_small = all(getattr(self.config, key) == value for key, value in _SMALL.items())
-        return _LONGEST_OUTPUT_OF_SMALL if is_small and self._tasks() else None
 
     def frame(self, direction: Direction) -> Framing:
         words = tuple(self.tokenizer.tokenize(self.prompt(direction).strip()))
