@@ -15,7 +15,7 @@ from fairseq_docnmt.exchange import hub
 from fairseq_docnmt.exchange.token_map import TokenMap
 from fairseq_docnmt.modules.silent_rows import SILENCE
 from support.architectures import lively
-from support.harness import built_once, lines_of, prepare, slow, train, weights
+from support.harness import built_once, lines_of, prepare, train, weights
 from support.models import languages_of, random_document, task_of
 from support.public_models import T5_TASK, USAGE, Original, Usage, import_from_hub
 
@@ -105,7 +105,8 @@ def assert_same_beams(checkpoint, folder, usage, lines, **options):
             assert ours[ids] == pytest.approx(score, abs=1e-3) if ids in ours else len(ids) == max(map(len, ours))
 
 
-@pytest.mark.parametrize("name", [name if name == "marian" else slow(name) for name in USAGE])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", USAGE)
 def test_every_family_finds_the_beams_and_scores_of_transformers(name, taught, small_corpus):
     lines = lines_of(small_corpus / "test.en")[:6]
     assert_same_beams(taught(name) / "imported.pt", taught(name) / "original", USAGE[name], lines)
