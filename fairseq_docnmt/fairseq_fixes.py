@@ -4,6 +4,7 @@ import argparse
 import collections
 import functools
 import gc
+import os
 import re
 import shutil
 import struct
@@ -12,7 +13,6 @@ import typing
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -21,6 +21,7 @@ import fairseq
 import numpy as np
 import omegaconf
 import torch
+from fairseq.data import data_utils
 from fairseq.data.indexed_dataset import MMapIndexedDataset
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.distributed.utils import _TensorPlaceholder
@@ -32,8 +33,6 @@ from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, discard_output, explain
 
 _INDEX_HEADER, _INDEX_BYTES_A_SENTENCE = struct.Struct("<9sQBQ"), 12
-_NO_BF16 = "In fairseq, --bf16 and --tpu mean a TPU, and need torch_xla. For bfloat16, train with --autocast-bf16, or decode with `docnmt translate --dtype bfloat16`."
-_NO_REPLACE_UNK = "--replace-unk does not work with this task. Drop it, and prepare the text with subwords, which leave no word unknown."
 
 
 @functools.cache
@@ -42,6 +41,8 @@ def install() -> None:
     if "fairseq_cli" in sys.modules:
         hide_deprecations()
         sys.excepthook = functools.partial(_report_without_traceback, sys.excepthook)
+        os.environ.setdefault("HYDRA_FULL_ERROR", "1")  # Or hydra prints a traceback before that hook is reached.
+        data_utils.batch_by_size = functools.partial(_with_last_batch, data_utils.batch_by_size)
         gc.freeze()  # Or every full collection, the last at exit, walks through all that torch and fairseq imported.
     if tuple(map(int, re.findall(r"\d+", fairseq.__version__)[:3])) < (0, 12, 3):
         raise UserError(
@@ -53,18 +54,12 @@ def install() -> None:
     GeneratorHubInterface.__init__ = functools.partialmethod(_with_pipeline, GeneratorHubInterface.__init__)
 
 
-def refuse_unworkable_flags(command: FairseqConfig) -> None:
-    if command.generation.replace_unk:
-        raise UserError(_NO_REPLACE_UNK)
-    if command.common.bf16 and not find_spec("torch_xla"):
-        raise UserError(_NO_BF16)
-
-
-def _explain_early_failure(error: BaseException) -> str | None:
-    """fairseq fails on the same flags in some commands before it sets up a task."""
-    if isinstance(error, ModuleNotFoundError) and (error.name or "").startswith("torch_xla"):
-        return _NO_BF16
-    return _NO_REPLACE_UNK if isinstance(error, AssertionError) and "--replace-unk" in str(error) else None
+def _with_last_batch(stock_batches: Callable[..., list[np.ndarray]], indices: Any, *args: Any, **kwargs: Any) -> Any:
+    """fairseq's tasks drop the last batch, with the longest sentences, unless its size is a multiple of 8 (#5036)."""
+    indices = indices if isinstance(indices, np.ndarray) else np.fromiter(indices, dtype=np.int64)
+    batches = stock_batches(indices, *args, **kwargs)
+    dropped = indices[sum(map(len, batches)) :]
+    return [*batches, dropped] if len(dropped) else batches
 
 
 def _with_pipeline(hub: GeneratorHubInterface, stock_init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
@@ -80,7 +75,7 @@ def _report_without_traceback(
     # A spawned worker's error reaches its parent as the text of a traceback.
     _, _, from_worker = str(error).rpartition(f"\n{UserError.__module__}.{UserError.__name__}: ")
     worker_message = from_worker.strip() if from_worker != str(error) else None
-    message = explain(error) or _explain_early_failure(error) or worker_message
+    message = explain(error) or worker_message
     if isinstance(error, KeyboardInterrupt | BrokenPipeError):
         discard_output()
     elif message:

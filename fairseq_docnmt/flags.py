@@ -72,8 +72,17 @@ class _Repeat(argparse.Action):
         setattr(namespace, self.dest, os.pathsep.join(filter(None, [getattr(namespace, self.dest), value])))
 
 
-def add_repeatable_flags(parser: argparse.ArgumentParser) -> None:
-    """Call it before the dataclass adds its flags, which then leaves these alone."""
+def _truth(word: str) -> bool:
+    if word.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"it is True or False, not {word}")
+    return word.lower() == "true"
+
+
+def add_special_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that a dataclass cannot describe. Call it first, and the dataclass then leaves them alone."""
+    # fairseq's own bare --left-pad-source turns left padding off.
+    switch: dict[str, Any] = {"nargs": "?", "const": True, "default": True, "metavar": "True|False"}
+    parser.add_argument("--left-pad-source", type=_truth, help="pad the source on the left", **switch)
     for name in _REPEATABLE:
         parser.add_argument(f"--{name.replace('_', '-')}", action=_Repeat, help=DocumentConfig()._get_help(name))
 

@@ -43,7 +43,7 @@ def dev_rows(data: str | Path, languages: Sequence[str]) -> list[Row]:
         rows = list(files_of(data, languages, with_references=True).sentences())
     elif (folder := DataFolder(data)).manifest is None:
         raise UserError(f"`docnmt prepare` did not make {data}. Give such a folder, or a prefix such as {data}/valid.")
-    elif list(folder.language_pair()) != list(languages):
+    elif list(folder.language_pair()) != list(map(folder.spelling_of, languages)):
         raise UserError(f"{data} does not hold {'-'.join(languages)}, which the model translates. Check the folder.")
     else:
         rows = list(folder.raw_text("valid").sentences())

@@ -138,7 +138,11 @@ class DocumentDataset(FairseqDataset):
             return np.split(indices, starts[::documents][1:])
         # An example over the limit gets a batch of its own, where fairseq aborts (#2998).
         sizes = self.num_tokens_vec(indices).astype(np.int64).clip(max=max_tokens or np.iinfo(np.int64).max)
-        return data_utils.batch_by_size(indices, self.num_tokens, sizes, max_tokens, max_sentences)
+        batches = data_utils.batch_by_size(indices, self.num_tokens, sizes, max_tokens, max_sentences)
+        while not self.is_training and len(batches) < min(self.least_batches, len(indices)):
+            largest = int(np.argmax(list(map(len, batches))))
+            batches[largest : largest + 1] = np.array_split(batches[largest], 2)
+        return batches
 
     def _draw(self) -> np.ndarray:
         """One epoch's examples."""

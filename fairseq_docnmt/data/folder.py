@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, takewhile
 from pathlib import Path
@@ -22,6 +22,7 @@ from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.data.documents import DocumentIndex
 from fairseq_docnmt.data.languages import Languages, Side, dictionary_text, read_dictionary
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.text.language_names import same_language, varieties_agree
 from fairseq_docnmt.text.lines import find_file
 from fairseq_docnmt.text.pipeline import SUBWORD_KINDS, Pipeline
 
@@ -55,6 +56,10 @@ class Split:
         documents = DocumentIndex.concatenate([part.documents for part in parts])
         return cls(ConcatDataset([part.source for part in parts]), target, documents)
 
+    def truncated(self, tokens: int) -> "Split":
+        """Keep the start of each source sentence, and its EOS, in at most this many tokens."""
+        return replace(self, source=_Truncated(self.source, tokens))
+
     def fingerprint(self) -> str:
         """Of every sentence's length, every boundary, and the tokens of an even sample. It reads little of a large corpus."""
         digest, size = hashlib.sha256(self.documents.offsets.astype(np.int64).tobytes()), len(self.source)
@@ -77,6 +82,18 @@ class _Renumbered:
 
     def __getitem__(self, index: int) -> Tensor:
         return self.ids[self.sentences[index]]
+
+
+class _Truncated:
+    def __init__(self, sentences: Sentences, tokens: int) -> None:
+        self.sentences, self.sizes = sentences, np.minimum(sentences.sizes, tokens)
+
+    def __len__(self) -> int:
+        return len(self.sentences)
+
+    def __getitem__(self, index: int) -> Tensor:
+        ids = self.sentences[index]
+        return torch.cat([ids[: self.sizes[index] - 1], ids[-1:]])
 
 
 def binary_prefix(folder: Path, split: str, source: str, target: str | None, language: str) -> str:
@@ -151,7 +168,14 @@ class DataFolder:
             source, target = source or first, target or second
         return Languages(self.side(source), self.side(target) if target else None)
 
+    def spelling_of(self, language: str) -> str:
+        """Return the folder's own name for a language, such as `en` for a model's `eng`."""
+        names = [path.name.removeprefix("dict.").removesuffix(".txt") for path in self.path.glob("dict.*.txt")]
+        alike = [name for name in names if same_language(name, language) and varieties_agree(name, language)]
+        return alike[0] if len(alike) == 1 else language
+
     def side(self, language: str) -> Side:
+        language = self.spelling_of(language)
         path = self.path / f"dict.{language}.txt"
         if not path.exists():
             present = ", ".join(sorted(entry.name for entry in self.path.glob("dict.*.txt"))) or "no dictionary"
@@ -172,7 +196,10 @@ class DataFolder:
         return sorted({path.name.partition(".")[0] for path in self.path.glob("*.*-*.*.idx")})
 
     def load_split(self, name: str, languages: Languages, *, combine: bool = False, impl: str | None = None) -> Split:
-        """With `combine`, NAME1, NAME2 and so on follow NAME, as in fairseq."""
+        """With `combine`, NAME1, NAME2 and so on follow NAME, as in fairseq. Text may come without references."""
+        return Split.concatenate(self.load_parts(name, languages, combine=combine, impl=impl))
+
+    def load_parts(self, name: str, languages: Languages, *, combine: bool, impl: str | None) -> list[Split]:
         first = self._load_part(self.split_name(name), languages, impl)
         if first is None:
             raise UserError(
@@ -180,7 +207,7 @@ class DataFolder:
                 "them, or add it with --trainpref, --validpref or --testpref of `docnmt prepare`. Training needs a dev set, or --disable-validation."
             )
         further = (self._load_part(f"{name}{number}", languages, impl) for number in count(1))
-        return Split.concatenate([first, *filter(None, takewhile(bool, further) if combine else [])])
+        return [first, *filter(None, takewhile(bool, further) if combine else [])]
 
     def raw_text(self, name: str) -> AlignedFiles:
         """The source and the references of a dev or test set."""
@@ -197,7 +224,7 @@ class DataFolder:
     def rows_of(self, name: str, languages: Languages, split: Split) -> list[Row]:
         """Return a split's source and references: as raw text where the folder has that, and otherwise decoded."""
         role = (self.manifest or {}).get("splits", {}).get(self.split_name(name), {}).get("role", "train")
-        if role != "train" and self.language_pair()[0] == languages.source.language:
+        if role != "train" and self.language_pair()[0] == self.spelling_of(languages.source.language):
             rows = list(self.raw_text(name).sentences())
             if len(rows) == len(split.source):
                 return rows
@@ -206,17 +233,21 @@ class DataFolder:
         return [Row(texts, index in starts) for index, texts in enumerate(zip(*columns, strict=True))]
 
     def _load_part(self, name: str, languages: Languages, impl: str | None) -> Split | None:
-        source, target = languages.source.language, languages.target.language if languages.target else None
-        pairs = [(source, target), (target or source, source)] + ([] if target else [self.language_pair()])
+        names = [self.spelling_of(side.language) for side in languages.sides]
+        if len(set(names)) < len(names):  # The sides are two varieties of one language.
+            names = [side.language for side in languages.sides]
+        source, target = names[0], names[1] if languages.target else None
+        pairs = [(source, target), (target or source, source)] + [(source, None) if target else self.language_pair()]
         for pair in pairs:
-            prefixes = [binary_prefix(self.path, name, *pair, side.language) for side in languages.sides]
+            prefixes = [binary_prefix(self.path, name, *pair, language) for language in names]
             self._require_present(prefixes)
             if indexed_dataset.infer_dataset_impl(prefixes[0]) is None and not Path(f"{prefixes[0]}.idx").exists():
                 continue
-            sides = []
+            sides: list[Sentences] = []
             for prefix, side in zip(prefixes, languages.sides, strict=True):
-                sides.append(self._in_ids_of(side, _load_sentences(prefix, side.dictionary, impl)))
-            return self._checked(name, sides[0], sides[1] if target else None)
+                if not sides or indexed_dataset.infer_dataset_impl(prefix) or Path(f"{prefix}.idx").exists():
+                    sides.append(self._in_ids_of(side, _load_sentences(prefix, side.dictionary, impl)))
+            return self._checked(name, sides[0], sides[1] if sides[1:] else None)
         return None
 
     def _require_present(self, prefixes: list[str]) -> None:
@@ -278,4 +309,12 @@ class DataFolder:
 def _load_sentences(prefix: str, dictionary: Dictionary, impl: str | None) -> Sentences:
     if short := fairseq_fixes.short_file_of(prefix):
         raise _damaged(short)
-    return data_utils.load_indexed_dataset(prefix, dictionary, impl)
+    stored = indexed_dataset.infer_dataset_impl(prefix)
+    if stored is None:
+        raise _damaged(f"{prefix}.idx")
+    if impl and str(impl).replace("lazy", "cached") != stored:  # Those two read the same files.
+        raise UserError(f"{prefix} is stored as {stored}, not as {impl}. Drop --dataset-impl.")
+    sentences = data_utils.load_indexed_dataset(prefix, dictionary, stored)
+    if sentences.supports_prefetch:  # A neighbour may be any sentence, so all are read.
+        sentences.prefetch(range(len(sentences)))
+    return sentences

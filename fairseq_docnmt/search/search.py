@@ -102,7 +102,9 @@ class Search(SequenceGenerator):
     def decode_like_fairseq(self, examples: Sequence[Example], **constraints: object) -> list[list[Hypothesis]]:
         """Search one batch with fairseq's search, which has one length limit for all: here the longest sentence's."""
         net_input: Sample = {name: ids.to(self.device) for name, ids in BatchFormat().encoder_input(examples).items()}
-        sample = {"id": torch.tensor([example.index for example in examples]).to(self.device), "net_input": net_input}
+        sample: Sample = {"net_input": net_input}
+        if not isinstance(self.search, search.DiverseBeamSearch):  # It would take the ids for places in the batch.
+            sample["id"] = torch.tensor([example.index for example in examples]).to(self.device)
         with self._one_at_a_time:
             saved = self.max_len_a, self.max_len_b, self.max_len
             limit, room = max(map(self.limit, examples)), min(map(self._room, examples))

@@ -1,6 +1,5 @@
 """What our tasks share: data folders, stand-alone checkpoints, parents, and training that resumes exactly."""
 
-import logging
 import re
 import sys
 from argparse import ArgumentParser
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from fairseq import utils
 from fairseq.criterions import FairseqCriterion
 from fairseq.data import EpochBatchIterator, FairseqDataset
@@ -17,13 +17,18 @@ from fairseq.dataclass.configs import CheckpointConfig
 from fairseq.optim import FairseqOptimizer
 from fairseq.quantization_utils import quantize_model_scalar
 from fairseq.tasks.translation import TranslationTask
+from fairseq.trainer import Trainer
 from omegaconf import DictConfig
 
 from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, widen_on_loading
+from fairseq_docnmt.checkpoints.corrections import require_target_language
 from fairseq_docnmt.checkpoints.files import require_undamaged
 from fairseq_docnmt.checkpoints.record import Record, record_of, specification_of, task_state
 from fairseq_docnmt.checkpoints.settings import make_safe
+from fairseq_docnmt.commands.allowed_flags import refuse_unworkable_flags
+from fairseq_docnmt.commands.launch import require_joined, shard_of
+from fairseq_docnmt.commands.typed_flags import was_typed
 from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderCrossEntropy, StepResult
 from fairseq_docnmt.data.batches import BatchFormat, Sample
@@ -31,18 +36,19 @@ from fairseq_docnmt.data.dataset import DocumentDataset, with_examples
 from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.flags import DocumentConfig, add_repeatable_flags, paired, repeated
+from fairseq_docnmt.flags import DocumentConfig, add_special_flags, paired, repeated
 from fairseq_docnmt.models.document_model import can_train_packed
-from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, specify
+from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, require_precision, specify
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.process import keep_few_kernels, tune_process
 from fairseq_docnmt.specification.model import ModelSpec
+from fairseq_docnmt.tasks.splits import no_references, require_boundaries, upsampled
 from fairseq_docnmt.training.fused_adam import step_fused
+from fairseq_docnmt.training.hydra_models import as_on_the_command_line
 from fairseq_docnmt.training.recomputing import recompute_activations
 from fairseq_docnmt.training.run import TrainingRun, diverged
+from fairseq_docnmt.training.settings import flat_settings
 from fairseq_docnmt.training.updates import UpdatePath
-
-logger = logging.getLogger(__name__)
 
 
 class DocumentTask(TranslationTask):
@@ -67,7 +73,7 @@ class DocumentTask(TranslationTask):
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
-        add_repeatable_flags(parser)
+        add_special_flags(parser)
         super().add_args(parser)
 
     @classmethod
@@ -79,7 +85,7 @@ class DocumentTask(TranslationTask):
                 f"fairseq splits --path {paths} at each colon. Link to it under another name, or use `docnmt translate`."
             )
         if command and not from_checkpoint:
-            fairseq_fixes.refuse_unworkable_flags(command)
+            refuse_unworkable_flags(flat_settings(command, ("common", "dataset", "generation", "task")))
             # fairseq's search for unused dev sets would split the name too.
             command.dataset.ignore_unused_valid_subsets |= split_paths(cfg.data) != utils.split_paths(cfg.data)
         checkpoints = [Checkpoint(path) for path in split_paths(paths)] if paths else []
@@ -87,12 +93,13 @@ class DocumentTask(TranslationTask):
         # A checkpoint stands alone, so decoding needs the folder only for the sentences in it.
         languages = next((checkpoint.languages for checkpoint in checkpoints if checkpoint.languages), None)
         if any(Path(folder).glob("dict.*.txt")) or not (languages or from_checkpoint):
-            in_folder = cls.read_languages(DataFolder(folder), cfg)
+            in_folder = cls.read_languages(DataFolder(folder), cfg, languages)
             languages = languages if languages and in_folder.source.pipeline is None else in_folder
             for checkpoint in checkpoints:
                 checkpoint.check_fits(in_folder, folder)
         for checkpoint in checkpoints:
             require_undamaged(checkpoint.path)
+            require_target_language(checkpoint.record, checkpoint)
             checkpoint.check_fits(languages, checkpoints[0])  # type: ignore[arg-type]
         if languages and languages.source.can_grow:
             # Each checkpoint and folder may have added its own tokens to the imported vocabulary.
@@ -102,7 +109,8 @@ class DocumentTask(TranslationTask):
         return cls(cfg, languages, has_own_model=from_checkpoint)
 
     @classmethod
-    def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
+    def read_languages(cls, folder: DataFolder, cfg: DocumentConfig, of_model: Languages | None = None) -> Languages:
+        """`of_model` are those of the checkpoint that is to decode the folder."""
         raise NotImplementedError
 
     @property
@@ -145,13 +153,20 @@ class DocumentTask(TranslationTask):
             make_safe(cfg)
             self._spec = spec = specification_of(record, cfg)
         else:
+            if self.command:
+                require_joined()
+            cfg = as_on_the_command_line(cfg, self.command)
             self.run = TrainingRun(self.cfg, self.command, self.languages, architecture_of(cfg))
             self._spec = spec = self.run.specify(cfg, self.specify_new_model)
         if spec.translates != self.translates:
             other = "context_prediction" if self.translates else "document_translation"
             raise UserError(f"{architecture_of(cfg)} does not belong to this task. Use --task {other}.")
+        self._require_precision(spec)
         model = quantize_model_scalar(build_model(cfg, spec, self.languages, is_stored=from_checkpoint), cfg)
-        padding = {"left_pad_source": self.cfg.left_pad_source, "left_pad_target": self.cfg.left_pad_target}
+        pads_target_left = self.cfg.left_pad_target and not from_checkpoint  # Decoding has no such padding.
+        if pads_target_left and spec.parts is None:
+            raise UserError(f"{architecture_of(cfg)} would read the padding of --left-pad-target as text. Drop it.")
+        padding = {"left_pad_source": self.cfg.left_pad_source, "left_pad_target": pads_target_left}
         model.batch_format = replace(model.batch_format, pad_to_multiple=self.cfg.required_seq_len_multiple, **padding)
         if record and spec.family:
             widen_on_loading(model, Languages.from_state(record["languages"]), self.languages)
@@ -164,6 +179,14 @@ class DocumentTask(TranslationTask):
             self.updates = UpdatePath(self.cfg, self.command)
             model.trains_packed = self.updates.is_packed and can_train_packed(model)
         return model
+
+    def _require_precision(self, spec: ModelSpec) -> None:
+        # A task that was read from a checkpoint has the settings of its training, not those of this command.
+        common = self.command.common if self.command and (self.run or not self.has_own_model) else None
+        if was_typed("--fp16") if common is None else common.fp16 or (self.run and common.amp):
+            require_precision(spec, torch.float16)
+            if self.run and spec.context.window:
+                raise UserError("--fp16 and --amp do not work with a window. Use --autocast-bf16 in their place.")
 
     def max_positions(self) -> tuple[int, int]:
         """What is left for a sentence once it is framed."""
@@ -200,14 +223,29 @@ class DocumentTask(TranslationTask):
         folder = DataFolder(paths[(epoch - 1) % len(paths)] if split == self.cfg.train_subset else paths[0])
         if len(paths) > 1:
             self.languages.require_same(self.read_languages(folder, self.cfg), paths[0], folder.path)
-        sentences = folder.load_split(split, self.languages, combine=combine, impl=self.cfg.dataset_impl)
-        self._require_boundaries(folder, split, sentences, is_training)
+        parts = folder.load_parts(split, self.languages, combine=combine, impl=self.cfg.dataset_impl)
+        sentences = Split.concatenate(parts)
+        if self.translates and sentences.target is None and self._needs_references:
+            raise no_references(folder, split, self.languages)
+        contexts = [batch_format.context for batch_format in self.formats]
+        if any(context.needed_to_train if self.run else context.needed_to_translate for context in contexts):
+            require_boundaries(folder, split, sentences, is_training)
         replayed = self._replayed(split) if is_training else []
-        dataset = self.make_dataset(Split.concatenate([sentences, *(part for part, _ in replayed)]), is_training)
+        parts += [part for part, _ in replayed]
+        whole = Split.concatenate(upsampled(parts, self.cfg) if is_training and combine else parts)
+        if self.cfg.truncate_source:
+            whole = whole.truncated(self.max_positions()[0])
+        dataset = self.make_dataset(whole, is_training)
         dataset.replayed = [(len(part.source), share) for part, share in replayed]
         self.datasets[split] = dataset
         if self.run and is_training:
             self.run.stage["sentences"] = len(sentences.source)
+
+    @property
+    def _needs_references(self) -> bool:
+        search = self.command.generation if self.command else None
+        is_forced = bool(search and (search.score_reference or search.prefix_size))
+        return self.has_own_model or is_forced or self.cfg.reference_context
 
     def has_sharded_data(self, split: str) -> bool:
         return len(split_paths(self.cfg.data)) > 1
@@ -231,25 +269,13 @@ class DocumentTask(TranslationTask):
         dataset.rounds_lengths = is_training and self.cfg.cuda_graphs
         return dataset
 
-    def _require_boundaries(self, folder: DataFolder, split: str, sentences: Split, is_training: bool) -> None:
-        contexts = [batch_format.context for batch_format in self.formats]
-        if sentences.documents.marked.all() or not any(
-            context.needed_to_train if self.run else context.needed_to_translate for context in contexts
-        ):
-            return
-        if not sentences.documents.has_boundaries and (is_training or folder.manifest is None):
-            raise UserError(
-                f"This model needs neighbouring sentences, but {split} in {folder.path} has no document boundaries. "
-                "Run `docnmt prepare` on text with a blank line between documents, or with a PREFIX.docids file."
-            )
-        effect = "its sentences get no neighbours" if is_training else "it counts as one document"
-        logger.warning(f"{split} in {folder.path} has text without document boundaries; {effect}")
-
     def get_batch_iterator(self, dataset: FairseqDataset, *args: Any, **kwargs: Any) -> EpochBatchIterator:
         # Any other multiple drops the last batch, which holds the longest sentences (#5036).
         kwargs["required_batch_size_multiple"] = 1
         # Batches made anew for each epoch are the same whether or not the run was resumed.
         kwargs["update_epoch_batch_itr"] = self.run is not None and dataset is self.datasets.get(self.cfg.train_subset)
+        if self.command and not self.has_own_model:
+            kwargs |= shard_of(self.command, len(dataset)) if isinstance(dataset, DocumentDataset) else {}
         if isinstance(dataset, DocumentDataset):
             dataset.least_batches = kwargs.get("num_shards", 1)
         batches = super().get_batch_iterator(dataset, *args, **kwargs)
@@ -266,9 +292,9 @@ class DocumentTask(TranslationTask):
         ignore_invalid_inputs: bool = False,
     ) -> np.ndarray:
         kept = super().filter_indices_by_size(indices, dataset, max_positions, ignore_invalid_inputs=True)
-        if len(kept) == 0:
+        if len(kept) == 0 and self.run:
             raise UserError(f"Every sentence is longer than the limit of {max_positions} tokens. Raise --max-tokens.")
-        if len(kept) < len(indices) and not ignore_invalid_inputs and self.run is None:
+        if len(kept) < len(indices) and not (ignore_invalid_inputs and len(kept)) and self.run is None:
             raise UserError(
                 f"Sentence {np.setdiff1d(indices, kept)[0] + 1} is longer than the model's {max_positions} tokens. Use "
                 "`docnmt translate`, which splits it, or --skip-invalid-size-inputs-valid-test, which leaves it out."
@@ -276,6 +302,10 @@ class DocumentTask(TranslationTask):
         return kept
 
     # Training
+
+    def after_loading(self, trainer: Trainer, batches: EpochBatchIterator) -> None:
+        if self.run:
+            self.run.after_loading(trainer, batches)
 
     def begin_epoch(self, epoch: int, model: Model) -> None:
         tune_process()

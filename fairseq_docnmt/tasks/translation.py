@@ -3,31 +3,38 @@
 import json
 import logging
 from argparse import Namespace
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import torch
 from fairseq.data.encoders import build_tokenizer
+from fairseq.dataclass.configs import FairseqConfig
 from fairseq.sequence_generator import SequenceGenerator
 from fairseq.tasks import register_task
-from fairseq.tasks.translation import TranslationTask
 from omegaconf import DictConfig
 from sacrebleu.metrics import BLEUScore
 
-from fairseq_docnmt.corpus.aligned import references_of
+from fairseq_docnmt.commands.allowed_flags import INHERITED, spelled
+from fairseq_docnmt.commands.printed_score import PrintedScore
+from fairseq_docnmt.commands.scored_text import ScoredText, joining
+from fairseq_docnmt.commands.text_codec import TextCodec, check_readable, require_fitting_post_process
+from fairseq_docnmt.commands.typed_flags import was_typed
+from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder, Split
-from fairseq_docnmt.data.languages import PAD, Languages
+from fairseq_docnmt.data.languages import EOS, Languages
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.dev_bleu import DevBleu
 from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig, requested_window
 from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import require_window_fits, set_window
 from fairseq_docnmt.process import tune_process
-from fairseq_docnmt.search.members import format_of
+from fairseq_docnmt.search.batch import examples_in
+from fairseq_docnmt.search.members import Hypothesis, format_of, hypothesis
 from fairseq_docnmt.search.reference_scores import ReferenceScorer
 from fairseq_docnmt.search.search import USUAL_LIMITS
 from fairseq_docnmt.specification.model import ModelSpec
@@ -39,19 +46,6 @@ logger = logging.getLogger(__name__)
 _TARGET_CONTEXT_DROPOUT = 0.1
 
 
-@dataclass(frozen=True)
-class _TextCodec:
-    """Our pipelines, in the form of the object that fairseq's commands call `bpe`."""
-
-    languages: Languages
-
-    def encode(self, line: str) -> str:
-        return " ".join(self.languages.source.text_pipeline.encode([line])[0])
-
-    def decode(self, tokens: str) -> str:
-        return self.languages.output.text_pipeline.decode(tokens.split())
-
-
 @register_task("document_translation", dataclass=DocumentTranslationConfig)
 class DocumentTranslation(DocumentTask):
     """Parallel text with optional document boundaries. Each model gets the neighbours that it asks for."""
@@ -61,9 +55,9 @@ class DocumentTranslation(DocumentTask):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._bleu_sources: dict[str, str] = {}
-        """The name of each dataset's split, by its key."""
-        self._bleus: dict[str, DevBleu] = {}
+        self._scored_texts: dict[str, ScoredText] = {}
+        """For validation, by the key of each dataset."""
+        self._printed_score: PrintedScore | None = None
 
     def specify_new_model(self, settings: Settings) -> ModelSpec:
         counts = {"concat_source": self.cfg.concat_source, "concat_target": self.cfg.concat_target}
@@ -79,7 +73,11 @@ class DocumentTranslation(DocumentTask):
             require_window_fits(model, is_training=True)
 
     @classmethod
-    def read_languages(cls, folder: DataFolder, cfg: DocumentConfig) -> Languages:
+    def read_languages(cls, folder: DataFolder, cfg: DocumentConfig, of_model: Languages | None = None) -> Languages:
+        if of_model and of_model.target and len(list(folder.path.glob("dict.*.txt"))) == 1:
+            # Text without references. The checkpoint has the other dictionary.
+            target = replace(of_model.target, language=cfg.target_lang or of_model.target.language)
+            return Languages(folder.side(cfg.source_lang or of_model.source.language), target)
         languages = folder.languages(cfg.source_lang, cfg.target_lang)
         if languages.target is None:
             raise UserError(f"{folder.path} holds one language. Use --task context_prediction, or parallel data.")
@@ -88,32 +86,11 @@ class DocumentTranslation(DocumentTask):
     def build_model(self, cfg: Settings, from_checkpoint: bool = False) -> Model:
         model = super().build_model(cfg, from_checkpoint)
         if self.cfg.eval_bleu:
-            self.tokenizer = self._bleu_detokenizer()
             search = json.loads(self.cfg.eval_bleu_args)
             self.sequence_generator = self._generator([model], Namespace(**search), self.cfg.reference_context)
-            if isinstance(self.sequence_generator, DocumentGenerator) and not {"max_len_a", "max_len_b"} & set(search):
-                for name, limit in USUAL_LIMITS.items():
-                    setattr(self.sequence_generator, name, limit)
+            if not {"max_len_a", "max_len_b"} & set(search):
+                _allow_usual_lengths(self.sequence_generator)
         return model
-
-    def _bleu_detokenizer(self) -> object:
-        if self.cfg.eval_bleu_detok == "space" and not self.cfg.eval_bleu_remove_bpe:
-            return _TextCodec(self.languages)
-        settings = json.loads(self.cfg.eval_bleu_detok_args)
-        return build_tokenizer(Namespace(tokenizer=self.cfg.eval_bleu_detok, **settings))
-
-    def load_dataset(self, split: str, epoch: int = 1, combine: bool = False, **kwargs: Any) -> None:
-        cfg = self.cfg
-        if not (cfg.load_alignments or cfg.truncate_source or cfg.num_batch_buckets or cfg.upsample_primary > 1):
-            super().load_dataset(split, epoch, combine)
-            self._bleu_sources[self.datasets[split].key] = split
-        elif any(batch_format.context.needed_to_train for batch_format in self.formats):
-            raise UserError(
-                "--load-alignments, --truncate-source, --num-batch-buckets and --upsample-primary work only for "
-                "models without context. Drop the flag."
-            )
-        else:
-            TranslationTask.load_dataset(self, split, epoch, combine)
 
     def make_dataset(self, sentences: Split, is_training: bool) -> DocumentDataset:
         dataset = super().make_dataset(sentences, is_training)
@@ -133,39 +110,91 @@ class DocumentTranslation(DocumentTask):
         return dataset
 
     def _inference_with_bleu(self, generator: SequenceGenerator, sample: Sample, model: Model) -> BLEUScore:
-        if "dataset" in sample and isinstance(self.tokenizer, _TextCodec) and not self.cfg.eval_tokenized_bleu:
-            found = self.inference_step(generator, [model], sample)
-            lines = [self.languages.output.decode(best["tokens"].tolist()) for best, *_ in found]
-            bleu, indices = self._validation_bleu(sample["dataset"]), sample["id"].tolist()
-            if self.cfg.eval_bleu_print_samples:
-                logger.info(f"example hypothesis: {lines[0]}\nexample reference: {bleu.references[0][indices[0]]}")
-            return bleu.of_batch(indices, lines)
-        if "context_mask" in sample:
-            sample = {**sample, "target": sample["target"].masked_fill(sample["context_mask"], PAD)}
-        return super()._inference_with_bleu(generator, sample, model)
+        indices = sample["id"].tolist()
+        if "dataset" not in sample:  # It is the training set, whose batches carry no examples.
+            dataset = self.datasets[self.cfg.train_subset]
+            sample = {**sample, "examples": [dataset[index] for index in indices], "dataset": dataset.key}
+        text = self._validation_text(sample["dataset"])
+        lines = [text.line_of(best["tokens"].tolist()) for best, *_ in self.inference_step(generator, [model], sample)]
+        if self.cfg.eval_bleu_print_samples:
+            logger.info(f"example hypothesis: {lines[0]}\nexample reference: {text.references[0][indices[0]]}")
+        return text.bleu.of_batch(indices, lines)
 
-    def _validation_bleu(self, key: str) -> DevBleu:
-        if key not in self._bleus:
-            folder, split = DataFolder(split_paths(self.cfg.data)[0]), DocumentDataset.by_key[key].split
-            self._bleus[key] = DevBleu(references_of(folder.rows_of(self._bleu_sources[key], self.languages, split)))
-        return self._bleus[key]
+    def _validation_text(self, key: str) -> ScoredText:
+        if key not in self._scored_texts:
+            cfg, split = self.cfg, next(name for name, dataset in self.datasets.items() if dataset.key == key)
+            detokenizer = Namespace(tokenizer=cfg.eval_bleu_detok, **json.loads(cfg.eval_bleu_detok_args))
+            steps = joining(cfg.eval_bleu_remove_bpe), build_tokenizer(detokenizer).decode
+            tokenize = "none" if cfg.eval_tokenized_bleu else None
+            self._scored_texts[key] = ScoredText(self.languages.output, self._rows_of(split), *steps, tokenize)
+        return self._scored_texts[key]
 
-    def text_codec(self) -> _TextCodec | None:
+    def _rows_of(self, split: str) -> list[Row]:
+        return DataFolder(split_paths(self.cfg.data)[0]).rows_of(split, self.languages, self.datasets[split].split)
+
+    def _take_over_scoring(self, command: FairseqConfig) -> None:
+        """In fairseq-generate, score text in place of tokens, unless fairseq's own BLEU is asked for by name."""
+        dataset = self.datasets.get(command.dataset.gen_subset)
+        wants_tokens = was_typed("--scoring") and getattr(command.scoring, "_name", command.scoring) == "bleu"
+        if dataset is None or dataset.split.target is None or wants_tokens:
+            return
+        subwords, tokenizer = super().build_bpe(command.bpe), self.build_tokenizer(command.tokenizer)
+        join = joining(command.common_eval.post_process) or (subwords and subwords.decode)
+        rows = self._rows_of(command.dataset.gen_subset)
+        self._printed_score = PrintedScore(
+            ScoredText(self.languages.output, rows, join, tokenizer and tokenizer.decode)
+        )
+        self._printed_score.replace_next_scorer()
+
+    def text_codec(self) -> TextCodec | None:
         """For fairseq's `from_pretrained`; see `fairseq_fixes`."""
-        return _TextCodec(self.languages) if self.languages.output.pipeline else None
+        return TextCodec(self.languages) if self.languages.output.pipeline else None
 
     def build_bpe(self, args: DictConfig | None) -> object:
-        """The checkpoint's pipeline, unless the user names their own way to undo subwords."""
+        """The checkpoint's pipeline, unless the user names their own subwords."""
         stock = super().build_bpe(args)
-        if stock or self.languages.output.pipeline is None or (self.command and self.command.common_eval.post_process):
+        if stock or self.languages.output.pipeline is None:
             return stock
-        return _TextCodec(self.languages)
+        post_process = self.command.common_eval.post_process if self.command else None
+        require_fitting_post_process(post_process, self.languages.output)
+        return TextCodec(self.languages, decodes=not post_process)
+
+    def get_interactive_tokens_and_lengths(
+        self, lines: list[str], encode_fn: Callable[[str], str]
+    ) -> tuple[list, list]:
+        segmented = list(map(encode_fn, lines))
+        for line in segmented:
+            check_readable(line, self.languages.source)
+        sources, _ = super().get_interactive_tokens_and_lengths(segmented, str)
+        if self.cfg.truncate_source:
+            sources = [torch.cat([ids[:-1][: self.max_positions()[0] - 1], ids[-1:]]) for ids in sources]
+        return sources, list(map(len, sources))
+
+    def inference_step(
+        self, generator: SequenceGenerator, models: list[Model], sample: Sample, *args: Any, **kwargs: Any
+    ) -> list[list[Hypothesis]]:
+        found = super().inference_step(generator, models, sample, *args, **kwargs)
+        if not isinstance(generator, ReferenceScorer):
+            for place, example in enumerate(examples_in(sample, [])):
+                if len(example.source) == 1:  # A model invents a sentence for a blank line.
+                    found[place] = [_nothing() for _ in found[place]]
+        if self._printed_score:
+            self._printed_score.add_batch(sample["id"].tolist(), found)
+        return found
 
     def build_generator(
         self, models: list[Model], args: Settings, seq_gen_cls: type | None = None, **kwargs: Any
     ) -> SequenceGenerator | ReferenceScorer:
         tune_process()
-        return self._generator(models, args, self.cfg.reference_context, seq_gen_cls, **kwargs)
+        generator = self._generator(models, args, self.cfg.reference_context, seq_gen_cls, **kwargs)
+        limits = {name: getattr(args, name, INHERITED[name]) for name in ("max_len_a", "max_len_b")}
+        if all(limit == INHERITED[name] and not was_typed(spelled(name)) for name, limit in limits.items()):
+            _allow_usual_lengths(generator)
+        if isinstance(generator, DocumentGenerator):
+            generator.reports_cuts = True
+        if self.command and not self.has_own_model:
+            self._take_over_scoring(self.command)
+        return generator
 
     def _generator(
         self, models: list[Model], args: Settings, reference_context: bool, kind: type | None = None, **kwargs: Any
@@ -190,3 +219,16 @@ class DocumentTranslation(DocumentTask):
             reference_context=reference_context,
         )
         return super().build_generator(models, args, ours, **kwargs)
+
+
+def _allow_usual_lengths(generator: SequenceGenerator | ReferenceScorer) -> None:
+    """Give it the limits of `docnmt translate`, in place of fairseq's 200 tokens for any source."""
+    if isinstance(generator, DocumentGenerator):
+        for name, limit in USUAL_LIMITS.items():
+            setattr(generator, name, limit)
+    elif isinstance(generator, SequenceGenerator):
+        generator.max_len_a = USUAL_LIMITS["max_len_a"]
+
+
+def _nothing() -> Hypothesis:
+    return {**hypothesis(torch.tensor([EOS]), torch.zeros(1), torch.zeros(())), "alignment": []}

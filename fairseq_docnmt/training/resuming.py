@@ -14,20 +14,12 @@ from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.flags import DocumentConfig, repeated
 from fairseq_docnmt.training.save_folder import SaveFolder
+from fairseq_docnmt.training.settings import RESETS
 
 logger = logging.getLogger(__name__)
 
 NEW_STAGE = "For a new stage, take a new --save-dir, with --init-from to start from this model."
 _DEFAULT_RESTORE_FILE = "checkpoint_last.pt"
-_RESETS = ("reset_optimizer", "reset_lr_scheduler", "reset_meters", "reset_dataloader")
-_WHAT_MAKES_A_RUN = {
-    "common": ("seed",),
-    "optimization": ("lr",),
-    "dataset": ("max_tokens", "batch_size"),
-    "model": ("dropout",),
-    "criterion": ("label_smoothing",),
-    "lr_scheduler": ("warmup_updates",),
-}
 
 
 class Start(NamedTuple):
@@ -42,13 +34,16 @@ class Resumption:
         self.config, self.command, self.languages = config, command, languages
         self.settings: CheckpointConfig = command.checkpoint
         self.folder = SaveFolder(self.settings)
+        self._set_aside: dict[str, object] = {}
 
     def start(self) -> Start:
         """Refuses a folder that holds another run. Where fairseq would overwrite this one, it is told to resume."""
         settings, saved = self.settings, self.folder.checkpoints()
-        restored = self._restored()
+        restored = self._restored(saved)
         if not saved:
             other = restored or settings.finetune_from_model or settings.continue_once
+            if other and not (settings.finetune_from_model or settings.reset_dataloader):
+                self._require_place_in_data(Checkpoint(other))
             return Start(None, Checkpoint(other) if other else None)
         own, can_resume = Checkpoint(saved[0]), saved[0] == self.folder.last
         if own.record is None:
@@ -64,10 +59,16 @@ class Resumption:
             return Start(None, Checkpoint(by_fairseq) if by_fairseq else None)
         if settings.restore_file != _DEFAULT_RESTORE_FILE:
             logger.info(f"{self.folder.path} holds this run already, so it resumes, and --restore-file is not loaded")
+            self._set_aside = {name: getattr(settings, name) for name in ("restore_file", *RESETS)}
             settings.restore_file = _DEFAULT_RESTORE_FILE
-            for reset in _RESETS:
+            for reset in RESETS:
                 setattr(settings, reset, False)
         return Start(own)
+
+    def restore_settings(self) -> None:
+        """Once fairseq has resumed, put back what was typed, which later calls are compared with."""
+        for name, value in self._set_aside.items():
+            setattr(self.settings, name, value)
 
     def data_fingerprints(self) -> dict[str, str]:
         """Of what the run trains on, and of the dev set that chooses its best checkpoint."""
@@ -78,25 +79,29 @@ class Resumption:
             found["valid"] = self._split(folders[0], name, bool(dataset.combine_valid_subsets)).fingerprint()
         return found
 
-    def require_same_settings(self, finished: Checkpoint) -> None:
-        """A finished run trains no further, so other settings would silently get the old model."""
-        for group, keys in _WHAT_MAKES_A_RUN.items():
-            for key in keys:
-                theirs, ours = finished.setting(group, key), getattr(self.command[group], key, None)
-                if theirs is not None and ours is not None and theirs != ours:
-                    raise UserError(
-                        f"{self.folder.path} holds a finished run with --{key.replace('_', '-')} {theirs}, not {ours}, "
-                        "so nothing would be trained. Take a new --save-dir."
-                    )
-
-    def _restored(self) -> str | None:
+    def _restored(self, saved: list[Path]) -> str | None:
+        """Return --restore-file, unless it is missing with good reason. fairseq would start from scratch."""
         name = self.settings.restore_file
+        path = name.replace(".pt", f"{self.settings.checkpoint_suffix}.pt")
         if name == _DEFAULT_RESTORE_FILE:
             return None
-        path = name.replace(".pt", f"{self.settings.checkpoint_suffix}.pt")
-        if not Path(path).exists():
-            logger.warning(f"--restore-file {path} does not exist, so it is ignored")
-        return path if Path(path).exists() else None
+        if Path(path).exists():
+            return path
+        # A job that may be requeued names its own last checkpoint from its first call on.
+        if Path(path).resolve() == self.folder.last.resolve() or (saved and _began_with(Checkpoint(saved[0]), name)):
+            return None
+        beside = f" Did you mean {self.folder.path / path}?" if (self.folder.path / path).exists() else ""
+        raise UserError(f"--restore-file {path} does not exist. Correct the path, or drop the flag.{beside}")
+
+    def _require_place_in_data(self, other: Checkpoint) -> None:
+        """fairseq skips as many batches as the other run had seen of its epoch, whatever the data."""
+        position = (other.state.get("extra_state") or {}).get("train_iterator", {})
+        theirs = other.lineage[-1].get("fingerprints", {}).get("train")
+        if position.get("iterations_in_epoch") and theirs not in (None, self.data_fingerprints()["train"]):
+            raise UserError(
+                f"{other} stopped inside an epoch of other data, so part of {self.config.data} would be skipped. "
+                "Give it to --init-from, or add --reset-dataloader."
+            )
 
     def _split(self, folder: str, name: str, combine: bool) -> Split:
         return DataFolder(folder).load_split(name, self.languages, combine=combine, impl=self.config.dataset_impl)
@@ -144,3 +149,11 @@ class Resumption:
             raise UserError(
                 f"{self.folder.path} holds a run that did not start from {path}. For a new stage, take a new --save-dir, with --init-from."
             )
+
+
+def _began_with(own: Checkpoint, restore_file: str) -> bool:
+    """Whether this run has loaded the file before, so that it may be gone by now."""
+    stored = own.setting("checkpoint", "restore_file")
+    if stored == _DEFAULT_RESTORE_FILE:  # A later call need not name it.
+        return len(own.lineage) > 1 and not own.lineage[-1].get("parents")
+    return stored == restore_file

@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fairseq.data import EpochBatchIterator
 from fairseq.dataclass.configs import FairseqConfig
+from fairseq.trainer import Trainer
 
 from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.atomic import write_text
@@ -26,6 +28,7 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import add_adapters, stored_new_rows
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.training.inheritance import take_layout, take_specification
+from fairseq_docnmt.training.reloading import Reloaded
 from fairseq_docnmt.training.resuming import Resumption, Start
 from fairseq_docnmt.training.save_folder import VALIDATIONS_FILE
 
@@ -106,12 +109,26 @@ class TrainingRun:
             self._resume(self._earlier, model)
         if self._loaded_by_fairseq:
             self._require_same_weights(self._loaded_by_fairseq, model)
-        self._earlier, self._loaded_by_fairseq, self._parents = None, None, []  # Their weights are no longer needed.
+        self._parents = []  # Their weights are no longer needed.
+
+    def after_loading(self, trainer: Trainer, batches: EpochBatchIterator) -> None:
+        """fairseq has now loaded the checkpoint that this call starts from, if there is one."""
+        earlier, other, self._earlier, self._loaded_by_fairseq = self._earlier, self._loaded_by_fairseq, None, None
+        if self._resumption and earlier:
+            keeps_count = not self.command.checkpoint.reset_optimizer
+            self._resumption.restore_settings()
+            Reloaded(trainer, batches, earlier, earlier.updates * keeps_count).go_on()
+        elif self._resumption and other:
+            theirs, ours = other.lineage[-1].get("fingerprints", {}), self._resumption.data_fingerprints()
+            reloaded = Reloaded(trainer, batches, other, trainer.get_num_updates())
+            reloaded.branch_off(has_same_dev_set=theirs.get("valid") == ours.get("valid"))
 
     def begin_epoch(self, epoch: int) -> None:
         if self._resumption and not self._has_begun:
             self.stage["fingerprints"] = self._resumption.data_fingerprints()
         self._has_begun = True
+        if self.command and epoch == self.command.optimization.max_epoch:
+            self.command.checkpoint.save_interval = 1  # Or the epochs since the last multiple would be lost.
         self.stage["epochs"] = epoch
         self.stage["epoch_seconds"] += [0.0] * (epoch - len(self.stage["epoch_seconds"]))
         self._clock = time.monotonic()
@@ -190,18 +207,8 @@ class TrainingRun:
         *self.ancestors, self.stage = earlier.lineage
         self.validations = earlier.record["validations"]
         settings = self.command.checkpoint
-        if settings.reset_optimizer or settings.reset_meters:
-            return
-        stopping = fairseq_fixes.early_stopping_state()
-        stopping.update(earlier.record["early_stopping"])
-        # fairseq looks at these only after an update, so each further call would train on.
-        out_of_patience = 0 < settings.patience <= stopping.get("num_runs", 0)
-        if out_of_patience or 0 < self.command.optimization.max_update <= earlier.updates:
-            if self._resumption:
-                self._resumption.require_same_settings(earlier)
-            reason = "--patience" if out_of_patience else "--max-update"
-            logger.info(f"done training: {reason} ended this run at update {earlier.updates}")
-            raise SystemExit(0)
+        if not (settings.reset_optimizer or settings.reset_meters):
+            fairseq_fixes.early_stopping_state().update(earlier.record["early_stopping"])
 
     def _read_parents(self) -> list[tuple[Checkpoint, str]]:
         parents = paired(self.config, "init_from", "init_parts", "all")

@@ -25,6 +25,8 @@ class DocumentGenerator(Search):
     def __init__(self, *args: Any, reference_context: bool = False, **options: Any) -> None:
         super().__init__(*args, **options)
         self.reads_own_output = bool(self.context.output_depth) and not reference_context
+        self.reports_cuts = False
+        """Whether to warn of each output that reaches its limit. Early in training, most do."""
         self._waiting: dict[int, list[Candidate]] = {}
         """The translated sentences whose batches are still to come."""
         self._waiting_for: object = None
@@ -43,6 +45,8 @@ class DocumentGenerator(Search):
             for finding in best.findings:
                 if finding.code == "long-output":
                     logger.warning(f"sentence {best.sentence.position} {finding.message}")
+                elif finding.code == "cut-short" and self.reports_cuts:
+                    logger.warning(f"sentence {best.sentence.position}: {finding.message}")
         return [[hypothesis(each.tokens, each.log_probs, each.score) for each in candidates] for candidates in found]
 
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:

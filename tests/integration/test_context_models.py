@@ -90,7 +90,7 @@ def test_readers_and_a_sentence_model_make_one_ensemble(reader, sentence_model, 
 def test_a_reader_refuses_to_run_without_context(name, reader, data):
     common = f"{data} {PLUGIN} --path {reader(name)}"
     refused(f"fairseq-interactive {common} --task document_translation", "docnmt translate", stdin="It is rare.\n")
-    refused(f"fairseq-generate {common}", "--task document_translation")
+    refused(f"fairseq-generate {common} --task translation_lev", "--task document_translation")
 
 
 def test_frozen_weights_are_unchanged_also_after_resuming(reader, sentence_model, small_data, tmp_path):

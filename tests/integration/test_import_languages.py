@@ -101,6 +101,13 @@ def test_an_earlier_import_under_the_models_codes_works_with_the_usual_ones(nllb
         assert sizes[target] == describe(parent)["dictionary_sizes"]["zho_Hans"]
         child = train(tmp_path / target, tmp_path / f"run-{target}", "sentence_transformer", flags)
     assert all(generate(tmp_path / "zh", f"{parent}:{tmp_path}/run-zh/checkpoint_last.pt", "--max-len-b 3", "H"))
+    run(f"docnmt prepare -s en --only-source --like {parent} --testpref {tmp_path}/text --destdir {tmp_path}/mono")
+    assert generate(tmp_path / "mono", parent, "--max-len-b 3") == generate(tmp_path / "zh", parent, "--max-len-b 3")
+    own = command.replace("-s en", "-s eng_Latn -t zho_Hans")
+    for theirs, ours in (("en", "eng_Latn"), ("fr", "zho_Hans")):
+        shutil.copy(small_corpus / f"test.{theirs}", tmp_path / f"text.{ours}")
+    run(f"{own} --destdir {tmp_path}/own")
+    train(tmp_path / "own", tmp_path / "replayed", "sentence_transformer", f"{flags} --replay {tmp_path}/zh")
     refused(f"docnmt translate {parent} {child}", "eng_Latn-zho_Hans", "en-zh_TW")
     refused(f"{command} -t cy --destdir {tmp_path}/cy", "is for eng_Latn-zho_Hans, not en-cy")
     export_model(child, "huggingface", tmp_path / "exported")

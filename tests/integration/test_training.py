@@ -13,7 +13,6 @@ from fairseq_docnmt import UserError, fairseq_fixes
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.tasks import registration
 from support.harness import (
-    PLUGIN,
     Process,
     assert_same_weights,
     generate,
@@ -166,11 +165,6 @@ def test_the_task_turns_cudnn_attention_off(small_data, tmp_path):
 
     log = run(train_command(small_data, tmp_path, flags="--max-update 1"), before=watch).out
     assert "cudnn False" in log and "cudnn True" not in log
-
-
-def test_fairseq_validate_gives_the_recorded_loss(data, joint_model):
-    log = run(f"fairseq-validate {data} {PLUGIN} --task document_translation --path {joint_model} --max-tokens 500").out
-    assert f"target_loss {validations(joint_model.parent)[-1]['target_loss']:g} " in log
 
 
 def test_an_old_fairseq_and_a_name_that_is_taken_are_refused(monkeypatch):

@@ -1,0 +1,1 @@
+"""What fairseq's own commands do differently once they have loaded this plugin."""
