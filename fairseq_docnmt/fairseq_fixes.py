@@ -32,6 +32,7 @@ from fairseq.logging import meters
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, discard_output, explain
 
+NOT_UTF8 = "The input is not UTF-8 text. Convert it, for example with `iconv -f ITS_ENCODING -t UTF-8`."
 _INDEX_HEADER, _INDEX_BYTES_A_SENTENCE = struct.Struct("<9sQBQ"), 12
 
 
@@ -76,6 +77,8 @@ def _report_without_traceback(
     _, _, from_worker = str(error).rpartition(f"\n{UserError.__module__}.{UserError.__name__}: ")
     worker_message = from_worker.strip() if from_worker != str(error) else None
     message = explain(error) or worker_message
+    if isinstance(error, UnicodeDecodeError) and "fairseq_cli.interactive" in sys.modules:
+        message = NOT_UTF8
     if isinstance(error, KeyboardInterrupt | BrokenPipeError):
         discard_output()
     elif message:

@@ -1,15 +1,18 @@
 """The way between raw text and a model's tokens in fairseq's commands."""
 
 import logging
+import re
 from dataclasses import dataclass
 
 from fairseq_docnmt.data.languages import Languages, Side
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.fairseq_fixes import NOT_UTF8
 from fairseq_docnmt.text.bpe import CONTINUES
 from fairseq_docnmt.text.sentencepieces import WORD_START
 
 logger = logging.getLogger(__name__)
 
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _JOINING = {"sentencepiece": ("sentencepiece",), "subword-nmt": ("subword_nmt", "@@ ", "@@")}
 """The values of fairseq's --post-process that undo each kind of subwords."""
 
@@ -46,6 +49,13 @@ def subwords_shown_by(side: Side) -> str | None:
     if any(symbol.startswith(WORD_START) and symbol != WORD_START for symbol in symbols):
         return "sentencepiece"
     return "subword_nmt" if any(symbol.endswith(CONTINUES) and symbol.strip("@") for symbol in symbols) else None
+
+
+def require_utf8(line: str) -> str:
+    """Standard input may hand on other bytes as escapes, and UTF-16 as NULs."""
+    if _NOT_TEXT.search(line):
+        raise UserError(NOT_UTF8)
+    return line
 
 
 def check_readable(segmented: str, source: Side) -> None:

@@ -19,7 +19,7 @@ from sacrebleu.metrics import BLEUScore
 from fairseq_docnmt.commands.allowed_flags import INHERITED, spelled
 from fairseq_docnmt.commands.printed_score import PrintedScore
 from fairseq_docnmt.commands.scored_text import ScoredText, joining
-from fairseq_docnmt.commands.text_codec import TextCodec, check_readable, require_fitting_post_process
+from fairseq_docnmt.commands.text_codec import TextCodec, check_readable, require_fitting_post_process, require_utf8
 from fairseq_docnmt.commands.typed_flags import was_typed
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.corpus.path_lists import split_paths
@@ -162,7 +162,7 @@ class DocumentTranslation(DocumentTask):
     def get_interactive_tokens_and_lengths(
         self, lines: list[str], encode_fn: Callable[[str], str]
     ) -> tuple[list, list]:
-        segmented = list(map(encode_fn, lines))
+        segmented = [encode_fn(require_utf8(line)) for line in lines]
         for line in segmented:
             check_readable(line, self.languages.source)
         sources, _ = super().get_interactive_tokens_and_lengths(segmented, str)

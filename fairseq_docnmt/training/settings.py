@@ -83,6 +83,8 @@ def changed_settings(stored: Checkpoint, command: FairseqConfig) -> Changes:
     ignored = _CANNOT_CHANGE_WEIGHTS | _CHECKED_OTHERWISE
     if ours["patience"] <= 0 and ours["lr_scheduler"] != "reduce_lr_on_plateau":
         ignored |= _WHEN_TO_VALIDATE
+    if "max_update" in flat_settings(command, ("lr_scheduler",)):  # The limit shapes this schedule.
+        ignored -= {"max_update"}
     if not ours["init_from"]:
         ignored |= set(FOR_PARENTS)
     if "checkpoint_last.pt" in (ours["restore_file"], theirs.get("restore_file")):

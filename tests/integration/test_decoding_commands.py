@@ -1,6 +1,7 @@
 """fairseq-generate, fairseq-interactive and fairseq-validate are right with no further flag."""
 
 import re
+import sys
 
 import pytest
 import sacrebleu
@@ -80,6 +81,16 @@ def test_interactive_reads_raw_text_and_leaves_blank_lines_blank(flags, small_co
     output = run(f"fairseq-interactive {small_data} {PLUGIN} --path {sentence_model} {flags}", stdin=text).out
     expected = run(f"docnmt translate {sentence_model} --bare --beam 5", stdin=f"{first}\n{second}\n").out.splitlines()
     assert list(printed(output).values()) == [expected[0], "", "", expected[1], expected[1]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le"])
+def test_interactive_refuses_input_that_is_not_utf8(encoding, tmp_path):
+    command = f"fairseq-interactive {STORED}/data {PLUGIN} --path {STORED}/context-encoder.pt"
+    (tmp_path / "in").write_bytes("The café.\n".encode(encoding))
+    refused(f"{command} --input {tmp_path}/in", "not UTF-8")
+    as_in_c_locale = lambda: sys.stdin.reconfigure(errors="surrogateescape")  # noqa: E731
+    refused(command, "not UTF-8", stdin=(tmp_path / "in").read_bytes(), before=as_in_c_locale)
 
 
 def test_output_may_be_as_long_as_in_translate_and_a_cut_is_reported(small_corpus, data, sentence_model, tmp_path):

@@ -172,6 +172,27 @@ def test_a_flag_of_the_search_does_what_it_does_in_fairseqs_own_task(flags, smal
 
 
 @pytest.mark.slow
+def test_a_language_model_is_fused_as_in_fairseqs_own_task(small_data, stock_model, tmp_path):
+    data = shutil.copytree(small_data, tmp_path / "data")
+    shutil.copy(data / "dict.fr.txt", data / "dict.txt")
+    for ending in ("bin", "idx"):
+        shutil.copy(data / f"train.en-fr.fr.{ending}", data / f"train.{ending}")
+    sizes = "--decoder-layers 1 --decoder-embed-dim 16 --decoder-ffn-embed-dim 16 --tokens-per-sample 50"
+    flags = f"{sizes} --criterion cross_entropy --max-update 2 --disable-validation"
+    language_model = train(data, tmp_path / "lm", "transformer_lm", flags, task="language_modeling")
+    fused = f"--beam 2 --max-len-b 9 --lm-path {language_model} --lm-weight 3"
+    ours, stock = (generate(data, stock_model, f"{fused} {task}", kind="H") for task in ("", "--task translation"))
+    assert ours == stock != generate(data, stock_model, "--beam 2 --max-len-b 9", kind="H")
+
+
+@pytest.mark.slow
+def test_a_constraint_in_interactive_is_raw_text_and_is_written(small_data, sentence_model):
+    command = f"fairseq-interactive {small_data} {PLUGIN} --path {sentence_model} --constraints"
+    output = run(command, stdin="It is rare.\tzut\nIt is rare.\n").out
+    assert ["zut" in line for line in output.split("\n") if line.startswith("D-")] == [True, False]
+
+
+@pytest.mark.slow
 def test_diverse_groups_do_not_depend_on_a_sentences_number(small_data, stock_model):
     flags = "--beam 2 --nbest 2 --max-len-b 20 --diverse-beam-groups 2 --diverse-beam-strength 9"
     alone, together = (generate(small_data, stock_model, f"{flags} {more}") for more in ("--batch-size 1", ""))

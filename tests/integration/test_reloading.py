@@ -50,6 +50,7 @@ def test_a_change_of_any_setting_is_seen_unless_it_is_listed(joint_model):
         slow("--max-update 1 --no-save-optimizer-state", "--context-dropout 0.5"),
         slow("--max-update 1 --reset-meters", "--adam-betas '(0.8, 0.9)'"),
         slow("--patience 1 --lr 1e-12", "--validate-interval 2"),
+        slow("--max-epoch 1 --lr-scheduler cosine --max-update 50", "--max-update 90"),
         slow("--stop-time-hours 1e-9", "--sentence-avg"),
         slow(f"{PLATEAU} --stop-min-lr 1e-3", "--lr-shrink 0.05"),
     ],
