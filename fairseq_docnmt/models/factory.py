@@ -96,11 +96,11 @@ def build_model(settings: Settings, spec: ModelSpec, languages: Languages, *, is
 
 
 def require_precision(spec: ModelSpec | None, dtype: torch.dtype) -> None:
-    """Refuse to decode in a precision that the model's family overflows."""
+    """Refuse a precision that the model's family overflows."""
     if dtype == torch.float16 and spec and spec.family == "t5":
         raise UserError(
-            "Models of the T5 family overflow in float16. Use bfloat16, which is as small, with `docnmt translate "
-            "--dtype bfloat16`; or float32, by dropping --dtype or --fp16."
+            "Models of the T5 family overflow in float16. Use bfloat16, with `docnmt translate --dtype bfloat16` or "
+            "`fairseq-train --autocast-bf16`; or float32, by dropping --dtype, --fp16 or --amp."
         )
 
 
