@@ -8,6 +8,11 @@ class UserError(Exception):
     """Its message names the cause and the cure. Commands print it without a traceback."""
 
 
+def spelled(setting: str) -> str:
+    """Return a setting as the user types it, for a message."""
+    return f"--{setting.replace('_', '-')}"
+
+
 def explain(error: BaseException) -> str | None:
     """What a command says in place of a traceback, or None if the error is a bug that deserves one."""
     if isinstance(error, UserError):

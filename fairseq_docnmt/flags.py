@@ -9,7 +9,7 @@ from typing import Any, Optional
 from fairseq.tasks.translation import TranslationConfig
 
 from fairseq_docnmt.corpus.path_lists import split_paths
-from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.errors import UserError, spelled
 
 _REPEATABLE = ("init_from", "init_parts", "replay", "replay_share")
 _AS_TRAINED = -1
@@ -84,7 +84,7 @@ def add_special_flags(parser: argparse.ArgumentParser) -> None:
     switch: dict[str, Any] = {"nargs": "?", "const": True, "default": True, "metavar": "True|False"}
     parser.add_argument("--left-pad-source", type=_truth, help="pad the source on the left", **switch)
     for name in _REPEATABLE:
-        parser.add_argument(f"--{name.replace('_', '-')}", action=_Repeat, help=DocumentConfig()._get_help(name))
+        parser.add_argument(spelled(name), action=_Repeat, help=DocumentConfig()._get_help(name))
 
 
 def requested_window(config: DocumentTranslationConfig) -> int | None:
@@ -100,6 +100,6 @@ def paired(config: DocumentConfig, flag: str, detail: str, default: str) -> list
     """Each value of a repeatable flag with its value of `detail`, which is given once or as often as the flag."""
     values, details = repeated(getattr(config, flag)), repeated(getattr(config, detail))
     if len(details) not in (0, len(values)) and not (values and len(details) == 1):
-        names = [f"--{name.replace('_', '-')}" for name in (detail, flag)]
+        names = [spelled(name) for name in (detail, flag)]
         raise UserError("{} goes with {}: give it once, or once for each.".format(*names))
     return list(zip(values, cycle(details or [default])))

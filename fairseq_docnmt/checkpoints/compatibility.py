@@ -5,7 +5,7 @@ from typing import Any
 from fairseq.models.fconv import FConvModel
 from fairseq.models.transformer import TransformerModelBase
 
-from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.errors import UserError, spelled
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.presets import GIVEN
 
@@ -54,4 +54,4 @@ def _layout(model: Model) -> dict[str, Any]:
         layout["decoder_attention"] = [layer is not None for layer in model.decoder.attention]
         layout["decoder_out_embed_dim"] = model.decoder.fc2.out_features
         layout["share_input_output_embed"] = model.decoder.fc3.weight is model.decoder.embed_tokens.weight
-    return {f"--{key.replace('_', '-')}": value for key, value in layout.items()}
+    return {spelled(key): value for key, value in layout.items()}

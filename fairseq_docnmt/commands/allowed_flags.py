@@ -7,7 +7,7 @@ from typing import Any
 from fairseq.dataclass.configs import CommonEvalConfig, DatasetConfig, GenerationConfig
 from fairseq.tasks.translation import TranslationConfig
 
-from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.errors import UserError, spelled
 
 INHERITED = {
     name: field.default
@@ -54,11 +54,6 @@ _ONLY_IN = {
     "constraints": "interactive",
 }
 """Other commands take these flags too, and then ignore them or fail."""
-
-
-def spelled(name: str) -> str:
-    """Return a setting as the user types it."""
-    return f"--{name.replace('_', '-')}"
 
 
 def refuse_unworkable_flags(settings: Mapping[str, Any], command: str | None = None) -> None:

@@ -57,7 +57,7 @@ class Split:
         return cls(ConcatDataset([part.source for part in parts]), target, documents)
 
     def truncated(self, tokens: int) -> "Split":
-        """Keep the start of each source sentence, and its EOS, in at most this many tokens."""
+        """Return the split with each source sentence cut to this many tokens."""
         return replace(self, source=_Truncated(self.source, tokens))
 
     def fingerprint(self) -> str:
@@ -92,8 +92,12 @@ class _Truncated:
         return len(self.sentences)
 
     def __getitem__(self, index: int) -> Tensor:
-        ids = self.sentences[index]
-        return torch.cat([ids[: self.sizes[index] - 1], ids[-1:]])
+        return truncate(self.sentences[index], self.sizes[index])
+
+
+def truncate(ids: Tensor, tokens: int) -> Tensor:
+    """Keep the start of a sentence, and its EOS, in at most this many tokens."""
+    return torch.cat([ids[:-1][: tokens - 1], ids[-1:]])
 
 
 def binary_prefix(folder: Path, split: str, source: str, target: str | None, language: str) -> str:

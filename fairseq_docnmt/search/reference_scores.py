@@ -8,7 +8,6 @@ from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.models.factory import require_precision
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
@@ -65,8 +64,6 @@ class ReferenceScorer:
     eos = EOS
 
     def generate(self, models: Sequence[Model], sample: Sample, **_: object) -> list[list[Hypothesis]]:
-        for model in models:
-            require_precision(getattr(model, "spec", None), next(model.parameters()).dtype)
         examples = examples_in(sample, models)
         scored = zip(examples, target_log_probs(models, examples), strict=True)
         return [[hypothesis(torch.as_tensor(example.target), scores, scores.mean())] for example, scores in scored]

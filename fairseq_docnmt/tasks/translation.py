@@ -16,7 +16,7 @@ from fairseq.tasks import register_task
 from omegaconf import DictConfig
 from sacrebleu.metrics import BLEUScore
 
-from fairseq_docnmt.commands.allowed_flags import INHERITED, spelled
+from fairseq_docnmt.commands.allowed_flags import INHERITED
 from fairseq_docnmt.commands.printed_score import PrintedScore
 from fairseq_docnmt.commands.scored_text import ScoredText, joining
 from fairseq_docnmt.commands.text_codec import TextCodec, check_readable, require_fitting_post_process, require_utf8
@@ -25,9 +25,9 @@ from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.dataset import DocumentDataset
-from fairseq_docnmt.data.folder import DataFolder, Split
+from fairseq_docnmt.data.folder import DataFolder, Split, truncate
 from fairseq_docnmt.data.languages import EOS, Languages
-from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.errors import UserError, spelled
 from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig, requested_window
 from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
@@ -167,7 +167,7 @@ class DocumentTranslation(DocumentTask):
             check_readable(line, self.languages.source)
         sources, _ = super().get_interactive_tokens_and_lengths(segmented, str)
         if self.cfg.truncate_source:
-            sources = [torch.cat([ids[:-1][: self.max_positions()[0] - 1], ids[-1:]]) for ids in sources]
+            sources = [truncate(ids, self.max_positions()[0]) for ids in sources]
         return sources, list(map(len, sources))
 
     def inference_step(

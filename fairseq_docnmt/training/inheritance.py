@@ -10,7 +10,7 @@ from fairseq.models.transformer import TransformerConfig, TransformerModel
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.data.languages import Languages
-from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.errors import UserError, spelled
 from fairseq_docnmt.models.factory import Settings, architecture_of, completed
 from fairseq_docnmt.models.presets import GIVEN
 from fairseq_docnmt.specification.model import ModelSpec
@@ -48,7 +48,7 @@ def take_specification(spec: ModelSpec, parents: Sequence[Checkpoint]) -> ModelS
         return spec
     ours, theirs = spec.parts.flags(), parent.spec.parts.flags()
     different = [key for key in ours if key not in _TYING and ours[key] != theirs[key]]
-    differences = [f"--{key.replace('_', '-')} is {theirs[key]} there and {ours[key]} here" for key in different]
+    differences = [f"{spelled(key)} is {theirs[key]} there and {ours[key]} here" for key in different]
     if differences:
         raise UserError(
             f"{parent} does not fit this model: {'; '.join(differences)}. Use a plain name, such as --arch "

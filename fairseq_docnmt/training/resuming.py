@@ -14,12 +14,11 @@ from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.flags import DocumentConfig, repeated
 from fairseq_docnmt.training.save_folder import SaveFolder
-from fairseq_docnmt.training.settings import RESETS
+from fairseq_docnmt.training.settings import DEFAULT_RESTORE_FILE, RESETS
 
 logger = logging.getLogger(__name__)
 
 NEW_STAGE = "For a new stage, take a new --save-dir, with --init-from to start from this model."
-_DEFAULT_RESTORE_FILE = "checkpoint_last.pt"
 
 
 class Start(NamedTuple):
@@ -57,10 +56,10 @@ class Resumption:
         self._require_same_parents(own, [by_fairseq] if by_fairseq else repeated(self.config.init_from))
         if not can_resume:
             return Start(None, Checkpoint(by_fairseq) if by_fairseq else None)
-        if settings.restore_file != _DEFAULT_RESTORE_FILE:
+        if settings.restore_file != DEFAULT_RESTORE_FILE:
             logger.info(f"{self.folder.path} holds this run already, so it resumes, and --restore-file is not loaded")
             self._set_aside = {name: getattr(settings, name) for name in ("restore_file", *RESETS)}
-            settings.restore_file = _DEFAULT_RESTORE_FILE
+            settings.restore_file = DEFAULT_RESTORE_FILE
             for reset in RESETS:
                 setattr(settings, reset, False)
         return Start(own)
@@ -83,7 +82,7 @@ class Resumption:
         """Return --restore-file, unless it is missing with good reason. fairseq would start from scratch."""
         name = self.settings.restore_file
         path = name.replace(".pt", f"{self.settings.checkpoint_suffix}.pt")
-        if name == _DEFAULT_RESTORE_FILE:
+        if name == DEFAULT_RESTORE_FILE:
             return None
         if Path(path).exists():
             return path
@@ -154,6 +153,6 @@ class Resumption:
 def _began_with(own: Checkpoint, restore_file: str) -> bool:
     """Whether this run has loaded the file before, so that it may be gone by now."""
     stored = own.setting("checkpoint", "restore_file")
-    if stored == _DEFAULT_RESTORE_FILE:  # A later call need not name it.
+    if stored == DEFAULT_RESTORE_FILE:  # A later call need not name it.
         return len(own.lineage) > 1 and not own.lineage[-1].get("parents")
     return stored == restore_file

@@ -4,11 +4,12 @@ from argparse import Namespace
 from collections.abc import Mapping
 from typing import Any
 
-from fairseq.dataclass.configs import FairseqConfig
+from fairseq.dataclass.configs import CheckpointConfig, FairseqConfig
 from omegaconf import DictConfig, OmegaConf
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.criterions.multi_decoder import MultiDecoderConfig
+from fairseq_docnmt.errors import spelled
 from fairseq_docnmt.flags import DocumentTranslationConfig
 from fairseq_docnmt.models.presets import GIVEN
 
@@ -19,6 +20,7 @@ TRAINING_GROUPS = (
     *("model", "optimizer", "lr_scheduler", "criterion", "bmuf", "ema", "distributed_training"),
     *("common", "dataset", "optimization", "checkpoint", "task"),
 )
+DEFAULT_RESTORE_FILE = CheckpointConfig.restore_file
 RESETS = ("reset_optimizer", "reset_lr_scheduler", "reset_meters", "reset_dataloader")
 FOR_PARENTS = ("init_parts", "freeze_inherited")
 """They act when a run starts, and need not be named again unless its parent is."""
@@ -87,7 +89,7 @@ def changed_settings(stored: Checkpoint, command: FairseqConfig) -> Changes:
         ignored -= {"max_update"}
     if not ours["init_from"]:
         ignored |= set(FOR_PARENTS)
-    if "checkpoint_last.pt" in (ours["restore_file"], theirs.get("restore_file")):
+    if DEFAULT_RESTORE_FILE in (ours["restore_file"], theirs.get("restore_file")):
         ignored |= set(RESETS)
     changes = {}
     for name in sorted((theirs.keys() | ours.keys()) - ignored):
@@ -99,4 +101,4 @@ def changed_settings(stored: Checkpoint, command: FairseqConfig) -> Changes:
 
 
 def described(changes: Changes) -> str:
-    return "; ".join(f"--{name.replace('_', '-')} {before}, not {now}" for name, (before, now) in changes.items())
+    return "; ".join(f"{spelled(name)} {before}, not {now}" for name, (before, now) in changes.items())

@@ -9,7 +9,8 @@ from fairseq.dataclass.configs import CommonEvalConfig, DatasetConfig, Generatio
 from fairseq.tasks import TASK_DATACLASS_REGISTRY
 
 from fairseq_docnmt import UserError
-from fairseq_docnmt.commands.allowed_flags import INHERITED, REFUSED, WORKING, refuse_unworkable_flags, spelled
+from fairseq_docnmt.commands.allowed_flags import INHERITED, REFUSED, WORKING, refuse_unworkable_flags
+from fairseq_docnmt.errors import spelled
 from support.harness import (
     PLUGIN,
     assert_same_weights,
