@@ -7,6 +7,22 @@ import numpy as np
 from fairseq_docnmt.specification.context import SOURCE, Neighbours
 
 
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the search for one sentence may not write, and what it must."""
+
+    forbidden: tuple[Tokens, ...] = ()
+    """Runs of tokens that never appear."""
+    start: Tokens = ()
+    """The tokens with which every hypothesis starts."""
+
+    def __bool__(self) -> bool:
+        return bool(self.forbidden or self.start)
+
+
 @dataclass
 class Example:
     """Token ids, each sentence ended by EOS. Neighbours never come from another document."""
@@ -21,6 +37,7 @@ class Example:
     index: int = 0
     hides_context: bool = False
     """Context dropout: its neighbours are still predicted, but not read."""
+    limits: Limits = Limits()
 
     def alone(self) -> "Example":
         return Example(self.source, self.target, index=self.index)

@@ -3,14 +3,14 @@
 import logging
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import torch
 from fairseq import search
 from fairseq.data import Dictionary
-from fairseq.sequence_generator import SequenceGenerator
+from fairseq.sequence_generator import Iterator, SequenceGenerator
 
 from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.examples import Example
@@ -76,10 +76,14 @@ class Search(SequenceGenerator):
 
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         found: dict[int, list[Hypothesis]] = {}
-        lengths = [len(example.source) for example in examples]
-        for places in batches_by_length(lengths, _TOKENS_A_SENTENCE * self.batch_size, self.batch_size):
+        for places in self.batches(examples):
             found.update(zip(places, self.decode([examples[place] for place in places]), strict=True))
         return [found[place] for place in range(len(examples))]
+
+    def batches(self, examples: Sequence[Example]) -> Iterator[list[int]]:
+        """Yield the places of the examples that are searched together."""
+        lengths = [len(example.source) for example in examples]
+        return batches_by_length(lengths, _TOKENS_A_SENTENCE * self.batch_size, self.batch_size)
 
     def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Search one batch. If memory does not hold it, it is halved, as later ones are."""

@@ -31,6 +31,11 @@ class DecodingOptions:
     """The model alone: no span is protected, no line is copied, and capitals stay as they are."""
     no_guards: bool = False
 
+    @property
+    def splits(self) -> bool:
+        """Whether a line that holds several sentences is translated a sentence at a time."""
+        return self.paragraphs or not (self.bare or self.keep_tokenized)
+
     def __post_init__(self) -> None:
         if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
             raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
