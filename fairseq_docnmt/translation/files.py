@@ -58,7 +58,7 @@ def translate_file(
         return
     text = Text(Path(source)) if is_whole_file(source) else _source_in(source, translator)
     pauses = partial(has_paused, stream_of(text.path)) if is_stream(text.path) else None
-    stream = Stream(translator.search, translator.handling, translator.options.paragraphs)
+    stream = Stream(translator.search, translator.handling, translator.options.splits)
     results = _counted(stream.review_lines(AlignedFiles([text], docids).rows(), pauses), source, output)
     lines = (_json(result) if as_json else result.translation for result in results)
     with _open_output(output) as file:
