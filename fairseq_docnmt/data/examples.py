@@ -18,9 +18,11 @@ class Limits:
     """Runs of tokens that never appear."""
     start: Tokens = ()
     """The tokens with which every hypothesis starts."""
+    then_one_of: tuple[Tokens, ...] = ()
+    """Runs of tokens, of which one follows the start."""
 
     def __bool__(self) -> bool:
-        return bool(self.forbidden or self.start)
+        return bool(self.forbidden or self.start or self.then_one_of)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.limited_scorer import LimitedScorer
 from fairseq_docnmt.search.members import Hypothesis, hypothesis
 from fairseq_docnmt.search.scorer import Continuations, Scorer
 from fairseq_docnmt.search.steppers import beam_rows
@@ -21,7 +22,9 @@ class BeamSearch:
     min_length: int = 1
     length_penalty: float = 1.0
 
-    def run(self, scorer: Scorer, limits: Sequence[int], device: torch.device) -> list[list[Hypothesis]]:
+    def run(
+        self, scorer: Scorer | LimitedScorer, limits: Sequence[int], device: torch.device
+    ) -> list[list[Hypothesis]]:
         """Return each sentence's hypotheses, best first, of at most its limit of tokens before EOS."""
         beams = Beams(self, limits, device)
         while True:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from fairseq import search
 from fairseq.data import Dictionary
-from fairseq.sequence_generator import Iterator, SequenceGenerator
+from fairseq.sequence_generator import SequenceGenerator
 
 from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.examples import Example
@@ -20,6 +20,7 @@ from fairseq_docnmt.search.batch import Batch, batches_by_length
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.fairseq_ensemble import ScoredEnsemble
 from fairseq_docnmt.search.graphed_search import GraphedSearch
+from fairseq_docnmt.search.limited_scorer import within_limits
 from fairseq_docnmt.search.members import Hypothesis, context_of, device_of, format_of
 from fairseq_docnmt.search.parallel import lanes_for, side_by_side
 from fairseq_docnmt.search.scorer_factory import ScorerFactory
@@ -112,7 +113,8 @@ class Search(SequenceGenerator):
         with self._one_at_a_time:
             saved = self.max_len_a, self.max_len_b, self.max_len
             limit, room = max(map(self.limit, examples)), min(map(self._room, examples))
-            net_input["scorer"] = self.scorers.for_fairseq(Batch(examples), limit + 1)
+            scorer = self.scorers.for_fairseq(Batch(examples), limit + 1)
+            net_input["scorer"] = within_limits(scorer, examples, [min(limit, room)] * len(examples))
             self.max_len_a, self.max_len_b, self.max_len = 0, limit, room + 1
             try:
                 return self._generate(sample, **constraints)
@@ -145,7 +147,8 @@ class Search(SequenceGenerator):
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
         if not self._is_own_search:
             return self.decode_like_fairseq(batch.examples)
-        if self._graphed and self.scorers.has_own_steppers and self.scorers.has_final_weights:
+        is_free = not any(example.limits for example in batch.examples)  # Limits are followed on the host.
+        if self._graphed and is_free and self.scorers.has_own_steppers and self.scorers.has_final_weights:
             limits = list(map(self.limit, batch.examples))
             return self._graphed.run(self._beam_search, self.scorers.for_graphs(batch), limits)
         # Another decoder may keep state in its modules, which two lanes could not share.
@@ -156,7 +159,8 @@ class Search(SequenceGenerator):
     @torch.no_grad()  # Each thread has its own mode.
     def _search_eagerly(self, batch: Batch) -> list[list[Hypothesis]]:
         limits = list(map(self.limit, batch.examples))
-        return self._beam_search.run(self.scorers.eager(batch, max(limits) + 1), limits, self.device)
+        scorer = within_limits(self.scorers.eager(batch, max(limits) + 1), batch.examples, limits)
+        return self._beam_search.run(scorer, limits, self.device)
 
     @property
     def _beam_search(self) -> BeamSearch:
