@@ -18,10 +18,15 @@ Writer = Callable[[Passage, Expand], str | Finding]
 """Spells a passage's translation as its file needs it, or says why it cannot, which leaves the source in place."""
 
 
+class _Notes(NamedTuple):
+    passages: Sequence[Passage]
+    write: Callable[..., str]
+
+
 class _Edit(NamedTuple):
     start: int
     end: int
-    new: str | Writer
+    new: str | Writer | _Notes
     passage: Passage = Passage()
     replaces_source: bool = False
     """If so, a translation that equals its source changes nothing, and the file keeps its own spelling."""
@@ -37,6 +42,7 @@ class EditedText:
         self.findings: dict[Passage, list[Finding]] = {}
         """Each passage, in the order of adding, with what the parser has to say about it."""
         self.stated_targets: set[str] = set()
+        self.existing_translations: list[str] = []
         self._byte_order_mark = text[: len(text) - len(self.text)]
         self._edits: list[_Edit] = []
         self._line_starts = [found.end() for found in re.finditer("\n", self.text)]
@@ -79,6 +85,10 @@ class EditedText:
         self.findings.setdefault(passage, [])
         self._edits.append(_Edit(start, end, write, passage, replaces_source))
 
+    def add_notes(self, passages: Sequence[Passage], start: int, end: int, write: Callable[..., str]) -> None:
+        """Replace a range with what `write` makes of the findings. It gets those of each passage as one argument."""
+        self._edits.append(_Edit(start, end, _Notes(passages, write)))
+
     def show(self, markup: Markup) -> str:
         return re.sub(r"\s+", " ", "".join(part if isinstance(part, str) else self.text[part] for part in markup))
 
@@ -91,6 +101,8 @@ class EditedText:
         def written(edit: _Edit) -> str | None:
             if isinstance(edit.new, str):
                 return edit.new
+            if isinstance(edit.new, _Notes):
+                return edit.new.write(*(results[passage].findings for passage in edit.new.passages))
             passage = results[edit.passage]
             if edit.replaces_source and passage.translation == passage.text:
                 return None

@@ -41,6 +41,10 @@ class ParsedFile(Protocol):
     """The standard tags of the languages that the file asks to be translated into."""
 
     @property
+    def existing_translations(self) -> Sequence[str]:
+        """The plain text of the finished translations that a catalogue already holds, with its own spaces and signs."""
+
+    @property
     def passages(self) -> Sequence[Passage]: ...
 
     def render(self, translated: Sequence[Passage]) -> tuple[bytes, list[Passage]]:
@@ -66,6 +70,8 @@ class Format:
     parts: Callable[[Path], list[Part]] = _only_part
     read: Callable[[Path, Part], Iterator[Segment]] | None = None
     """Streams the segments of one part, for corpora, test sets and glossaries."""
+    pairs: Callable[[Path, Part, Part], Iterator[tuple[str, str]]] | None = None
+    """Streams the terms of two parts together, where a term may have any number of partners."""
     write: Callable[[Path, Part, Iterator[str], str, IO[str]], None] | None = None
     """Writes a test set again, with one translation, into a language, for each segment of a part."""
     parse: Callable[[bytes, str, tuple[str, str]], ParsedFile] | None = None

@@ -2,17 +2,20 @@
 
 import gettext
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import polib
 
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Format, Part, Segment
+from fairseq_docnmt.formats.notes import is_our_note, notes_for
 from fairseq_docnmt.text.language_names import gettext_name, language_code, tag_of_file
 from fairseq_docnmt.text.lines import read_raw_lines
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
@@ -83,6 +86,8 @@ def parse(content: bytes, name: str, languages: tuple[str, str]) -> EditedText:
     for entry in entries:
         if entry.strings["msgid"].written:
             _add(file, entry, forms)
+            if not entry.is_fuzzy:
+                file.existing_translations += filter(None, map(entry.text, entry.targets))
     return file
 
 
@@ -199,7 +204,26 @@ def _add(file: EditedText, entry: _Entry, singular_forms: list[bool]) -> None:
     if forms and targets[len(forms) :] and not any(target.written for target in targets[len(forms) :]):
         file.edit(targets[len(forms) - 1].end, targets[-1].end, "")
     if passages:
+        _add_comments(file, entry, list(passages.values()))
         _mark_fuzzy(file, entry)
+
+
+def _add_comments(file: EditedText, entry: _Entry, passages: list[Passage]) -> None:
+    """Put the findings after the translator's comments, which msgmerge keeps, in place of an earlier run's."""
+    above = [line for line in entry.comments if line.start() < entry.start]
+    place = next((line.start() for line in above if line["comment"].startswith(("#.", "#:", "#,", "#|"))), entry.start)
+    keeps_a_form, kept = any(map(entry.text, entry.targets)), []
+    for line in above:
+        note = line["comment"][1:].strip()
+        if keeps_a_form:  # An earlier note may be about that form.
+            kept.append(note)
+        elif is_our_note(note):
+            file.edit(line.start(), line.end(), "")
+
+    def write(*by_form: Sequence[Finding]) -> str:
+        return "".join(f"# {note}{file.newline}" for note in notes_for(chain(*by_form), kept))
+
+    file.add_notes(passages, place, place, write)
 
 
 def _mark_fuzzy(file: EditedText, entry: _Entry) -> None:

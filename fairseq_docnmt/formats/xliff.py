@@ -1,13 +1,16 @@
 """XLIFF 1.2 and 2.0. Each <file> is a document, and each source without a translation gains a target to review."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.sax.saxutils import escape
 
+from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText, character_places
-from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Document, Format, Part, Segment
+from fairseq_docnmt.formats.format import REFERENCE, SOURCE, SYSTEM_NAME, Document, Format, Part, Segment
 from fairseq_docnmt.formats.html import declares_other_encoding, in_ascii
+from fairseq_docnmt.formats.notes import is_our_note, notes_for
 from fairseq_docnmt.formats.xml_elements import Element, elements
 from fairseq_docnmt.formats.xml_reading import NOT_IN_XML, Budget, is_a_break
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
@@ -35,6 +38,14 @@ def _is_a_copy(segment: Element, source: Element | None, target: Element | None)
     """Whether a tool has only copied the source to a target that is still to be translated."""
     stated = segment if segment.name == "segment" else segment.child("target") or segment
     return stated.attributes.get("state") in _NOT_YET_TRANSLATED and _words(source) == _words(target)
+
+
+def _is_finished(segment: Element, target: Element) -> bool:
+    """Whether nothing marks a target as still to be translated or reviewed."""
+    stated = (segment if segment.name == "segment" else target).attributes
+    state = stated.get("state", "")
+    needs_work = state in _NOT_YET_TRANSLATED or state.startswith("needs-")
+    return not needs_work and stated.get("subState") != _REVIEW_2["subState"]
 
 
 def _words(side: Element | None) -> str:
@@ -92,6 +103,15 @@ def _sides(segment: Element) -> list[tuple[Element | None, Element | None]]:
     return [(segment.child("source"), target)]
 
 
+class _Room(NamedTuple):
+    """The range that new notes take, the space before each, and the tags around them all."""
+
+    start: int
+    end: int
+    space: str
+    frame: tuple[str, str] = ("", "")
+
+
 class _Xliff(EditedText):
     def __init__(self, content: bytes, name: str, languages: tuple[str, str]) -> None:
         super().__init__(content, name, languages)
@@ -107,26 +127,38 @@ class _Xliff(EditedText):
             if not element.attributes.get(key):
                 self._set(element, {key: self.target_tag})
         for unit in inner:
-            for segment in _segments(unit) if unit.name in _UNITS else ():
-                self._add_segment(segment)
+            if unit.name in _UNITS:
+                self._add_unit(unit)
 
-    def _add_segment(self, segment: Element) -> None:
+    def _add_unit(self, unit: Element) -> None:
+        segments, keeps_a_target = _segments(unit), False
+        passages: dict[str, Passage] = {}
+        for number, segment in enumerate(segments, 1):
+            target = segment.child("target")
+            if passage := self._add_segment(segment):
+                passages[f"segment {number}: " if segments[1:] else ""] = passage
+            elif target and _words(target).strip():
+                keeps_a_target = True
+                if _is_finished(segment, target):
+                    self.existing_translations.append(_words(target))
+        if passages:
+            self._add_notes(unit, passages, keeps_a_target)
+
+    def _add_segment(self, segment: Element) -> Passage | None:
         source, target = segment.child("seg-source") or segment.child("source"), segment.child("target")
         if source is None:
             raise self.error(self._tag(segment).start(), f"<{segment.name}> has no <source>.")
         if _is_blank(source) or (target and not _is_blank(target) and not _is_a_copy(segment, source, target)):
-            return
-        source_start = self._tag(source).start()
-        builder = PassageBuilder(self.line_at(source_start))
+            return None
+        builder = PassageBuilder(self.line_at(self._tag(source).start()))
         self._gather(source, builder)
         attributes = {} if self._is_version_2 else _REVIEW
         if self._is_version_2:
             self._set(segment, _REVIEW_2)
         if target is None:
-            name = source.written_name.removesuffix(source.name) + "target"
+            name = _prefix(source) + "target"
             spacing = {key: value for key, value in source.attributes.items() if key == "xml:space"}
-            before = self.text[max(0, source_start - 200) : source_start]
-            opening = before[len(before.rstrip()) :] + f"<{name}{_written(spacing | attributes)}>"
+            opening = self._space_before(source) + f"<{name}{_written(spacing | attributes)}>"
             start = end = self._end_tag(source).stop
         else:
             self._set(target, attributes)
@@ -137,7 +169,46 @@ class _Xliff(EditedText):
             content = passage.write(passage.translation or passage.text, _escaped, expand)
             return f"{opening}{in_ascii(content) if self._needs_ascii else content}</{name}>"
 
-        self.add(builder.build(), start, end, write, replaces_source=False)
+        passage = builder.build()
+        self.add(passage, start, end, write, replaces_source=False)
+        return passage
+
+    def _add_notes(self, unit: Element, passages: dict[str, Passage], keeps_a_target: bool) -> None:
+        """Put the findings after a unit's notes. An earlier run's go, unless they may be about a target that stays."""
+        holder = next(iter(_own_children(unit, "notes")), None)
+        earlier, kept = _own_children(holder or unit, "note"), []
+        for note in earlier:
+            if keeps_a_target or not is_our_note(note.all_text()):
+                kept.append(note.all_text().strip())
+            else:
+                self.edit(*self._range_with_space(note), "")
+        start, end, space, frame = self._room_for_notes(unit, holder, bool(kept))
+        name, author = _prefix(unit) + "note", {"category" if unit.name == "unit" else "from": SYSTEM_NAME}
+
+        def write(*by_segment: Sequence[Finding]) -> str:
+            written = ""
+            for about, findings in zip(passages, by_segment, strict=True):
+                for note in map(_escaped, notes_for(findings, kept, about)):
+                    written += (
+                        f"{space}<{name}{_written(author)}>{in_ascii(note) if self._needs_ascii else note}</{name}>"
+                    )
+            return written and frame[0] + written + frame[1]
+
+        self.add_notes(list(passages.values()), start, end, write)
+
+    def _room_for_notes(self, unit: Element, holder: Element | None, keeps_notes: bool) -> _Room:
+        """Find where the schema allows new notes. In 2.0 they need a <notes>, which may not be empty."""
+        if unit.name == "trans-unit" or (holder and keeps_notes):
+            before = _own_children(holder or unit, "source", "seg-source", "target", "note") or unit.children()
+            end = self._end_tag(before[-1]).stop
+            return _Room(end, end, self._space_before(before[-1]))
+        if holder:
+            start, end = self._range_with_space(holder)
+            opening = self._tag(holder)[0].removesuffix(">").removesuffix("/") + ">"
+            return _Room(start, end, "", (self._space_before(holder) + opening, f"</{holder.written_name}>"))
+        first = (_own_children(unit, "originalData", "segment", "ignorable") or unit.children())[0]
+        start, name = self._range_with_space(first)[0], _prefix(unit) + "notes"
+        return _Room(start, start, "", (f"{self._space_before(first)}<{name}>", f"</{name}>"))
 
     def _gather(self, element: Element, builder: PassageBuilder) -> None:
         for part in element.content:
@@ -174,6 +245,14 @@ class _Xliff(EditedText):
         tag = re.sub(r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""", changed, self.text[start:end])
         self.edit(start, end, tag + _written(missing))
 
+    def _space_before(self, element: Element) -> str:
+        start = self._tag(element).start()
+        before = self.text[max(0, start - 200) : start]
+        return before[len(before.rstrip()) :]
+
+    def _range_with_space(self, element: Element) -> tuple[int, int]:
+        return self._tag(element).start() - len(self._space_before(element)), self._end_tag(element).stop
+
     def _tag(self, element: Element) -> re.Match[str]:
         tag = _START_TAG.match(self.text, self._place_of(element.start))
         assert tag, "expat has read this tag"
@@ -184,6 +263,15 @@ class _Xliff(EditedText):
         if tag[0].endswith("/>"):
             return slice(tag.end(), tag.end())
         return slice(start, self.text.index(">", start) + 1)
+
+
+def _prefix(element: Element) -> str:
+    return element.written_name.removesuffix(element.name)
+
+
+def _own_children(element: Element, *names: str) -> list[Element]:
+    """Return the children of these names, without those of a tool's own namespace."""
+    return [child for child in element.children() if child.name in names and _prefix(child) == _prefix(element)]
 
 
 def _is_blank(side: Element) -> bool:

@@ -24,6 +24,7 @@ from support.documents import (
     without_targets,
 )
 from support.harness import ROOT, SHARED, needs_shared
+from support.notes import without_notes
 from support.scripted import through
 
 SAMPLES = ROOT / "tests/inputs/documents"
@@ -74,7 +75,7 @@ def test_no_output_changes_the_structure(name):
     before = structure(text_of(path), path.suffix)
     for function in (accented, backwards, lambda _: "", lambda _: "mot", *map(hostile, range(25))):
         after = through(path, function)
-        assert structure(after, path.suffix) == before, after
+        assert structure(without_notes(after), path.suffix) == before, after
 
 
 @needs_shared
@@ -83,7 +84,7 @@ def test_real_files_and_our_own_docs_keep_their_structure(tmp_path):
         if ".fr." not in path.name or path.suffix == ".xliff":
             after = through(path, hostile(1))
             assert after != text_of(path)
-            assert structure(after, path.suffix) == structure(text_of(path), path.suffix), path
+            assert structure(without_notes(after), path.suffix) == structure(text_of(path), path.suffix), path
 
 
 @pytest.mark.parametrize("name", NAMES)
