@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from fairseq_docnmt.corpus.texts import Text
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.formats import tmx
-from fairseq_docnmt.formats.format import HYPOTHESIS, REFERENCE, SOURCE
+from fairseq_docnmt.formats import tbx, tmx
+from fairseq_docnmt.formats.format import HYPOTHESIS, REFERENCE, SOURCE, Part
 from fairseq_docnmt.text.language_names import language_code, same_language, same_tag
 
 ALL = "all"
@@ -27,13 +27,15 @@ def choose(texts: list[Text], role: str, language: str | None = None, names: Seq
         if not (same or unnamed):
             raise _other_languages(texts, language)
         texts = exact or same or unnamed
-    elif file.format is tmx.FORMAT and role != SOURCE:  # Not another variety of the source's language.
+    elif file.format in (tmx.FORMAT, tbx.FORMAT) and role != SOURCE:  # Not another variety of the source's language.
         texts = [text for text in texts if text.language != file.language] or texts
     best_role = min((text.part.role for text in texts), key=_PREFERRED_ROLES[role].index)
     texts = [text for text in texts if text.part.role == best_role]
     if len({text.language for text in texts}) > 1:
         found = ", ".join(dict.fromkeys(str(text.language) for text in texts))
         raise UserError(f"{file} has text in {found}. Name the language that you want with -s or -t.")
+    if file.format is tbx.FORMAT:  # Its entries differ in their regions, so the reader chooses within each.
+        return [replace(texts[0], part=Part(best_role, language or texts[0].part.language))]
     if file.format is tmx.FORMAT and set(names) <= {ALL}:
         names_a_variety = language != language_code(language) and same_tag(texts[0].part.language, language)
         is_between_varieties = len({text.language for text in everything}) == 1

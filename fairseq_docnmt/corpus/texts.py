@@ -52,3 +52,12 @@ def texts_in(path: str | Path, *, needs_pairs: bool = False) -> list[Text]:
             f"{display_name(path)} holds no segments of text. docs/data.md describes the formats that can be read."
         )
     return [Text(readable, file_format, part, Path(path)) for part in parts]
+
+
+def term_pairs(source: Text, target: Text) -> Iterator[tuple[str, str]]:
+    """Yield the rows of a glossary, from two texts of one file."""
+    if source.format.pairs:
+        yield from source.format.pairs(source.path, source.part, target.part)
+        return
+    for left, right in zip(source.segments(), target.segments(), strict=True):
+        yield left.text, right.text

@@ -13,7 +13,7 @@ from fairseq_docnmt.formats.format import Format, ParsedFile
 from fairseq_docnmt.formats.xml_reading import root_name
 from fairseq_docnmt.text.lines import OPENERS, display_name, ending_of, is_stream, open_binary, plain_name, stream_of
 
-_MODULES = "tmx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles"
+_MODULES = "tmx tbx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles"
 FORMATS: list[Format] = []
 """Each `Format` that one of those modules defines. A prefix looks for bilingual files in this order."""
 for _name in _MODULES.split():
@@ -22,7 +22,7 @@ MAX_WHOLE_BYTES = 20_000_000
 _XML = ".xml"
 BY_ENDING = {ending: each for each in FORMATS for ending in each.endings}
 _BY_ROOT = {root: each for each in FORMATS for root in each.roots}
-_XML_START = rf"<(\?xml\s|!doctype tmx|({'|'.join(_BY_ROOT)})[\s>])".encode()
+_XML_START = rf"<(\?xml\s|!doctype (tmx|martif|tbx)|({'|'.join(_BY_ROOT)})[\s>])".encode()
 
 
 def parse_whole(path: str | Path, languages: tuple[str, str]) -> ParsedFile:
@@ -60,7 +60,7 @@ def recognise(path: Path) -> tuple[Path, Format]:
         return path, _by_start(start) or plain.FORMAT
     root = root_name(path)
     if root not in _BY_ROOT:
-        known = "WMT's <dataset>, IWSLT's <mteval>, <tmx> or <xliff>"
+        known = "WMT's <dataset>, IWSLT's <mteval>, <tmx>, <xliff>, or TBX's <martif> or <tbx>"
         raise UserError(f"{path} is XML with the root <{root}>. Give {known}.")
     return path, _BY_ROOT[root]
 

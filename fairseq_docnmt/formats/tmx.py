@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Document, Format, Part, Segment
-from fairseq_docnmt.formats.xml_reading import text_of, units
+from fairseq_docnmt.formats.xml_reading import XML_LANG, text_of, units
 from fairseq_docnmt.text.language_names import language_code, same_tag
 
 logger = logging.getLogger(__name__)
 
-_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _FORMATTING_CODES = ("bpt", "ept", "it", "ph", "ut")
 _UNITS_THAT_NAME_THE_LANGUAGES = 10_000
 
@@ -52,7 +51,7 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
 
 
 def _variants(unit: Any) -> dict[str, Any]:
-    return {(tuv.get(_XML_LANG) or tuv.get("lang") or "").lower(): tuv.find("{*}seg") for tuv in unit.iter("{*}tuv")}
+    return {(tuv.get(XML_LANG) or tuv.get("lang") or "").lower(): tuv.find("{*}seg") for tuv in unit.iter("{*}tuv")}
 
 
 FORMAT = Format(endings=(".tmx",), roots=("tmx",), parts=parts, read=read, is_bilingual=True, is_from_translators=True)

@@ -17,6 +17,7 @@ MAX_UNIT_BYTES = 50_000_000
 MAX_EXPANSION = 200
 """How many times a compressed file may grow, once it is past MAX_UNIT_BYTES. Real markup grows about ten times."""
 
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _ENTITY = re.compile(r"&(?:\w{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _BREAK = re.compile(
