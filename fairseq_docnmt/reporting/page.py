@@ -1,4 +1,4 @@
-"""One self-contained HTML page. Every piece of text is escaped here."""
+"""The page of `docnmt report`. Every piece of text is escaped here."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -6,13 +6,11 @@ from difflib import SequenceMatcher
 from html import escape
 
 from fairseq_docnmt.evaluation.tables import Table, cell
+from fairseq_docnmt.formats.html_page import HtmlPage
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff; max-width: 72rem; margin: 0 auto; padding: 1rem 1.25rem 4rem }
-h2 { margin: 2.2rem 0 .2rem; font-size: 1.25rem } p { margin: 0 0 .8rem; color: #555; overflow-wrap: anywhere }
 .plots { display: grid; gap: 1rem; grid-template-columns: repeat(auto-fill, minmax(min(100%, 26rem), 1fr)) } img { width: 100% }
-.scroll { overflow-x: auto } table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .8rem; border-bottom: 1px solid #ddd; text-align: right } th { border-color: #777 }
+.scroll { overflow-x: auto } th, td { text-align: right }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 summary { cursor: pointer; font-weight: 600; padding: .4rem 0; overflow-wrap: anywhere }
 .sentence { display: grid; gap: .7rem 1.2rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 12rem), 1fr)); padding: .6rem 0; border-top: 1px solid #ddd; font-size: .92rem }
@@ -20,12 +18,8 @@ summary { cursor: pointer; font-weight: 600; padding: .4rem 0; overflow-wrap: an
 """
 
 
-class Page:
-    def __init__(self, title: str) -> None:
-        self.title, self._body = escape(title), [f"<h1>{escape(title)}</h1>"]
-
-    def section(self, heading: str, note: str) -> None:
-        self._body.append(f"<h2>{escape(heading)}</h2><p>{escape(note)}</p>")
+class Page(HtmlPage):
+    style = _STYLE
 
     def table(self, table: Table) -> None:
         def row(tag: str, values: Sequence[object]) -> str:
@@ -53,11 +47,6 @@ class Page:
             rows.append("".join(f'<div dir="auto"><b>{escape(label)}</b>{text}</div>' for label, text in cells))
         sentences = "".join(f'<div class="sentence">{row}</div>\n' for row in rows)
         self._body.append(f"<details{' open' * is_open}><summary>{escape(name)}</summary>{sentences}</details>")
-
-    def render(self) -> str:
-        head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1"><title>{self.title}</title>'
-        opening = ['<!doctype html><html lang="en">', f"<head>{head}<style>{_STYLE}</style></head><body>"]
-        return "\n".join([*opening, *self._body, "</body></html>\n"])
 
 
 def _marked(text: str, others: Sequence[str]) -> str:
