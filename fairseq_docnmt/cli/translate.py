@@ -17,15 +17,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("checkpoints", nargs="+", metavar="CHECKPOINT", help="several make an ensemble")
     parser.add_argument("-i", "--input", default=STANDARD_STREAM, metavar="FILE", help="default: standard input")
     parser.add_argument("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
+    parser.add_argument("--review", metavar="FILE.html", help="also write a page for review, doubtful segments first")
     parser.add_argument("--docids", metavar="FILE", help="one document id a line; otherwise blank lines end documents")
     parser.add_argument("--keep-tokenized", action="store_true", help="leave the output tokenised and truecased")
     parser.add_argument("--interactive", action="store_true", help="answer each line at once; a blank one starts anew")
     add_data_flag(parser)
     parser.add_argument("--plain", action="store_true", help="read a whole file as lines; write lines for a test set")
-    parser.add_argument("--paragraphs", action="store_true", help="split each line into sentences, and join them again")
-    parser.add_argument("--glossary", metavar="FILE", help="terms that must appear: two columns, as TSV, CSV or XLSX")
-    parser.add_argument("--bare", action="store_true", help="the model alone: protect no span, and copy no line")
-    parser.add_argument("--no-guards", action="store_true", help="do not warn of lost numbers, loops and the like")
+    parser.add_argument(
+        "--paragraphs", action="store_true", help="with --bare, split each line into sentences, as is done without it"
+    )
+    parser.add_argument("--glossary", metavar="FILE", help="terms to use: TBX, or two columns as TSV, CSV or XLSX")
+    parser.add_argument(
+        "--bare", action="store_true", help="the model alone: nothing is split, protected, retried or mended"
+    )
+    parser.add_argument(
+        "--no-guards", action="store_true", help="neither check nor retry for lost numbers, loops and the like"
+    )
     parser.add_argument("--json", action="store_true", help="one object a line, with its score and warnings")
     parser.add_argument("--nbest", type=int, metavar="N", help="with --json, the N best translations of each line")
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
@@ -35,6 +42,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.interactive and (args.docids or args.output != STANDARD_STREAM):
         raise UserError("--interactive prints each answer, and takes documents from blank lines. Drop -o and --docids.")
+    if args.interactive and args.review is not None:
+        raise UserError("--review sorts a whole input, but --interactive answers line by line. Drop one of them.")
     if args.nbest is not None and not args.json:
         raise UserError("--nbest gives alternatives in JSON. Add --json.")
     from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
@@ -46,4 +55,5 @@ def run(args: Namespace) -> None:
     if args.interactive:
         translate_as_it_arrives(translator, args.input, args.json)
     else:
-        translate_file(translator, args.input, args.output, docids=args.docids, plain=args.plain, as_json=args.json)
+        keywords = {"docids": args.docids, "plain": args.plain, "as_json": args.json, "review": args.review}
+        translate_file(translator, args.input, args.output, **keywords)

@@ -3,17 +3,12 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, TypeVar
 
-from tqdm import tqdm
-
-from fairseq_docnmt.atomic import atomic_file, descriptor_of, refuse_overwriting
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.choosing import choose
 from fairseq_docnmt.corpus.texts import Text, texts_in
@@ -22,14 +17,16 @@ from fairseq_docnmt.formats.binary import refuse_binary
 from fairseq_docnmt.formats.format import SOURCE
 from fairseq_docnmt.formats.registry import is_whole_file, parse_whole
 from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag
-from fairseq_docnmt.text.lines import OPENERS, STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
-from fairseq_docnmt.translation.results import Translation, log_findings
+from fairseq_docnmt.text.lines import STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
+from fairseq_docnmt.text.passage import Expand, Passage
+from fairseq_docnmt.translation.destinations import open_destinations, refuse_bad_destinations
+from fairseq_docnmt.translation.progress import progress_bar
+from fairseq_docnmt.translation.results import TranslatedPassage, Translation, log_findings
 from fairseq_docnmt.translation.stream import Stream
+from fairseq_docnmt.translation.tracked_search import TrackedSearch
 from fairseq_docnmt.translation.translator import Translator
 
 logger = logging.getLogger(__name__)
-
-Item = TypeVar("Item")
 
 
 def translate_file(
@@ -40,34 +37,51 @@ def translate_file(
     docids: str | Path | None = None,
     plain: bool = False,
     as_json: bool = False,
+    review: str | Path | None = None,
 ) -> None:
     """Translate a file or a pipe.
 
     Markdown, HTML, subtitles, catalogues and test sets come back in their own format, unless `plain`, and anything else
-    as one line for each line. `as_json` writes each line's or passage's `Translation` instead.
+    as one line for each line. `as_json` writes each line's or passage's `Translation` instead. `review` names a
+    web page to write as well. A run that was stopped goes on where it was, if `output` is a file.
     """
-    if str(output) != STANDARD_STREAM:
-        glossary = translator.options.glossary
-        inputs = [source, docids, None if isinstance(glossary, Mapping) else glossary, *translator.ensemble.files]
-        refuse_overwriting([output], inputs)
+    refuse_bad_destinations(translator, [source, docids], output, review)
     refuse_binary(source)
     if is_whole_file(source) and not plain:
         if docids:
             raise UserError(f"{source} is one document. Drop --docids, or read it as lines with --plain.")
-        _translate_whole(translator, source, output, as_json)
+        _translate_whole(translator, source, output, as_json, review)
         return
     text = Text(Path(source)) if is_whole_file(source) else _source_in(source, translator)
     pauses = partial(has_paused, stream_of(text.path)) if is_stream(text.path) else None
-    stream = Stream(translator.search, translator.handling, translator.options.splits)
-    results = _counted(stream.review_lines(AlignedFiles([text], docids).rows(), pauses), source, output)
-    lines = (_json(result) if as_json else result.translation for result in results)
-    with _open_output(output) as file:
+    is_typed = str(source) == STANDARD_STREAM and sys.stdin.isatty()
+    shows_progress = sys.stderr.isatty() and not is_typed
+    total = _count_segments(text) if shows_progress and pauses is None else None
+    with (
+        open_destinations(translator, source, output, review) as destinations,
+        progress_bar(total, "lines", is_shown=shows_progress) as progress,
+    ):
+        search, file = TrackedSearch(translator.search, progress, destinations.record), destinations.file
+        stream = Stream(search, translator.handling, translator.options.splits, progress)
+        results = destinations.reviewing(stream.review_lines(AlignedFiles([text], docids).rows(), pauses))
+        lines = (_json(result) if as_json else result.translation for result in results)
         if text.format.write and not (plain or as_json):
             text.format.write(text.path, text.part, lines, standard_tag(translator.handling.target.language), file)
             next(lines, None)  # Reaching the end checks the ids' length, and reports on the whole file.
         else:
             for line in lines:
                 print(line, file=file, flush=pauses is not None and file is sys.stdout)
+
+
+def _count_segments(text: Text) -> int:
+    """Read a text ahead of its translation, without the warnings that reading it again will give."""
+    readers = logging.getLogger("fairseq_docnmt.formats")
+    level = readers.level
+    readers.setLevel(logging.ERROR)
+    try:
+        return sum(1 for _ in text.segments())
+    finally:
+        readers.setLevel(level)
 
 
 def _source_in(path: str | Path, translator: Translator) -> Text:
@@ -80,26 +94,39 @@ def _source_in(path: str | Path, translator: Translator) -> Text:
     return text
 
 
-def _translate_whole(translator: Translator, source: str | Path, output: str | Path, as_json: bool) -> None:
+def _translate_whole(
+    translator: Translator, source: str | Path, output: str | Path, as_json: bool, review: str | Path | None
+) -> None:
     parsed = parse_whole(source, translator.handling.languages)
     for tag in parsed.stated_targets & translator.ensemble.passed_over:
         raise UserError(
             f"{source} is to be translated into {tag}. The model has a code for that, but was imported with another. "
             f"Import it again with -t {tag}."
         )
-    with _open_output(output) as file:
-        chunks = Stream(translator.search, translator.handling, splits=True).translate_chunks(parsed.passages)
-        translated = list(_counted(chain.from_iterable(chunks), source, output))
+    with open_destinations(translator, source, output, review) as destinations:
+        with progress_bar(len(parsed.passages), "passages", is_shown=sys.stderr.isatty()) as progress:
+            search = TrackedSearch(translator.search, progress, destinations.record)
+            stream = Stream(search, translator.handling, splits=True, progress=progress)
+            translated = list(chain.from_iterable(stream.translate_chunks(parsed.passages)))
         content, passages = parsed.render([each.passage for each in translated])
         log_findings(passages)
         if not passages:
             logger.warning(f"{source} has nothing left to translate")
         if not as_json:
-            file.write(content.decode())
-            return
-        for each, passage in zip(translated, passages, strict=True):
-            if each.sentences:
-                print(_json(each._replace(passage=passage).result(translator.options.nbest, parsed.show)), file=file)
+            destinations.file.write(content.decode())
+        if as_json or review:
+            for result in destinations.reviewing(_results(translated, passages, translator.options.nbest, parsed.show)):
+                if as_json:
+                    print(_json(result), file=destinations.file)
+
+
+def _results(
+    translated: list[TranslatedPassage], written: list[Passage], nbest: int | None, show: Expand
+) -> Iterator[Translation]:
+    """Yield a result for each passage that has words, with the findings that writing it has added."""
+    for each, passage in zip(translated, written, strict=True):
+        if each.sentences:
+            yield each._replace(passage=passage).result(nbest, show)
 
 
 def translate_as_it_arrives(translator: Translator, source: str | Path, as_json: bool) -> None:
@@ -115,19 +142,3 @@ def _json(result: Translation) -> str:
     fields = {key: value for key, value in asdict(result).items() if key != "alternatives" or value}
     fields["findings"] = [{"code": finding.code, "message": finding.message} for finding in result.findings]
     return json.dumps(fields, ensure_ascii=False)
-
-
-def _counted(lines: Iterable[Item], source: str | Path, output: str | Path) -> Iterator[Item]:
-    is_typed = str(source) == STANDARD_STREAM and sys.stdin.isatty()
-    is_read = str(output) == STANDARD_STREAM and sys.stdout.isatty()
-    return iter(tqdm(lines, "translating", unit=" lines", disable=is_typed or is_read or None, leave=False))
-
-
-@contextmanager
-def _open_output(path: str | Path) -> Iterator[IO[str]]:
-    if str(path) == STANDARD_STREAM or descriptor_of(path) == 1:
-        yield sys.stdout
-        return
-    opener = OPENERS.get(Path(path).suffix, open)
-    with atomic_file(path) as unfinished, opener(unfinished, "wt", encoding="utf-8", newline="\n") as file:
-        yield file

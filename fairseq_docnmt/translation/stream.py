@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import starmap
 
 from fairseq_docnmt.corpus.aligned import Row
@@ -14,6 +15,7 @@ from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.history import History
 from fairseq_docnmt.translation.joining import join
 from fairseq_docnmt.translation.loop import Loop
+from fairseq_docnmt.translation.progress import Progress
 from fairseq_docnmt.translation.results import TranslatedPassage, Translation, log_findings
 from fairseq_docnmt.translation.sentences import protected, sentences_of
 
@@ -28,8 +30,8 @@ Segmented = tuple[Passage, list[Sentence]]
 class Stream:
     """One run of input, such as a file or a conversation. With `splits`, passages are cut into sentences."""
 
-    def __init__(self, decoder: Decoder, handling: Handling, splits: bool) -> None:
-        self.decoder, self.handling, self.splits = decoder, handling, splits
+    def __init__(self, decoder: Decoder, handling: Handling, splits: bool, progress: Progress | None = None) -> None:
+        self.decoder, self.handling, self.splits, self.progress = decoder, handling, splits, progress
         self.history = History(decoder.context)
         self.document = self.position = 0
         self._kept_window: Counter[bool] = Counter()
@@ -69,6 +71,10 @@ class Stream:
 
     def translate(self, segmented: Sequence[Segmented]) -> list[TranslatedPassage]:
         sentences = [sentence for _, own in segmented for sentence in own]
+        with self.progress.chunk(len(segmented), sentences) if self.progress else nullcontext():
+            return self._translate(segmented, sentences)
+
+    def _translate(self, segmented: Sequence[Segmented], sentences: list[Sentence]) -> list[TranslatedPassage]:
         found = dict(zip(sentences, Loop(self.decoder, self.handling).run(sentences, self.history), strict=True))
         for best, *_ in found.values():
             if not best.halves and (self.decoder.has_window(best.attempt.example) or not best.attempt.uses_context):
