@@ -11,9 +11,9 @@ from fairseq_docnmt.text.language_names import standard_tag
 from fairseq_docnmt.translation.results import Translation
 
 _STYLE = """
-table { width: 100%; table-layout: fixed } th { text-align: start; background: #fff; position: sticky; top: 0 }
+table { width: 100%; table-layout: fixed } th { text-align: left; background: #fff; position: sticky; top: 0 }
 td { vertical-align: top; padding-block: .5rem; overflow-wrap: anywhere }
-.figure { width: 4.2em; padding-inline: .3rem; text-align: end; color: #555; font-size: .85rem }
+.figure { width: 4.2em; padding-inline: .3rem; text-align: right; color: #555; font-size: .85rem }
 ul { margin: .4rem 0 0; padding: .3rem .6rem; list-style: none; font-size: .88rem; background: #fff6dc; border-left: 3px solid #c98a00 }
 code { font-weight: 600 } @media (max-width: 40rem) { body { font-size: 14px; padding-inline: .4rem } th, td { padding-inline: .3rem } }
 """
