@@ -11,10 +11,13 @@ class Severity(IntEnum):
     """It is only reported."""
     MINOR = 1
     MAJOR = 2
-    """The candidate with the fewest major faults wins, and then the one with the fewest minor ones."""
-    DOUBT = 3
+    FATAL = 3
+    """The fewest fatal faults win, then the fewest major ones, then minor. If one is left, the source is kept."""
+    DOUBT = 4
     """It asks for another attempt to compare with, and is never reported."""
-    REJECTED = 4
+    UNFIT = 5
+    """This candidate is never chosen."""
+    REJECTED = 6
     """No candidate of this attempt is chosen."""
 
 

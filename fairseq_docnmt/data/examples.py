@@ -6,7 +6,6 @@ import numpy as np
 
 from fairseq_docnmt.specification.context import SOURCE, Neighbours
 
-
 Tokens = tuple[int, ...]
 
 

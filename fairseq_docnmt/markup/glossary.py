@@ -3,56 +3,47 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-import regex
-
 from fairseq_docnmt.corpus.choosing import choose
-from fairseq_docnmt.corpus.texts import texts_in
+from fairseq_docnmt.corpus.texts import term_pairs, texts_in
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE
-from fairseq_docnmt.markup.plurals import in_plural, plurals_of
-from fairseq_docnmt.text.language_names import language_code
+from fairseq_docnmt.markup.phrases import Phrase, tokens_of
+from fairseq_docnmt.text.lexicon import lexicon_of
 from fairseq_docnmt.text.lines import normalize
-from fairseq_docnmt.text.words import WORD, Span
+from fairseq_docnmt.text.plurals import plurals_of
+from fairseq_docnmt.text.words import Span
 
 GlossarySource = str | Path | Mapping[str, str]
 MAX_TERMS, MAX_TERM_LENGTH = 200_000, 200
-_TOKEN = regex.compile(rf"{WORD.pattern}|\S")
-_SAME_SIGNS = str.maketrans("’‘‐‑", "''--")
+_ENGLISH_VERB_ENDINGS = ("ed", "ing")
+_BEFORE_ENGLISH_VERBS = "we they he she must will would should shall could might cannot please".split()  # noqa: SIM905
+_BEFORE_ENGLISH_NOUNS = "a an the my your our their his its every".split()  # noqa: SIM905
 
 
-class _Phrase:
-    """A phrase matches whole words. A word in lower case also matches with capitals, and any in its plural."""
-
-    def __init__(self, text: str, language: str) -> None:
-        self.words = _TOKEN.findall(text.translate(_SAME_SIGNS))
-        self.forms = [{word, *plurals_of(word, language)} for word in self.words]
-
-    def matches(self, words: Sequence[str], any_case: bool) -> bool:
-        if len(words) != len(self.words):
-            return False
-        for word, forms in zip(words, self.forms, strict=True):
-            is_cased = any(word in (form, form[0].upper() + form[1:], form.upper()) for form in forms)
-            if not (is_cased or (any_case and word.casefold() in map(str.casefold, forms))):
-                return False
-        return True
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Term:
-    source: str
-    targets: tuple[str, ...]
-    """Any of the targets will do. The first is the one that is put in."""
+    source: Phrase
+    targets: tuple[Phrase, ...]
+    """Any of the targets will do. The earlier ones are preferred."""
 
 
 class Occurrence(NamedTuple):
     span: Span
     term: Term
-    wanted: str
-    """The target, with the capital or the plural of the source."""
+    is_plural: bool = False
+    has_capital: bool = False
+
+    @property
+    def name(self) -> str:
+        return "` or `".join(target.text for target in self.term.targets)
+
+    def written(self, target: Phrase) -> str:
+        """Return a target with the plural and the capital of the source."""
+        text = target.plural if self.is_plural else target.text
+        return text[0].upper() + text[1:] if self.has_capital and text.split()[0].islower() else text
 
 
 class Glossary:
@@ -61,15 +52,17 @@ class Glossary:
     def __init__(
         self, pairs: Iterable[tuple[str, str]], source_language: str | None, target_language: str | None
     ) -> None:
-        self._target_language = language_code(target_language) or ""
+        self._lexicon, target_lexicon = lexicon_of(source_language), lexicon_of(target_language)
         targets = defaultdict(list)
         for source, target in pairs:
             targets[normalize(source)].append(normalize(target))
-        self._by_first_word: dict[str, list[tuple[_Phrase, Term]]] = defaultdict(list)
+        self._by_first_word: dict[str, list[Term]] = defaultdict(list)
         for source, wanted in targets.items():
-            phrase = _Phrase(source, language_code(source_language) or "")
-            for form in {form.casefold() for form in phrase.forms[0]}:
-                self._by_first_word[form].append((phrase, Term(source, tuple(dict.fromkeys(wanted)))))
+            phrases = tuple(Phrase(target, target_lexicon) for target in dict.fromkeys(wanted))
+            term = Term(Phrase(source, self._lexicon), phrases)
+            first = term.source.words[0].lower()
+            for key in {first, self._lexicon.stem(first), *plurals_of(first, self._lexicon.language)}:
+                self._by_first_word[key].append(term)
 
     @classmethod
     def load(cls, given: GlossarySource, source_language: str | None, target_language: str | None) -> "Glossary":
@@ -82,63 +75,75 @@ class Glossary:
         (source,), (target,) = choose(texts, SOURCE, source_language), choose(texts, REFERENCE, target_language)
         if source == target:
             raise UserError(f"{given} does not tell the source from the target. Name both languages in its header.")
-        rows = ((left.text, right.text) for left, right in zip(source.segments(), target.segments(), strict=True))
+        rows = term_pairs(source, target)
         return cls(_checked(rows, str(given)), source_language or source.language, target_language or target.language)
 
     def find(self, sentence: str, any_case: bool = False) -> list[Occurrence]:
         """Return a sentence's terms. Of two that overlap, the longer wins, and then the one that is spelled alike."""
-        words, spans = _tokens(sentence)
+        words, spans = tokens_of(sentence)
         found = []
         for place, word in enumerate(words):
-            for phrase, term in self._by_first_word.get(word.casefold(), ()):
-                if phrase.matches(words[place : place + len(phrase.words)], any_case):
-                    found.append((place, len(phrase.words), phrase, term))
+            keys = dict.fromkeys((word.lower(), self._lexicon.lemma(word), self._lexicon.stem(word)))
+            for term in dict.fromkeys(term for key in keys for term in self._by_first_word.get(key, ())):
+                own = words[place : place + len(term.source.words)]
+                is_term = term.source.matches(own, any_case) and self._is_given_form(own, term)
+                if is_term and not _is_in_another_use(words[place - 1].lower() if place else "", own, term):
+                    found.append((-len(own), place, _distance(own, term.source), term))
         taken: set[int] = set()
         occurrences = []
-        for place, size, phrase, term in sorted(found, key=lambda f: (-f[1], f[0], _distance(words[f[0] :], f[2]))):
-            if taken.isdisjoint(range(place, place + size)):
-                taken.update(range(place, place + size))
-                is_plural = _distance(words[place:], phrase)[0]
-                wanted = in_plural(term.targets[0], self._target_language) if is_plural else term.targets[0]
-                is_capital = place == 0 and words[0][0].isupper() and wanted.split()[0].islower()
-                wanted = wanted[0].upper() + wanted[1:] if is_capital else wanted
-                occurrences.append(Occurrence((spans[place][0], spans[place + size - 1][1]), term, wanted))
+        for _, place, (is_inflected, _), term in sorted(found, key=lambda entry: entry[:3]):
+            places = range(place, place + len(term.source.words))
+            if taken.isdisjoint(places):
+                taken.update(places)
+                span, has_capital = (spans[place][0], spans[places[-1]][1]), place == 0 and words[0][0].isupper()
+                occurrences.append(Occurrence(span, term, is_inflected, has_capital))
         return sorted(occurrences, key=lambda occurrence: occurrence.span)
 
-    def check(self, due: Sequence[Occurrence], translation: str) -> tuple[list[Occurrence], list[Span]]:
-        """Return the terms that a translation lacks, and where it has the others. Each needs words of its own."""
-        words, spans = _tokens(translation)
-        missing, found = [], []
-        taken: set[int] = set()
-        for occurrence in sorted(due, key=lambda occurrence: (-len(occurrence.term.targets[0]), occurrence.span)):
-            phrases = [_Phrase(target, self._target_language) for target in occurrence.term.targets]
-            for phrase, place in product(phrases, range(len(words))):
-                run = range(place, place + len(phrase.words))
-                if taken.isdisjoint(run) and phrase.matches(words[run.start : run.stop], False):
-                    taken.update(run)
-                    found.append((spans[run[0]][0], spans[run[-1]][1]))
-                    break
-            else:
-                missing.append(occurrence)
-        return missing, found
+    def _is_given_form(self, words: Sequence[str], term: Term) -> bool:
+        """A term that is itself a form, as `settings` is, stands for no other."""
+        for word, own in zip(map(str.lower, words), map(str.lower, term.source.words), strict=True):
+            if word != own and word not in plurals_of(own, self._lexicon.language) and self._lexicon.lemma(own) != own:
+                return False
+        return True
+
+    def places(self, due: Sequence[Occurrence], translation: str) -> dict[Occurrence, Span]:
+        """Return where a translation has the terms that it has. Each needs words of its own."""
+        words, spans = tokens_of(translation)
+        found, taken = {}, set[int]()
+        for occurrence in sorted(due, key=lambda each: (-len(each.term.targets[0].text), each.span)):
+            matches = filter(None, (target.places_in(words, taken) for target in occurrence.term.targets))
+            if places := min(matches, default=None):
+                taken.update(places)
+                found[occurrence] = (spans[places[0]][0], spans[places[-1]][1])
+        return found
+
+    def missing(self, due: Sequence[Occurrence], translation: str) -> list[Occurrence]:
+        found = self.places(due, translation)
+        return [occurrence for occurrence in due if occurrence not in found]
 
     def share_in(self, sources: Sequence[str], translations: Sequence[str]) -> float | None:
         """Return the percentage of the terms due that appear, or None if none is due."""
         counts: Counter[str] = Counter()
         for source, translation in zip(sources, translations, strict=True):
             due = self.find(source)
-            counts.update(due=len(due), missing=len(self.check(due, translation)[0]))
+            counts.update(due=len(due), missing=len(self.missing(due, translation)))
         return 100 * (1 - counts["missing"] / counts["due"]) if counts["due"] else None
 
 
-def _tokens(text: str) -> tuple[list[str], list[Span]]:
-    found = list(_TOKEN.finditer(text.translate(_SAME_SIGNS)))
-    return [token[0] for token in found], [token.span() for token in found]
+def _is_in_another_use(before: str, words: Sequence[str], term: Term) -> bool:
+    """English spells nouns and verbs alike. Where the words leave no doubt, a term of the other kind is not due."""
+    if term.source.lexicon.language != "en":
+        return False
+    pairs = zip(map(str.lower, words), map(str.lower, term.source.words), strict=True)
+    has_verb_ending = any(word != own and word.endswith(_ENGLISH_VERB_ENDINGS) for word, own in pairs)
+    if has_verb_ending or before in _BEFORE_ENGLISH_VERBS:
+        return all(target.is_no_verb for target in term.targets)
+    return before in _BEFORE_ENGLISH_NOUNS and all(target.is_only_verb for target in term.targets)
 
 
-def _distance(words: Sequence[str], phrase: _Phrase) -> tuple[bool, bool]:
-    """Whether matching words differ from the phrase by a plural, and whether they differ at all."""
-    pairs = list(zip(words, phrase.words, strict=False))
+def _distance(words: Sequence[str], phrase: Phrase) -> tuple[bool, bool]:
+    """Whether matching words differ from the phrase by their form, and whether they differ at all."""
+    pairs = list(zip(words, phrase.words, strict=True))
     return any(ours.casefold() != theirs.casefold() for ours, theirs in pairs), any(a != b for a, b in pairs)
 
 

@@ -1,5 +1,7 @@
 """Words and sentences, in scripts with spaces and without."""
 
+import unicodedata
+
 import regex
 import sentencex
 
@@ -14,7 +16,17 @@ WORD = regex.compile(rf"[{MARKS}]|(?=[{_UNSPACED}])\X|(?:(?![{_UNSPACED}])\w)+")
 UNSPACED = regex.compile(f"[{_UNSPACED}\u3001-\u303f\uff00-\uffef]")
 _LETTER = regex.compile(r"\p{L}")
 _ENCLOSING = regex.compile(r"""["“”«»()\[\]]|(?<!\w)['‘]|['’](?!\w)""")
+_ENDED = regex.compile(r"(?r)[\p{Sentence_Terminal}…]\W*$")
 _LONG_SENTENCE = 120
+_UNSEEN = dict.fromkeys("\u00ad\u034f\u200b\u200e\u200f\u202a\u202b\u202c\u2060\u2066\u2067\u2068\u2069")
+"""Soft hyphens, and the marks of word breaks and direction. The joiners U+200C and U+200D are part of spelling."""
+_LIGATURES = {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_LEGIBLE = str.maketrans({**_UNSEEN, **_LIGATURES, "\u2010": "-", "\u2011": "-"})
+
+
+def legible(text: str) -> str:
+    """Undo what typesetting has done to words: a model takes `gov\\xadern` for two words, and `ﬁle` for none."""
+    return text.translate(_LEGIBLE)
 
 
 def has_words(text: str) -> bool:
@@ -40,13 +52,14 @@ def sentence_spans(text: str, language: str) -> list[Span]:
         inner = _split(_ENCLOSING.sub(" ", plain[start:end]), code) if is_long else [(0, 0)]
         # An opening quote was blanked, so a sentence starts after the last real space before its first word.
         starts = [start, *(plain.rfind(" ", start, trimmed(plain, start + at, end)[0] + 1) + 1 for at, _ in inner[1:])]
-        starts = sorted({at for at in starts if at >= start})
+        starts = sorted({at for at in starts if at == start or (at > start and _ENDED.search(plain, start, at))})
         spans += [trimmed(plain, *span) for span in zip(starts, [*starts[1:], end], strict=True)]
     joined: list[Span] = []
     for start, end in (span for span in spans if span[0] < span[1]):
         # A stop inside a word, as in PREFIX.LANG, ends nothing.
         is_inside = joined and text[start - 1] in ".!?" and not (MARK.match(text[start]) or UNSPACED.match(text[start]))
-        joined.append((joined.pop()[0] if is_inside else start, end))
+        only_closes = joined and not _ENCLOSING.sub("", text[start:end]).strip()
+        joined.append((joined.pop()[0] if is_inside or only_closes else start, end))
     return joined
 
 

@@ -1,17 +1,33 @@
 """What goes round the loop: a sentence, its context, each attempt to translate it, and the candidates that result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from torch import Tensor
 
-from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.examples import Example, Limits
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.markup.glossary import Occurrence
+from fairseq_docnmt.markup.phrases import Phrase
 from fairseq_docnmt.markup.stand_ins import StandIns
 from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.text.words import Span
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a wording differs from its sentence."""
+
+    family: int = 0
+    """Which family of names the stand-ins are from."""
+    terms: tuple[tuple[Span, str], ...] = ()
+    """Ranges of the text, each with the words of the target language that take its place."""
+    numbers: tuple[str, ...] = ()
+    """Numbers that go by a name, which a model copies more surely."""
+    lowered: tuple[Span, ...] = ()
+    """Ranges that lose their capitals."""
+    adds_stop: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,10 +37,7 @@ class Wording:
     ids: np.ndarray = field(compare=False)
     text: str = ""
     stand_ins: StandIns | None = field(default=None, compare=False)
-    family: int = field(default=0, compare=False)
-    """Which family of names the stand-ins are from."""
-    terms: tuple[Occurrence, ...] = field(default=(), compare=False)
-    """The terms that stand in the text in the target language."""
+    changes: Changes = field(default=Changes(), compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +58,11 @@ class Sentence:
     is_in_capitals: bool = False
     terms: tuple[Occurrence, ...] = ()
 
+    @property
+    def as_written(self) -> str:
+        """Its range of the passage, for when it is kept."""
+        return self.tags.passage.text[slice(*self.span)]
+
 
 @dataclass(frozen=True, eq=False)
 class Context:
@@ -64,17 +82,23 @@ class Attempt:
     context: Context
     uses_context: bool = True
     in_halves: bool = False
+    limits: Limits = Limits()
     reason: str = field(default="", compare=False)
     """The code of the finding that called for this attempt."""
     replaces: "Candidate | None" = field(default=None, compare=False)
     """The doubted candidate. Unless this attempt is rejected, it takes the place of that one's."""
+    mends: "Candidate | None" = field(default=None, compare=False)
+    """The candidate whose fault called for this attempt."""
+    term: tuple[Occurrence, Phrase] | None = field(default=None, compare=False)
+    """The term that this attempt is to bring in, and which of its targets."""
 
     @property
     def example(self) -> Example:
         """The model's input."""
         context = self.context if self.uses_context else Context()
         sources, targets = list(context.sources), list(context.targets)
-        return Example(self.wording.ids, None, sources, context.next_source, targets, index=self.sentence.position)
+        index = self.sentence.position
+        return Example(self.wording.ids, None, sources, context.next_source, targets, index=index, limits=self.limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +116,8 @@ class Candidate:
     text: str = ""
     """Its text, with marks in place of the stand-ins."""
     findings: tuple[Finding, ...] = ()
+    strain: float = 0.0
+    """How much less the model believes it for the terms that were worked in."""
 
     @property
     def sentence(self) -> Sentence:
@@ -106,6 +132,13 @@ class Candidate:
     def pieces(self) -> list["Candidate"]:
         """The candidates that the search itself found."""
         return [piece for half in self.halves for piece in half.pieces] or [self]
+
+    def retried(self, reason: str, wording: Wording | None = None, limits: Limits | None = None) -> Attempt:
+        """Return an attempt to mend one of its faults, which keeps what has mended the others."""
+        attempt = self.attempt
+        limits = Limits(attempt.limits.forbidden) if limits is None else limits
+        wording = wording or attempt.wording
+        return replace(attempt, wording=wording, limits=limits, reason=reason, replaces=None, mends=self, term=None)
 
     def has(self, code: str) -> bool:
         return any(finding.code == code for finding in self.findings)

@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from fairseq_docnmt.evaluation.copies import may_be_a_name
 from fairseq_docnmt.evaluation.guards import GUARDS
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.search.members import Decoder
-from fairseq_docnmt.translation.attempts import Candidate
+from fairseq_docnmt.text.words import word_spans
+from fairseq_docnmt.translation.attempts import Candidate, Sentence
 from fairseq_docnmt.translation.handling import Handling
+from fairseq_docnmt.translation.term_fit import judged
 from fairseq_docnmt.translation.window_guard import is_doubtful, is_worse
 
 CUT_SHORT = Finding("cut-short", "the output reached the length limit, and may be cut short")
+_SURE_COPY = -1.25
+"""The log-probability of a whole copy. On dev lines, nearly all names lie above it, and labels below."""
+_DRIVEN_OFF, _MOST_NATS_A_WORD = ("untranslated", "invented-text", "loop"), 4.0
 
 
 def checked(candidate: Candidate, decoder: Decoder, handling: Handling | None) -> Candidate:
@@ -19,11 +25,18 @@ def checked(candidate: Candidate, decoder: Decoder, handling: Handling | None) -
     if handling:
         candidate = handling.with_text(candidate)
         findings += [*candidate.findings, *text_findings(candidate, handling)]
-    return replace(candidate, findings=tuple(findings))
+    candidate = replace(candidate, findings=tuple(findings))
+    return judged(candidate, handling) if handling else candidate
 
 
 def text_findings(candidate: Candidate, handling: Handling) -> list[Finding]:
     return [finding for check in TEXT_CHECKS for finding in check(candidate, handling)]
+
+
+def shared_by_the_beam(best: Candidate) -> list[Finding]:
+    """Return the faults of a whole search. Its other hypotheses, where they pass, have only slipped past the check."""
+    faults = (finding for finding in best.findings if finding.severity is not Severity.NEUTRAL)
+    return [finding for finding in faults if finding.code in ("untranslated", "invented-text")]
 
 
 def misled_by_window(candidate: Candidate, decoder: Decoder) -> Iterator[Finding]:
@@ -52,7 +65,9 @@ def unfinished(candidate: Candidate, decoder: Decoder) -> Iterator[Finding]:
 
 
 def in_pieces(candidate: Candidate, decoder: Decoder) -> Iterator[Finding]:
-    if candidate.halves:
+    if candidate.halves and candidate.attempt.reason in ("lost-number", "too-short", "loop"):
+        yield Finding("in-pieces", "the model failed on the whole sentence, so it is translated in pieces")
+    elif candidate.halves:
         reason = f"needs more than the {decoder.longest_output} tokens that the model writes"
         yield Finding("long-output", f"{reason}, so it is translated in {len(candidate.pieces)} pieces")
 
@@ -76,15 +91,34 @@ def lost_spans(candidate: Candidate, handling: Handling) -> Iterator[Finding]:
 
 def missing_terms(candidate: Candidate, handling: Handling) -> Iterator[Finding]:
     if handling.glossary and candidate.sentence.terms:
-        missing, _ = handling.glossary.check(candidate.sentence.terms, candidate.text)
-        for term in missing:
-            yield Finding("missing-term", f"the term `{term.wanted}` is missing", Severity.MINOR)
+        for term in handling.glossary.missing(candidate.sentence.terms, candidate.text):
+            words = candidate.sentence.text[slice(*term.span)]
+            message = f"the term `{term.name}` is not used for `{words}`, since the model finds no way to fit it in"
+            yield Finding("missing-term", message, Severity.MINOR)
 
 
 def guards(candidate: Candidate, handling: Handling) -> Iterator[Finding]:
     for guard in GUARDS if handling.guards else ():
-        yield from guard(candidate.sentence.source, candidate.cased_text, handling.languages)
+        for finding in guard(candidate.sentence.source, candidate.cased_text, handling.languages):
+            if not (finding.code == "untranslated" and _is_a_name(candidate.sentence, handling)):
+                yield finding if handling.mends else replace(finding, severity=Severity.NEUTRAL)
+
+
+def _is_a_name(sentence: Sentence, handling: Handling) -> bool:
+    """A model copies a name with assurance, even as a whole sentence, and a label only for want of better."""
+    if not may_be_a_name(sentence.source):
+        return False
+    text = f"{sentence.wording.text.rstrip('.')}."
+    log_probs = handling.scores([text], [text])
+    return log_probs is not None and log_probs[0][0] > _SURE_COPY
+
+
+def improbable(candidate: Candidate, handling: Handling) -> Iterator[Finding]:
+    """A model that is kept from what it wanted to write may write anything, but its scores then show it."""
+    is_driven = candidate.attempt.reason in _DRIVEN_OFF
+    if is_driven and -candidate.log_probs.sum() > _MOST_NATS_A_WORD * len(word_spans(candidate.sentence.text)):
+        yield Finding("improbable", "the model does not believe its own retry", Severity.UNFIT)
 
 
 TOKEN_CHECKS = (misled_by_window, no_better_alone, unfinished, in_pieces, cut_short)
-TEXT_CHECKS = (lost_spans, missing_terms, guards)
+TEXT_CHECKS = (lost_spans, missing_terms, guards, improbable)

@@ -6,13 +6,14 @@ from fairseq_docnmt.findings import Severity
 from fairseq_docnmt.translation.attempts import Candidate
 
 
-def faults(candidate: Candidate) -> tuple[int, int]:
-    return candidate.count(Severity.MAJOR), candidate.count(Severity.MINOR)
+def faults(candidate: Candidate) -> tuple[int, int, int]:
+    return candidate.count(Severity.FATAL), candidate.count(Severity.MAJOR), candidate.count(Severity.MINOR)
 
 
 def ranked(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Drop the attempts that were rejected or replaced, and sort the rest by faults. A tie goes to the earlier."""
+    """Drop what is unfit, rejected or replaced, and sort the rest by faults and strain. A tie goes to the earlier."""
     rejected = {candidate.attempt for candidate in candidates if candidate.count(Severity.REJECTED)}
-    accepted = [candidate for candidate in candidates if candidate.attempt not in rejected]
+    accepted = [each for each in candidates if each.attempt not in rejected and not each.count(Severity.UNFIT)]
     replaced = {candidate.attempt.replaces.attempt for candidate in accepted if candidate.attempt.replaces}
-    return sorted((candidate for candidate in accepted if candidate.attempt not in replaced), key=faults)
+    standing = [candidate for candidate in accepted if candidate.attempt not in replaced]
+    return sorted(standing, key=lambda candidate: (*faults(candidate), candidate.strain))

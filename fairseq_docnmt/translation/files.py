@@ -106,7 +106,7 @@ def _translate_whole(
     with open_destinations(translator, source, output, review) as destinations:
         with progress_bar(len(parsed.passages), "passages", is_shown=sys.stderr.isatty()) as progress:
             search = TrackedSearch(translator.search, progress, destinations.record)
-            stream = Stream(search, translator.handling, splits=True, progress=progress)
+            stream = Stream(search, translator.handling, True, progress, parsed.existing_translations)
             translated = list(chain.from_iterable(stream.translate_chunks(parsed.passages)))
         content, passages = parsed.render([each.passage for each in translated])
         log_findings(passages)

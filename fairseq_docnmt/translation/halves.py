@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from fairseq_docnmt.data.examples import Limits
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.text.bpe import CONTINUES
@@ -50,7 +51,7 @@ def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candid
 
 def _attempt_at(ids: np.ndarray, whole: Attempt, context: Context) -> Attempt:
     half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids))
-    return Attempt(half, half.wording, context)
+    return Attempt(half, half.wording, context, limits=Limits(whole.limits.forbidden))
 
 
 def _spaced(tokens: list[str]) -> list[str]:

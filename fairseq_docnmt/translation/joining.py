@@ -8,14 +8,18 @@ from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.markup.placement import TagsDoNotFit, place_tags
 from fairseq_docnmt.markup.segmentation import gap_in
 from fairseq_docnmt.text.passage import Passage
+from fairseq_docnmt.text.typography import Typography
+from fairseq_docnmt.text.words import legible
 from fairseq_docnmt.translation.alphabet import unreadable
 from fairseq_docnmt.translation.attempts import Candidate
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.repairs import repaired
 from fairseq_docnmt.translation.results import Alternative, TranslatedPassage
 
-_EMPTY = Finding("empty-output", "the output is empty, so the source is kept")
-_NO_ROOM = Finding("tags-do-not-fit", "the tags do not fit the translation, so the sentence is left as it was")
+_EMPTY = Finding("empty-output", "the output is empty, so the source is kept", Severity.FATAL)
+_NO_ROOM = Finding(
+    "tags-do-not-fit", "the tags do not fit the translation, so the sentence is left as it was", Severity.FATAL
+)
 
 
 class _Begun(NamedTuple):
@@ -34,14 +38,16 @@ class _Begun(NamedTuple):
         return _Begun(self.text + gap + candidate.text, log_prob, self.tokens + len(candidate.tokens))
 
 
-def join(passage: Passage, by_sentence: Sequence[Sequence[Candidate]], handling: Handling) -> TranslatedPassage:
+def join(
+    passage: Passage, by_sentence: Sequence[Sequence[Candidate]], handling: Handling, typography: Typography
+) -> TranslatedPassage:
     """Repair each sentence's best candidates, give them their tags, and join them. All between sentences stays."""
     beam, findings, done, wanted = [_Begun()], list[Finding](), 0, handling.nbest or 1
     for candidates in by_sentence:
         distinct: dict[str, Candidate] = {}
         for candidate in candidates:
             distinct.setdefault(candidate.text, candidate)
-        finished = [_with_tags(repaired(each, handling), handling) for each in list(distinct.values())[:wanted]]
+        finished = [_finished(each, handling, typography) for each in list(distinct.values())[:wanted]]
         findings += [finding for finding in finished[0].findings if finding.severity is not Severity.DOUBT]
         start, end = finished[0].sentence.span
         gap = gap_in(handling.target.language, passage.text[done:start]) if done else passage.text[:start]
@@ -49,20 +55,31 @@ def join(passage: Passage, by_sentence: Sequence[Sequence[Candidate]], handling:
         beam, done = [best, *sorted(others, key=lambda begun: -begun.score)][:wanted], end
     alternatives = [Alternative(begun.text + passage.text[done:], begun.score) for begun in beam]
     translation = alternatives[0].translation
-    rare = handling.alphabet.spelled_in_bytes(passage.text) if handling.guards else []
+    rare = handling.alphabet.spelled_in_bytes(legible(passage.text)) if handling.guards else []
     if lost := [character for character in rare if character not in translation]:
         findings.append(unreadable(lost))
     translated = replace(passage.with_findings(*findings), translation=translation)
     return TranslatedPassage(translated, alternatives, len(by_sentence))
 
 
-def _with_tags(candidate: Candidate, handling: Handling) -> Candidate:
-    sentence, text, marked = candidate.sentence, candidate.cased_text, candidate.sentence.tags.marked
+def _finished(candidate: Candidate, handling: Handling, typography: Typography) -> Candidate:
+    candidate = repaired(candidate, handling)
+    sentence, text, marked = candidate.sentence, candidate.cased_text, candidate.sentence.as_written
     if not (text or handling.bare):
         return replace(candidate, text=marked, findings=(_EMPTY,))
+    if candidate.count(Severity.FATAL):
+        return replace(candidate, text=marked, findings=_kept_for(candidate.findings))
     if text == sentence.source:
         return replace(candidate, text=marked)
+    if not handling.bare:
+        text = typography.applied(text, sentence.source)
     try:
         return replace(candidate, text=place_tags(sentence.tags, text, handling.word_scorer))
     except TagsDoNotFit:
         return replace(candidate, text=marked, findings=(*candidate.findings, _NO_ROOM))
+
+
+def _kept_for(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Say why the source is kept. The other findings were about a text that nobody sees."""
+    fatal = (finding for finding in findings if finding.severity is Severity.FATAL)
+    return tuple(replace(each, message=f"{each.message} in every attempt, so the source is kept") for each in fatal)

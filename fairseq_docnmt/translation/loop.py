@@ -1,11 +1,12 @@
 """The one loop from a sentence to its translation: attempt, decode, check, remedy, choose."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Sentence
-from fairseq_docnmt.translation.checks import checked
+from fairseq_docnmt.translation.checks import checked, shared_by_the_beam
 from fairseq_docnmt.translation.choice import faults, ranked
 from fairseq_docnmt.translation.halves import first_half, joined, needs_halves, second_half
 from fairseq_docnmt.translation.handling import Handling
@@ -54,10 +55,13 @@ class Loop:
 
     def _check(self, found: Iterable[Candidate]) -> Iterator[Candidate]:
         """Making text is slow, so an attempt's hypotheses are read only until enough are free of faults."""
-        faultless = 0
+        enough, shared = 0, list[Finding]()
         for candidate in found:
             candidate = checked(candidate, self.decoder, self.handling)
-            yield candidate
-            faultless += not any(faults(candidate))
-            if self.handling and faultless == (self.handling.nbest or 1):
+            if candidate.rank == 0:
+                shared = shared_by_the_beam(candidate)
+            inherited = [finding for finding in shared if not candidate.has(finding.code)]
+            yield replace(candidate, findings=(*candidate.findings, *inherited))
+            enough += bool(shared) or not (any(faults(candidate)) or candidate.count(Severity.UNFIT))
+            if self.handling and enough == (self.handling.nbest or 1):
                 return

@@ -23,12 +23,12 @@ class DecodingOptions:
     context_window: int | None = None
     """Earlier sentences that a sentence Transformer reads. By default, as many as it was trained with."""
     paragraphs: bool = False
-    """Whether each line is split into sentences."""
+    """Whether lines are split into sentences even with `bare`."""
     glossary: GlossarySource | None = None
-    """A file of two columns, or a mapping from source terms to target terms."""
+    """A termbase, a file of two columns, or a mapping from source terms to target terms."""
     nbest: int | None = None
     bare: bool = False
-    """The model alone: no span is protected, no line is copied, and capitals stay as they are."""
+    """The model alone: nothing is split, protected, retried or mended."""
     no_guards: bool = False
 
     @property

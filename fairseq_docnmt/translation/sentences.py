@@ -11,7 +11,7 @@ from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.text.halving import halve_to_fit
 from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.text.passage import MARK, Passage
-from fairseq_docnmt.text.words import Span, has_words, sentence_spans, trimmed
+from fairseq_docnmt.text.words import Span, has_words, legible, sentence_spans, trimmed
 from fairseq_docnmt.translation.alphabet import unreadable
 from fairseq_docnmt.translation.attempts import Sentence
 from fairseq_docnmt.translation.handling import Handling
@@ -28,7 +28,8 @@ def protected(passage: Passage, handling: Handling) -> Passage:
     if not handling.bare:
         passage = protect(passage)
     if has_words(passage.text) and (handling.guards or not handling.bare or handling.source.can_grow):
-        unknown, rare = handling.alphabet.unknown(passage.text), handling.alphabet.spelled_in_bytes(passage.text)
+        text = passage.text if handling.bare else legible(passage.text)
+        unknown, rare = handling.alphabet.unknown(text), handling.alphabet.spelled_in_bytes(text)
         if unknown:
             passage = passage.with_findings(unreadable(unknown))
         if (unknown or rare) and not handling.bare:
@@ -72,7 +73,8 @@ def _spans_to_translate(handling: Handling, splits: bool, limit: int | None, tex
 
 
 def _sentence(passage: Passage, span: Span, handling: Handling, document: int, position: int) -> Sentence:
-    tags = TagTree(passage.text[slice(*span)], passage)
+    marked = passage.text[slice(*span)]
+    tags = TagTree(marked if handling.bare else legible(marked), passage)
     text = source = normalize(tags.text)
     is_in_capitals = not handling.bare and _is_in_capitals(source)
     if is_in_capitals:

@@ -10,6 +10,7 @@ from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.text.chunks import chunked
 from fairseq_docnmt.text.passage import Passage, PassageBuilder
+from fairseq_docnmt.text.typography import Typography
 from fairseq_docnmt.translation.attempts import Sentence
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.history import History
@@ -30,9 +31,17 @@ Segmented = tuple[Passage, list[Sentence]]
 class Stream:
     """One run of input, such as a file or a conversation. With `splits`, passages are cut into sentences."""
 
-    def __init__(self, decoder: Decoder, handling: Handling, splits: bool, progress: Progress | None = None) -> None:
+    def __init__(
+        self,
+        decoder: Decoder,
+        handling: Handling,
+        splits: bool,
+        progress: Progress | None = None,
+        existing_translations: Iterable[str] = (),
+    ) -> None:
         self.decoder, self.handling, self.splits, self.progress = decoder, handling, splits, progress
         self.history = History(decoder.context)
+        self.typography = Typography(handling.target.language, existing_translations)
         self.document = self.position = 0
         self._kept_window: Counter[bool] = Counter()
 
@@ -81,7 +90,9 @@ class Stream:
                 self._kept_window[best.attempt.uses_context] += 1
         if sentences:
             self.history.forget_before(sentences[-1].position + 1)
-        return [join(passage, [found[sentence] for sentence in own], self.handling) for passage, own in segmented]
+        self.typography.learn_apostrophe(best.text for best, *_ in found.values())
+        by_passage = ((passage, [found[sentence] for sentence in own]) for passage, own in segmented)
+        return [join(passage, candidates, self.handling, self.typography) for passage, candidates in by_passage]
 
     def _count_ready(self, waiting: Sequence[Segmented]) -> int:
         """For a model that reads the next sentence, the last one of an open document must wait for it."""

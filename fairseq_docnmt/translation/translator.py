@@ -71,16 +71,16 @@ class Translator:
         if any(isinstance(document, str) for document in documents):
             raise UserError('Give a list of documents, each a list of sentences: translate([["One.", "Two."]]).')
         rows = (Row((normalize(line),), index == 0) for document in documents for index, line in enumerate(document))
-        lines = iter(list(Stream(self.search, self.handling, self.options.paragraphs).review_lines(rows)))
+        lines = iter(list(Stream(self.search, self.handling, self.options.splits).review_lines(rows)))
         return [[next(lines) for _ in document] for document in documents]
 
     def conversation(self) -> Conversation:
         """Start a new document, to translate a sentence at a time."""
-        return Conversation(Stream(self.search, self.handling, self.options.paragraphs))
+        return Conversation(Stream(self.search, self.handling, self.options.splits))
 
 
 def translate_to_measure(ensemble: Ensemble, options: DecodingOptions | None, rows: Iterable[Row]) -> list[str]:
     """Translate each row's source with the model alone, as fairseq-generate does, for what judges a model."""
     translator = Translator(ensemble, replace(options or DecodingOptions(), bare=True, no_guards=True))
-    stream = Stream(translator.search, translator.handling, translator.options.paragraphs)
+    stream = Stream(translator.search, translator.handling, translator.options.splits)
     return [line.translation for line in stream.review_lines(rows)]

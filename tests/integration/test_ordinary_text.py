@@ -108,9 +108,10 @@ def test_lines_out_equal_lines_in(translator, documents):
 
 def test_a_long_line_is_split_translated_and_joined(corpus, sentence_model):
     lines = [line for line in lines_of(corpus / "train.en") if not line.startswith("It")][:130]
-    result = run(f"docnmt translate {sentence_model} --beam 1", stdin=f"{lines[0]}\n{' '.join(lines)}\n")
+    command, stdin = f"docnmt translate {sentence_model} --beam 1", f"{lines[0]}\n{' '.join(lines)}\n"
     (expected,) = Translator.load(sentence_model, beam=1).translate([lines])
-    assert result.out == f"{expected[0]}\n{' '.join(expected)}\n"
+    result = run(f"{command} --bare", stdin=stdin)
+    assert run(command, stdin=stdin).out == result.out == f"{expected[0]}\n{' '.join(expected)}\n"
     assert re.search("line 2 has .* 130 pieces", result.err)
     assert (
         "length limit, and may be cut short, in line 1;"

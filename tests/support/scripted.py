@@ -25,8 +25,17 @@ class _AnyText(Side):
         return " ".join(self.dictionary[index][1:] for index in ids[:-1])
 
 
+def _is_within(tokens, limits):
+    has_run = any(tokens[place : place + len(run)] == run for run in limits.forbidden for place in range(len(tokens)))
+    starts = [limits.start + choice for choice in limits.then_one_of or [()]]
+    return not has_run and any(tokens[: len(start)] == start for start in starts)
+
+
 class ScriptedDecoder:
-    """`script` maps a source to its translation, or to several, best first. With a window it also takes earlier output."""
+    """`script` maps a source to its translation, or to several, best first. With a window it also takes earlier output.
+
+    A search within limits finds those translations that keep to them, if any do.
+    """
 
     def __init__(self, script, window=0, context=None, longest_output=None, max_source=100_000, max_len=100_000):
         self.script, self.context = script, context or ContextUse(window=window)
@@ -48,7 +57,9 @@ class ScriptedDecoder:
     def _hypotheses(self, example):
         earlier = [list(map(self.target.decode, example.target_before))] if self.context.window else []
         outputs, found = self.script(self.source.decode(example.source), *earlier), []
-        for rank, ids in enumerate(self.target.encode([outputs] if isinstance(outputs, str) else outputs)):
+        encoded = self.target.encode([outputs] if isinstance(outputs, str) else outputs)
+        allowed = [ids for ids in encoded if _is_within(tuple(ids.tolist()), example.limits)]
+        for rank, ids in enumerate(allowed or encoded):
             tokens = torch.tensor([*ids[:-1][: min(self.max_len, self.writable(example))], EOS])
             log_probs = torch.full(tokens.shape, -1.0 - rank)
             found.append(hypothesis(tokens, log_probs, log_probs.mean()))
@@ -63,8 +74,8 @@ class ScriptedDecoder:
     def has_window(self, example):
         return bool(self.context.window and example.target_before)
 
-    def stream(self, splits=False, **handling):
-        return Stream(self, Handling(self.source, self.target, **handling), splits)
+    def stream(self, splits=False, existing=(), **handling):
+        return Stream(self, Handling(self.source, self.target, **handling), splits, existing_translations=existing)
 
     def review(self, *documents, **options):
         """The result of each line of the documents."""
@@ -81,6 +92,8 @@ def translate_line(line, script, **options):
 def through(path, script, **handling):
     """A whole file's translation."""
     parsed = parse_whole(path, ("en", "fr"))
-    chunks = ScriptedDecoder(script).stream(splits=True, **handling).translate_chunks(parsed.passages)
+    chunks = (
+        ScriptedDecoder(script).stream(True, parsed.existing_translations, **handling).translate_chunks(parsed.passages)
+    )
     content, _ = parsed.render([each.passage for chunk in chunks for each in chunk])
     return content.decode()

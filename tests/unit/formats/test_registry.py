@@ -36,7 +36,9 @@ def test_what_translate_fills_in_is_what_a_corpus_lacks(ending, sample, tmp_path
     path.write_text(through(path, accented).replace(" fuzzy,", "").replace("#, fuzzy\n", ""))
     assert not parse_whole(path, ("en", "fr")).passages
     for (source, earlier), (_, target) in zip(before, pairs_of(tmp_path / "strings"), strict=True):
-        assert target and (target == earlier or unaccented(target) == source or target.startswith("Fermer"))
+        assert target and (
+            target == earlier or unaccented(target).replace(" :", ":") == source or target.startswith("Fermer")
+        )
 
 
 @pytest.mark.parametrize("ending", [ending for ending, each in BY_ENDING.items() if each in (po.FORMAT, xliff.FORMAT)])

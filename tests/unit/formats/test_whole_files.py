@@ -143,7 +143,7 @@ def test_a_catalogue_gains_fuzzy_translations_and_keeps_its_own():
     entries = polib.pofile(through(SAMPLES / "messages.po", accented))
     assert [(entry.msgstr, entry.fuzzy) for entry in entries[:2]] == [("Fermer", False), ("Fermer tous", True)]
     assert all(entry.fuzzy for entry in entries[2:-1]) and not entries[-1].msgstr
-    assert [unaccented(entry.msgstr) for entry in entries[2:4] + entries[5:7]] == [
+    assert [unaccented(entry.msgstr).replace(" :", ":") for entry in entries[2:4] + entries[5:7]] == [
         e.msgid for e in entries[2:4] + entries[5:7]
     ]
     assert entries[4].msgstr_plural == {0: "%d filḛ was rḛmọvḛd", 1: "%d filḛs wḛrḛ rḛmọvḛd"}

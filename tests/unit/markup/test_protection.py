@@ -2,6 +2,7 @@
 
 import pytest
 
+from fairseq_docnmt.text.words import sentence_spans
 from support.documents import accented, backwards, hostile
 from support.scripted import translate_line
 
@@ -28,7 +29,7 @@ def test_ordinary_text_reaches_the_model_as_it_is():
         "A `quoted' one.",
     ):
         seen = []
-        translate_line(line, lambda text, seen=seen: seen.append(text) or text)
+        translate_line(line, lambda text, seen=seen: seen.append(text) or text, guards=False)
         assert seen == [line]
 
 
@@ -55,11 +56,25 @@ def test_a_line_without_words_is_copied_and_capitals_are_put_back():
 def test_paragraphs_are_split_at_sentences_alone():
     seen = []
     line = 'Dr. Smith saw Fig. 2 at www.a.org. It shows S. aureus! Is it 3.5 mm? "Yes."'
-    assert translate_line(line, lambda text: seen.append(text) or text, splits=True)[0] == line
+    assert translate_line(line, lambda text: seen.append(text) or text, splits=True, guards=False)[0] == line
     assert seen == ["Dr. Smith saw Fig. 2 at X1.", "It shows S. aureus!", "Is it 3.5 mm?", '"Yes."']
 
 
 @pytest.mark.parametrize("word", ["PREFIX.LANG", "String.Format", "Yahoo!News", "Ask?Me", "os.Path.Join", "dict.*.txt"])
 def test_a_stop_inside_a_word_ends_no_sentence(word):
     line, seen = f"It writes {word} for you. Then it stops.", []
-    assert translate_line(line, lambda text: seen.append(text) or text, splits=True)[0] == line and len(seen) == 2
+    assert translate_line(line, lambda text: seen.append(text) or text, splits=True, guards=False)[0] == line
+    assert len(seen) == 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "If your usual shell is bash, add the following two lines to the file in your own home folder (and replace "
+        "the values with more relevant ones!):",
+        "It shall be to him, and to his offspring after him, the covenant of a priesthood, because he made atonement "
+        "for all of the children of the land.’ ”",
+    ],
+)
+def test_closing_signs_start_no_sentence(line):
+    assert sentence_spans(line, "en") == [(0, len(line))]

@@ -29,9 +29,9 @@ def codes(result):
 
 
 def test_sound_translations_cost_one_search_for_all_documents():
-    decoder = ScriptedDecoder(str.upper)
+    decoder = ScriptedDecoder({"one": "un", "two": "deux", "three": "trois"}.get)
     results = decoder.review(["one", "", "two"], ["three"])
-    assert [result.translation for result in results] == ["ONE", "", "TWO", "THREE"]
+    assert [result.translation for result in results] == ["un", "", "deux", "trois"]
     assert decoder.asked == [["one", "two", "three"]] and not any(map(codes, results))
 
 
@@ -41,19 +41,20 @@ def test_a_later_hypothesis_without_the_fault_saves_a_retry():
     assert (result.translation, result.score, result.findings, len(decoder.calls)) == ("Ouvrez {0}", -3, [], 1)
 
 
-def test_only_faulty_sentences_are_tried_again_together_with_every_remedy_that_applies():
-    answers = {"Open P1": "Ouvrez P1", "Light the lanterne P1": "Allumez la lanterne P1"}
+def test_only_faulty_sentences_are_tried_again_together_and_each_retry_keeps_what_the_last_has_mended():
+    answers = {"Open P1": "Ouvrez P1", "Light the lamp P1": "Allumez la lampe P1"}
+    answers["Light the lanterne P1"] = "Allumez la lanterne P1"
     decoder = ScriptedDecoder(lambda source: answers.get(source, "Rien"))
     results = decoder.review(["Open {0}", "Nothing", "Light the lamp {0}"], glossary=GLOSSARY, guards=False)
-    assert decoder.asked[1:] == [list(answers)]
+    assert decoder.asked[1:3] == [list(answers)[:2], list(answers)[2:]]
     assert [result.translation for result in results] == ["Ouvrez {0}", "Rien", "Allumez la lanterne {0}"]
     assert not any(result.findings for result in results)
 
 
 def test_a_lost_span_weighs_more_than_a_missing_term_and_a_tie_goes_to_the_first():
-    outputs = iter([["la lanterne", "la lampe X1"], ["une lampe X1"]])
-    (result,) = ScriptedDecoder(lambda _: next(outputs)).review(["the lamp {0}"], glossary=GLOSSARY)
-    assert (result.translation, codes(result)) == ("la lanterne {0}", ["missing-term"]) and result.score == -2
+    outputs = iter([["la lanterne", "la lampe X1"]])
+    (result,) = ScriptedDecoder(lambda _: next(outputs, "une lampe X1")).review(["the lamp {0}"], glossary=GLOSSARY)
+    assert (result.translation, codes(result)) == ("la lampe {0}", ["missing-term"]) and result.score == -2
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -65,10 +66,14 @@ def test_whatever_the_model_writes_no_attempt_is_made_twice_and_no_doubt_is_repo
 
     decoder = ScriptedDecoder(babble, window=1)
     results = decoder.review([f"The {word} lamp is at {{0}} now" for word in words("s", 4)], glossary=GLOSSARY)
-    searches = [(example.source.tobytes(), bool(example.target_before)) for call in decoder.calls for example in call]
+    whole = [each for call in decoder.calls for each in call if len(each.source) > 7]  # Halves may come twice.
+    searches = [(each.index, each.source.tobytes(), bool(each.target_before), each.limits) for each in whole]
     assert len(searches) == len(set(searches)) >= 4
     for result in results:
-        assert result.translation.count("{0}") == 1 and "lanterne" in result.translation
+        assert result.translation.count("{0}") == 1
+        assert (
+            "lanterne" in result.translation or "missing-term" in codes(result) or result.translation == result.source
+        )
         assert all(finding.severity < Severity.DOUBT for finding in result.findings)
         assert result.warnings == [finding.message for finding in result.findings]
 
@@ -148,14 +153,15 @@ def test_halves_lose_nothing_of_what_a_model_would_cut_off(length):
 def test_halves_are_cut_at_punctuation_and_the_second_reads_the_first():
     first, second = " ".join(words("a", 12)) + ",", " ".join(words("b", 20))
     decoder = ScriptedDecoder(lambda source, _: source.upper(), window=1, longest_output=40)
-    decoder.review([f"{first} {second}"])
+    decoder.review([f"{first} {second}"], guards=False)
     assert decoder.asked == [[first], [second]]
     assert list(map(decoder.target.decode, decoder.calls[1][0].target_before)) == [first.upper()]
 
 
 def test_a_short_sentence_that_loops_is_not_halved():
     decoder = ScriptedDecoder(lambda _: "encore " * 99, longest_output=40)
-    assert codes(decoder.review(["Once more now"])[0]) == ["loop"] and len(decoder.calls) == 1
+    assert codes(decoder.review(["Once more now"])[0]) == ["loop", "invented-text"]
+    assert all(len(source.split()) == 3 for call in decoder.asked for source in call)
 
 
 def test_a_line_that_the_model_cannot_take_is_cut_at_sentences_and_not_after_a_title():
@@ -171,11 +177,11 @@ def test_a_new_check_and_its_remedy_are_one_function_each(monkeypatch):
         if "zut" in candidate.text:
             yield Finding("rude", "it swears", Severity.MINOR)
 
-    def politely(wording, sentence, handling):
-        return handling.encode(f"{sentence.text} please", sentence.tags.passage)
+    def politely(leader, code, handling):
+        yield leader.retried(code, handling.encode(f"{leader.sentence.text} please", leader.sentence.tags.passage))
 
     monkeypatch.setattr(checks, "TEXT_CHECKS", (*checks.TEXT_CHECKS, rude))
-    monkeypatch.setitem(remedies.REWORDINGS, politely, ("rude",))
+    monkeypatch.setitem(remedies.FOR_FAULTS, "rude", (politely,))
     mended, left = ScriptedDecoder(lambda source: "Partez" if source == "Go please" else "zut").review(["Go", "No"])
     assert (mended.translation, codes(mended), left.translation, codes(left)) == ("Partez", [], "zut", ["rude"])
 
