@@ -48,6 +48,8 @@ class BatchFormat:
     left_pad_source: bool = True
     left_pad_target: bool = False
     pad_to_multiple: int = 1
+    window_is_untrained: bool = False
+    """Whether the window was given on loading, to a model that was trained on single sentences."""
 
     @cached_property
     def layout(self) -> Window | Concatenation:

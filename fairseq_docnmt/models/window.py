@@ -12,8 +12,10 @@ def set_window(model: Model, sentences: int | None) -> None:
     """Settle a model's window as it is loaded. None keeps the one that it was trained with."""
     if sentences is None:
         return
-    context = replace(model.spec.context, window=sentences)
-    model.spec, model.batch_format = replace(model.spec, context=context), replace(model.batch_format, context=context)
+    was_trained = bool(model.spec.context.window) and not model.batch_format.window_is_untrained
+    context, is_untrained = replace(model.spec.context, window=sentences), bool(sentences) and not was_trained
+    model.spec = replace(model.spec, context=context)
+    model.batch_format = replace(model.batch_format, context=context, window_is_untrained=is_untrained)
     require_window_fits(model)
 
 

@@ -15,7 +15,7 @@ from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.search.batch import Batch, examples_in
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis
 from fairseq_docnmt.search.scorer import log_of_mean
-from fairseq_docnmt.search.window_mixing import mix_window
+from fairseq_docnmt.search.window_mixing import mixing_for
 
 
 @torch.no_grad()
@@ -38,24 +38,42 @@ def target_log_probs(models: Sequence[Model], examples: Sequence[Example]) -> li
 
 def _member_log_probs(model: Model, batch: Batch) -> torch.Tensor:
     targets = torch.cat([torch.as_tensor(example.target) for example in batch.examples]).to(device_of(model)).long()
-    log_probs = _log_probs(model, batch)
-    if batch.has_window(model):
-        log_probs = mix_window(log_probs, _log_probs(model, Batch([example.alone() for example in batch.examples])))
-    return log_probs.gather(1, targets[:, None])[:, 0]
+    return _log_probs(model, batch).gather(1, targets[:, None])[:, 0]
 
 
 def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
     """Return the distribution at each token of the targets: (tokens, vocabulary)."""
-    batch_format, device = format_of(model), device_of(model)
-    inputs, targets, is_context, sentences = batch_format.decoder_tokens(batch.examples)
-    inputs, is_scored = inputs.to(device), (targets.ne(PAD) & ~is_context).to(device)
-    if sentences is not None or (can_pack(model) and not batch_format.left_pad_target):
-        layers, sentences = PackedLayers(FrozenProjections()), None if sentences is None else sentences.to(device)
-        rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
-        logits = layers.project(rows[packing.pack(is_scored)], model.decoder.output_projection)
-        return logits.log_softmax(1, torch.float32)
-    output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
-    return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
+    batch_format = format_of(model)
+    if not (batch_format.context.window or (can_pack(model) and not batch_format.left_pad_target)):
+        inputs, is_scored, _ = _decoder_input(model, batch)
+        output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
+        return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
+    layers = PackedLayers(FrozenProjections())
+
+    def project(rows: torch.Tensor) -> torch.Tensor:
+        return layers.project(rows, model.decoder.output_projection)
+
+    features = _features(model, batch, layers)
+    if not batch.has_window(model):
+        return project(features).log_softmax(1, torch.float32)
+    alone = _features(model, Batch([example.alone() for example in batch.examples]), layers)
+    pairs = torch.stack([features, alone], dim=1)[:, :, None]  # (tokens, in the window and alone, 1, width)
+    return mixing_for(model)(pairs, project).log_softmax(1)
+
+
+def _features(model: Model, batch: Batch, layers: PackedLayers) -> torch.Tensor:
+    """Return the input of the output layer at each token of the targets: (tokens, width)."""
+    inputs, is_scored, sentences = _decoder_input(model, batch)
+    rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
+    return rows[packing.pack(is_scored)]
+
+
+def _decoder_input(model: Model, batch: Batch) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    """Return the decoder's tokens, the places that are scored and, in a window, each place's sentence."""
+    device = device_of(model)
+    inputs, targets, is_context, sentences = format_of(model).decoder_tokens(batch.examples)
+    is_scored = targets.ne(PAD) & ~is_context
+    return inputs.to(device), is_scored.to(device), None if sentences is None else sentences.to(device)
 
 
 class ReferenceScorer:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.search.steppers import Stepper
-from fairseq_docnmt.search.window_mixing import mix_window
+from fairseq_docnmt.search.window_mixing import Mixing
 
 _BLOCK = 64
 
@@ -36,24 +36,21 @@ class Member:
     stepper: Stepper
     project: Callable[[Tensor], Tensor]
     sentences: int
-    has_window: bool = False
-    """Whether each sentence is followed by itself without context, so that both read the weights once."""
+    mix: Mixing | None = None
+    """With a window, each sentence is followed by itself without context, so that both read the weights once."""
     models: int = 1
     """A stack of several models takes the whole batch once for each."""
 
     def logits(self, tokens: Tensor, beam: int) -> Tensor:
         """Return (models * sentences * beam, vocabulary), given the tokens so far as (sentences * beam, time)."""
-        if self.has_window:
-            tokens = tokens.unflatten(0, (-1, beam)).repeat_interleave(2, dim=0).flatten(0, 1)
         if self.models > 1:
             tokens = tokens.repeat(self.models, 1)
-        logits = self.project(self.stepper.features(tokens))
-        if len(logits) < len(tokens):
-            logits = logits.repeat_interleave(beam, dim=0)
-        if not self.has_window:
-            return logits
-        pairs = logits.unflatten(0, (-1, 2, beam))  # (sentences, in the window and alone, beam, vocabulary)
-        return mix_window(pairs[:, 0], pairs[:, 1]).flatten(0, 1)
+        if self.mix is None:
+            logits = self.project(self.stepper.features(tokens))
+        else:
+            features = self.stepper.features(tokens.unflatten(0, (-1, beam)).repeat_interleave(2, dim=0).flatten(0, 1))
+            logits = self.mix(features.unflatten(0, (len(tokens) // beam, 2, -1)), self.project)
+        return logits.repeat_interleave(beam, dim=0) if len(logits) < len(tokens) else logits
 
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
         if self.models > 1:
@@ -62,7 +59,7 @@ class Member:
                 kept = (starts[:, None] + kept).flatten()
             self.sentences = len(parents)
             parents = parents.repeat(self.models, 1)
-        if self.has_window:
+        if self.mix is not None:
             if kept is not None:
                 kept = torch.stack([2 * kept, 2 * kept + 1], dim=1).flatten()
             parents = parents.repeat_interleave(2, dim=0)

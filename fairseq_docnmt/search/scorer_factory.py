@@ -19,6 +19,7 @@ from fairseq_docnmt.search.scorer import Member, Scorer
 from fairseq_docnmt.search.static_steppers import with_static_shapes
 from fairseq_docnmt.search.steppers import StockStepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
+from fairseq_docnmt.search.window_mixing import Mixing, mixing_for
 
 
 class ScorerFactory:
@@ -31,6 +32,7 @@ class ScorerFactory:
             require_precision(getattr(model, "spec", None), next(model.parameters()).dtype)
         self.projections = self._new_projections()
         self._kinds: dict[Model, type] = {}
+        self._mixings: dict[Model, Mixing] = {}
 
     @property
     def has_own_steppers(self) -> bool:
@@ -79,12 +81,18 @@ class ScorerFactory:
     def _member(self, model: Model, kind: type, batch: Batch, steps: int | None = None, models: int = 1) -> Member:
         if kind is StockStepper:
             return Member(StockStepper(model, batch, self.beam), nn.Identity(), len(batch))
-        has_window, examples = batch.has_window(model), list(batch.examples)
-        if has_window:
+        mix, examples = None, list(batch.examples)
+        if batch.has_window(model):
+            mix = self._mixing(model)
             examples = [each for example in examples for each in (example, example.alone())]
         project = self.projections if model._is_generation_fast else self._new_projections()
         stepper = kind(model, Batch(examples * models), self.beam, project, steps)
-        return Member(stepper, lambda features: project(features, stepper.output_layer), len(batch), has_window, models)
+        return Member(stepper, lambda features: project(features, stepper.output_layer), len(batch), mix, models)
+
+    def _mixing(self, model: Model) -> Mixing:
+        if model not in self._mixings or not model._is_generation_fast:
+            self._mixings[model] = mixing_for(model)
+        return self._mixings[model]
 
     def _new_projections(self) -> FrozenProjections:
         exceptions = {layer: make for model in self.models for layer, make in int8_exceptions(model).items()}

@@ -1,17 +1,60 @@
-"""A window's distribution, mixed with that of the sentence alone.
+"""A window's distribution, mixed with that of the sentence alone, which always decides where the output ends.
 
-A model that has never seen two sentences together tends to stop after the earlier one, or to write it again. So the
-sentence alone decides where the output ends, and context may move any other token's probability only so far.
+A model that has never seen two sentences together leans towards a full stop after the earlier one, and most of its
+other changes of mind are noise. So its window only chooses between similar words. A trained window may move any token.
 """
 
+import math
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS
+from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.adapters import whole_weight
+from fairseq_docnmt.modules.products import Projection
+from fairseq_docnmt.search.members import format_of
+
+Mixing = Callable[[Tensor, Projection], Tensor]
+"""Takes features, (sentences, in the window and alone, beam, width), and the output layer.
+
+Returns logits, (sentences * beam, vocabulary).
+"""
 
 MOST_GAIN = 2.0
-"""The most that a window moves a token's log-probability, in nats and either way."""
+"""The most that a trained window moves a token's log-probability, in nats and either way."""
+CANDIDATES = 8
+"""An untrained window chooses among so many tokens, the likeliest for the sentence alone."""
+UNLIKE, ALIKE = 2.0, 5.0
+"""Cosines of two words, in standard deviations of a random pair's. Between them, the window's say rises from 0 to 1."""
+NOISE = 0.9
+"""A change in the log-odds of two words of up to so many nats is ignored."""
+EMPHASIS = 3.0
+"""The factor on the rest of that change: an untrained window points the right way, but not far enough."""
+MOST_SHIFT = 4.0
+"""The most that the log-odds of two words then move, in nats."""
+_SAMPLED_ROWS = 4096
+_RIDGE = 0.01
 _NEVER = -1e4
+
+
+def mixing_for(model: Model) -> Mixing:
+    """Return the way in which this model's window is mixed. It holds for as long as the weights stay as they are."""
+    if not format_of(model).window_is_untrained:
+        return mix_trained_window
+    dictionary = model.decoder.dictionary
+    is_word = _has_letters(tuple(dictionary.symbols)).clone()
+    is_word[: dictionary.nspecial] = False
+    return WordChoice(whole_weight(model.decoder.output_projection).detach(), is_word)
+
+
+def mix_trained_window(features: Tensor, project: Projection) -> Tensor:
+    logits = project(features.flatten(0, 2)).unflatten(0, features.shape[:3])
+    return mix_window(logits[:, 0], logits[:, 1]).flatten(0, 1)
 
 
 def mix_window(in_window: Tensor, alone: Tensor) -> Tensor:
@@ -26,3 +69,75 @@ def mix_window(in_window: Tensor, alone: Tensor) -> Tensor:
     log_probs = gain.add_(alone).log_softmax(-1).add_((going_on - total)[..., None])
     log_probs[..., EOS] = ending - total
     return log_probs
+
+
+class WordChoice:
+    """The `Mixing` of an untrained window, which moves probability only between similar words that fit the sentence.
+
+    Punctuation, numbers, the end and every unlikely token keep the probability that the sentence alone gives them.
+    Words are similar if their rows of the output layer are, as those of "il" and "elle". No shape depends on the data.
+    """
+
+    def __init__(self, weight: Tensor, is_word: Tensor) -> None:
+        """`weight` is the output layer's, (vocabulary, width), or (models, vocabulary, width) for a stack."""
+        self.weight = weight if weight.dim() == 3 else weight[None]
+        self.is_word = F.pad(is_word, (0, self.weight.size(1) - len(is_word))).to(weight.device)
+        self.centre, self.whitening = _whitening(self.weight)
+
+    def __call__(self, features: Tensor, project: Projection) -> Tensor:
+        in_window, alone = features[:, 0].flatten(0, 1), features[:, 1].flatten(0, 1)
+        logits = project(alone).float()
+        best, tokens = logits.topk(min(CANDIDATES, logits.size(1)), sorted=False)  # (rows, candidates)
+        vectors, is_word = self._vectors(tokens), self.is_word[tokens]
+        # The window's logits are needed for the candidates only, which saves it the whole output layer.
+        gains = (vectors * (in_window.float() - alone.float())[:, None]).sum(2)
+        likeness = self._likeness(vectors) * (is_word[:, :, None] & is_word[:, None])
+        return logits.scatter_add_(1, tokens, _shifts(best, gains, likeness, is_word))
+
+    def _vectors(self, tokens: Tensor) -> Tensor:
+        """Return the tokens' centred rows of their own model's output layer: (rows, candidates, width)."""
+        models = torch.arange(len(self.weight), device=tokens.device)[:, None]
+        vectors = self.weight[models, tokens.reshape(len(models), -1)].float() - self.centre
+        return vectors.view(*tokens.shape, -1)
+
+    def _likeness(self, vectors: Tensor) -> Tensor:
+        """Return a number from 0 to 1 for each pair: (rows, candidates, candidates)."""
+        whitened = vectors.view(len(self.weight), -1, vectors.size(2)) @ self.whitening
+        directions = F.normalize(whitened.view_as(vectors), dim=2)
+        # Once they are whitened, the cosine of two random rows has a standard deviation of 1 / sqrt(width).
+        deviations = directions @ directions.mT * math.sqrt(vectors.size(2))
+        return ((deviations - UNLIKE) / (ALIKE - UNLIKE)).clamp(0, 1)
+
+
+def _shifts(logits: Tensor, gains: Tensor, likeness: Tensor, is_word: Tensor) -> Tensor:
+    """Return what to add to the candidates' logits, (rows, candidates), so that each word competes with its rivals."""
+    leads = (gains[:, None] - gains[:, :, None]) * likeness  # (rows, word, rival): how much more the rival gains
+    leads = (EMPHASIS * F.softshrink(leads, NOISE)).clamp(-MOST_SHIFT, MOST_SHIFT)
+    logits = logits.log_softmax(1)
+    rivals = torch.where(likeness > 0, logits[:, None], _NEVER)
+    shifts = rivals.logsumexp(2) - (rivals + leads).logsumexp(2)
+    # Likeness is not transitive, so the shares need not add up. The words as a whole must keep what they had.
+    words = logits.masked_fill(~is_word, _NEVER)
+    excess = (words + shifts).logsumexp(1, keepdim=True) - words.logsumexp(1, keepdim=True)
+    return (shifts - excess).masked_fill(~is_word, 0)
+
+
+def _whitening(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each model's mean row, (models, 1, width), and the map that makes its centred rows uncorrelated.
+
+    Without it, a few directions, such as that of frequency, would make all common words look alike.
+    """
+    sample = weight[:, :: max(1, weight.size(1) // _SAMPLED_ROWS)].float()
+    centre = sample.mean(1, keepdim=True)
+    scatter = (sample - centre).mT @ (sample - centre)
+    variances = scatter.diagonal(dim1=1, dim2=2)
+    variances += _RIDGE * variances.mean(1, keepdim=True) + torch.finfo(scatter.dtype).tiny
+    factor = torch.linalg.cholesky_ex(scatter).L
+    identity = torch.eye(weight.size(2), device=weight.device)
+    return centre, torch.linalg.solve_triangular(factor, identity, upper=False).mT.contiguous()
+
+
+@lru_cache(maxsize=4)
+def _has_letters(symbols: Sequence[str]) -> Tensor:
+    """Mark the symbols that hold a letter, or a combining mark, which is a whole ending in some scripts."""
+    return torch.tensor([any(unicodedata.category(sign)[0] in "LM" for sign in symbol) for symbol in symbols])
