@@ -1,11 +1,14 @@
 """--context-window through the commands."""
 
 import gc
+import json
 import os
 import random
+import runpy
 import select
 import sys
 import weakref
+from types import SimpleNamespace
 
 import pytest
 
@@ -214,6 +217,29 @@ def test_the_real_suites_are_read_whole_and_the_recipes_scripts_run(tmp_path):
         f"python3 {scripts}/count_pronouns.py {tmp_path}/last.en {tmp_path}/last.fr {tmp_path}/last.fr {wrong}"
     ).out
     assert "20/20 (elle 5/5, elles 5/5, il 5/5, ils 5/5)" in counts and "5/20 (elle 0/5" in counts
+
+
+def test_the_script_counts_pronouns_in_the_models_own_translations(tmp_path, monkeypatch, capsys):
+    """The window is given the earlier source alone, and a pronoun in its translation of that does not count."""
+    said = {
+        "Lamp. It shines.": "Il a une lampe.|Elle brille.",
+        "Bikes. They roll.": "Ils.|Ça roule.",
+        "It shines.": "Il brille.",
+    }
+    said["They roll."] = "Ils et elles roulent."
+
+    def translate(documents):
+        return [said[" ".join(document)].split("|") for document in documents]
+
+    monkeypatch.setattr(Translator, "load", lambda *_, **__: SimpleNamespace(translate=translate))
+    rows = [("Lamp.", "It shines.", "Elle luit.", "Il luit."), ("Bikes.", "They roll.", "Ils vont.", "Elles vont.")]
+    fields = ("source_context", "source", "correct", "contrastive")
+    suite = [json.dumps({**dict(zip(fields, row, strict=True)), "category": "context"}) for row in rows]
+    monkeypatch.setattr(sys, "argv", ["", "model.pt", str(write_lines(tmp_path / "test.jsonl", suite))])
+    runpy.run_path(str(ROOT / "examples/context_window/translate_suite.py"))
+    alone, within, _ = capsys.readouterr().out.splitlines()
+    assert "0/2 right" in alone and "wrong 1, both 1, neither 0" in alone
+    assert "1/2 right (il 0/0, elle 1/1, ils 0/1" in within and "neither 1" in within
 
 
 def test_an_ensemble_takes_a_window_and_cuda_graphs_together(small_corpus, sentence_model):
