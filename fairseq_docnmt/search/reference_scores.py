@@ -11,7 +11,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
-from fairseq_docnmt.modules.projections import FrozenProjections
+from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.batch import Batch, examples_in
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis
 from fairseq_docnmt.search.scorer import log_of_mean
@@ -48,7 +48,7 @@ def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
         inputs, is_scored, _ = _decoder_input(model, batch)
         output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
         return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
-    layers = PackedLayers(FrozenProjections())
+    layers = PackedLayers(Projections())  # Laying the weights out anew would take longer than a short batch does.
 
     def project(rows: torch.Tensor) -> torch.Tensor:
         return layers.project(rows, model.decoder.output_projection)
