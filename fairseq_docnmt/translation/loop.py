@@ -12,6 +12,7 @@ from fairseq_docnmt.translation.halves import first_half, joined, needs_halves, 
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.history import History
 from fairseq_docnmt.translation.remedies import next_attempt
+from fairseq_docnmt.translation.term_fit import has_its_term
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Loop:
         yield from zip(halved, map(joined, halved, firsts, seconds), strict=True)
 
     def _check(self, found: Iterable[Candidate]) -> Iterator[Candidate]:
-        """Making text is slow, so an attempt's hypotheses are read only until enough are free of faults."""
+        """Checking is slow, so an attempt's hypotheses are read only until enough have said what it can give."""
         enough, shared = 0, list[Finding]()
         for candidate in found:
             candidate = checked(candidate, self.decoder, self.handling)
@@ -62,6 +63,7 @@ class Loop:
                 shared = shared_by_the_beam(candidate)
             inherited = [finding for finding in shared if not candidate.has(finding.code)]
             yield replace(candidate, findings=(*candidate.findings, *inherited))
-            enough += bool(shared) or not (any(faults(candidate)) or candidate.count(Severity.UNFIT))
+            is_sound = not (any(faults(candidate)) or candidate.count(Severity.UNFIT))
+            enough += is_sound or bool(shared) or has_its_term(candidate)
             if self.handling and enough == (self.handling.nbest or 1):
                 return

@@ -26,6 +26,7 @@ _TIMES_ALONE, _BEYOND_ALONE = 1.4, 5.0
 """In its sentence, a term may cost so many times what it costs alone, and so much more."""
 _UNRELATED = -2.0
 """The evidence of alignment below which a word has nothing to do with a term."""
+_ABSENT = Finding("absent-term", "the attempt has not brought its term in", Severity.UNFIT)
 _UNFIT = Finding("forced-term", "the term does not fit", Severity.UNFIT)
 
 
@@ -42,10 +43,17 @@ def judged(candidate: Candidate, handling: Handling) -> Candidate:
         return candidate
     term, target = aim
     place = handling.glossary.places(candidate.sentence.terms, candidate.text).get(term)
-    strain = None if place is None else _strain(candidate, base, term, target, place, handling)
+    if place is None:
+        return replace(candidate, findings=(*candidate.findings, _ABSENT))
+    strain = _strain(candidate, base, term, target, place, handling)
     if strain is None:
         return replace(candidate, findings=(*candidate.findings, _UNFIT))
     return replace(candidate, strain=base.strain + strain)
+
+
+def has_its_term(candidate: Candidate) -> bool:
+    """Whether it is from a term's attempt and holds that term, fitting or not."""
+    return candidate.attempt.term is not None and not candidate.has(_ABSENT.code)
 
 
 def _strain(
