@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fairseq_docnmt.evaluation.copies import untranslated
-from fairseq_docnmt.evaluation.numbers import invented_numbers, lost_numbers
+from fairseq_docnmt.evaluation.numbers import invented_numbers, lost_numbers, numbers_missing
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.text.lexicon import lexicon_of
 from fairseq_docnmt.text.words import UNSPACED, WORD, sentence_spans
@@ -49,11 +49,12 @@ def too_short(source: str, translation: str, languages: tuple[str, str]) -> Iter
 
 
 def invented_text(source: str, translation: str, languages: tuple[str, str]) -> Iterator[Finding]:
-    """Far more text than the source can account for, or text that is mostly not words."""
+    """Far more text than the source can account for, much more with a new number, or mostly not words."""
     had, has = _count_words(source), _count_words(translation)
     is_too_long = _size(translation) > 2 * _size(source) + _SLACK_CHARACTERS and has >= 2 * had + _SLACK_WORDS
     has_no_words = bool(translation and _LONG_WORD.search(source)) and not WORD.search(translation)
-    if is_too_long or has_no_words or (has > had + 1 and _is_gibberish(source, translation, languages[1])):
+    is_padded = _size(translation) > 2 * _size(source) and bool(numbers_missing(translation, source, languages[0]))
+    if is_too_long or has_no_words or is_padded or (has > had + 1 and _is_gibberish(source, translation, languages[1])):
         yield Finding("invented-text", "the model makes up text", Severity.FATAL)
 
 

@@ -20,13 +20,18 @@ _SAME_WORD, _SAME_MARK, _SAME_PLACE, _DOUBT = 3.0, 100.0, 0.5, 0.5
 _MOST_SCORED_SPANS = 64
 
 
+def mark_names(source: str) -> dict[int, str]:
+    """Return a table for `str.translate`, which gives a sentence's marks names that a scorer can read."""
+    return {ord(mark): f"X{number}" for number, mark in enumerate(MARK.findall(source), 1)}
+
+
 def evidence(source: str, spans: Sequence[Span], target: str, scorer: WordScorer | None) -> list[list[float]]:
     """Return, for each span and each word of `target`, a number that is positive if the word belongs to the span."""
     words = word_spans(target)
     parts = [(source[start:end], f"{source[:start]} {source[end:]}") for start, end in spans]
     log_probs = None
     if scorer and words and 0 < len(spans) <= _MOST_SCORED_SPANS:
-        names = {ord(mark): f"X{number}" for number, mark in enumerate(MARK.findall(source), 1)}
+        names = mark_names(source)
         sources = [text.translate(names) for pair in parts for text in pair]
         log_probs = scorer(sources, [target[:end].translate(names) for _, end in words])
     found = []

@@ -87,7 +87,8 @@ class Glossary:
             for term in dict.fromkeys(term for key in keys for term in self._by_first_word.get(key, ())):
                 own = words[place : place + len(term.source.words)]
                 is_term = term.source.matches(own, any_case) and self._is_given_form(own, term)
-                if is_term and not _is_in_another_use(words[place - 1].lower() if place else "", own, term):
+                before, after = words[place - 1 : place], words[place + len(own) : place + len(own) + 1]
+                if is_term and not _is_in_another_use("".join(before).lower(), own, "".join(after), term):
                     found.append((-len(own), place, _distance(own, term.source), term))
         taken: set[int] = set()
         occurrences = []
@@ -130,13 +131,14 @@ class Glossary:
         return 100 * (1 - counts["missing"] / counts["due"]) if counts["due"] else None
 
 
-def _is_in_another_use(before: str, words: Sequence[str], term: Term) -> bool:
+def _is_in_another_use(before: str, words: Sequence[str], after: str, term: Term) -> bool:
     """English spells nouns and verbs alike. Where the words leave no doubt, a term of the other kind is not due."""
     if term.source.lexicon.language != "en":
         return False
     pairs = zip(map(str.lower, words), map(str.lower, term.source.words), strict=True)
     has_verb_ending = any(word != own and word.endswith(_ENGLISH_VERB_ENDINGS) for word, own in pairs)
-    if has_verb_ending or before in _BEFORE_ENGLISH_VERBS:
+    has_an_object = before in ("to", "who") and after in _BEFORE_ENGLISH_NOUNS and words == term.source.words
+    if has_verb_ending or has_an_object or before in _BEFORE_ENGLISH_VERBS:
         return all(target.is_no_verb for target in term.targets)
     return before in _BEFORE_ENGLISH_NOUNS and all(target.is_only_verb for target in term.targets)
 

@@ -1,6 +1,6 @@
 """What a dictionary knows of a language's words: which exist, which are names, and the forms of each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from os.path import commonprefix
@@ -24,6 +24,7 @@ _INFINITIVES = {
 _ENDING = 2
 """Gender and number change at most so many letters."""
 _AGREEMENTS = ("e", "es", "s")
+_USUAL_SHARE = 0.3
 
 
 class Lexicon:
@@ -31,6 +32,7 @@ class Lexicon:
 
     def __init__(self, language: str) -> None:
         self.language, self.capitalises_nouns = language, language in ("de", "lb")
+        self._usual_endings: dict[str, list[str]] = {}
 
     @cached_property
     def _lemmas(self) -> Mapping[str, str]:
@@ -91,7 +93,7 @@ class Lexicon:
         if lemma != own:  # The term was given in a form of its own, such as a participle, so it keeps that sense.
             forms = {form for form in forms if max(len(form), len(own)) - len(commonprefix([form, own])) <= _ENDING}
         elif self.conjugates(own):
-            return frozenset(forms | self._shorter(own, forms) | self._longer(forms - {own}))
+            return frozenset(forms | self._shorter(own, forms) | self._longer(forms - {own}) | self._regular(own))
         return frozenset({*forms, *self._shorter(own, forms), *filter(self.knows, plurals_of(own, self.language))})
 
     def stem(self, word: str) -> str:
@@ -107,6 +109,16 @@ class Lexicon:
         """Nor is `portée`. Such a form has the stem of one that is, and an ending of gender or number."""
         longer = {(form, form + ending) for form in forms for ending in _AGREEMENTS}
         return {word for form, word in longer if word in self._lemmas and self.stem(word) == self.stem(form)}
+
+    def _regular(self, verb: str) -> set[str]:
+        """Nor is `améliorant`. Such a form has an ending that is usual among the verbs that end alike."""
+        kind = verb[-_ENDING - 1 :]
+        if kind not in self._usual_endings:
+            alike = [lemma for lemma in self._paradigms if lemma.endswith(kind) and self.conjugates(lemma)]
+            roots_and_forms = ((lemma[:-_ENDING], form) for lemma in alike for form in self._paradigms[lemma])
+            counts = Counter(form[len(root) :] for root, form in roots_and_forms if form.startswith(root))
+            self._usual_endings[kind] = [end for end, count in counts.items() if count >= _USUAL_SHARE * len(alike)]
+        return {form for ending in self._usual_endings[kind] if (form := verb[:-_ENDING] + ending) in self._lemmas}
 
     @cached_property
     def _paradigms(self) -> Mapping[str, list[str]]:

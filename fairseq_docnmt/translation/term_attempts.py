@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from os.path import commonprefix
 
 from fairseq_docnmt.data.examples import Limits
@@ -11,9 +12,12 @@ from fairseq_docnmt.markup.phrases import Phrase
 from fairseq_docnmt.text.passage import MARK
 from fairseq_docnmt.text.words import word_spans
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Wording
+from fairseq_docnmt.translation.choice import faults, ranked
 from fairseq_docnmt.translation.handling import Handling
+from fairseq_docnmt.translation.term_fit import BAD_JOINT
+from fairseq_docnmt.translation.term_joints import better_joint
 
-_MOST_TARGETS = 3
+_MOST_TARGETS, _MOST_BASES = 3, 2
 _SAME_START = 4
 
 
@@ -24,11 +28,17 @@ def with_terms(leader: Candidate, candidates: Sequence[Candidate], handling: Han
         return
     if attempt.mends and attempt.term:  # A term that passes may still fit better in another way.
         yield from _Aim(attempt.mends, *attempt.term, glossary, handling).first_ways()
-    for term in sorted(glossary.missing(leader.sentence.terms, leader.text), key=lambda each: each.span):
-        for target in term.term.targets[:_MOST_TARGETS]:
-            aim = _Aim(leader, term, target, glossary, handling)
-            yield from aim.first_ways()
-            yield from aim.further_ways(candidates)
+    # One term may come in at the cost of another, which a further attempt from there can bring back.
+    bases: dict[tuple[Occurrence, ...], Candidate] = {}
+    for candidate in ranked(candidates):
+        if faults(candidate) == faults(leader):
+            bases.setdefault(tuple(glossary.missing(leader.sentence.terms, candidate.text)), candidate)
+    for missing, base in islice(bases.items(), _MOST_BASES):
+        for term in missing:
+            for target in term.term.targets[:_MOST_TARGETS]:
+                aim = _Aim(base, term, target, glossary, handling)
+                yield from aim.first_ways()
+                yield from aim.further_ways(candidates)
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,12 @@ class _Aim:
             yield self._going_on_from(self.base, start)
 
     def further_ways(self, candidates: Sequence[Candidate]) -> Iterator[Attempt]:
+        for draft in candidates:
+            is_ours = draft.attempt.mends is self.base and draft.attempt.term == (self.term, self.target)
+            if is_ours and draft.has(BAD_JOINT.code) and not draft.halves:
+                place = self.glossary.places(draft.sentence.terms, draft.text)[self.term]
+                if joint := better_joint(draft, self.term, self.target, place, self.handling):
+                    yield self._going_on_from(draft, *joint)
         # A draft that has copied the term without inflecting it still shows which article or particle goes before it.
         written, begins = self._written_into_the_source(), self.target.words[0].lower()[:_SAME_START]
         for draft in candidates:
@@ -83,9 +99,9 @@ class _Aim:
         strongest = max(range(first, last), key=weights.__getitem__)
         return [words[number][0] for number in (strongest, first, last - 1, first - 1) if number in free]
 
-    def _going_on_from(self, draft: Candidate, place: int) -> Attempt:
+    def _going_on_from(self, draft: Candidate, place: int, joint: str = "") -> Attempt:
         """Give the search a draft's start, and let it choose among the real forms of the term. The rest is its own."""
-        before, stand_ins = draft.text[:place], self.base.attempt.wording.stand_ins
+        before, stand_ins = draft.text[:place] + joint, self.base.attempt.wording.stand_ins
         for name, run in stand_ins.runs.items() if stand_ins else ():
             before = before.replace(run, name)
         spellings = list(self.target.spellings())

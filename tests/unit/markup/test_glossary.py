@@ -22,7 +22,7 @@ def test_terms_match_whole_words_and_the_longest_wins():
 
 
 VERBS = {"delete": "supprimer", "log in": "se connecter", "update": "mettre à jour", "to carry": "porter"}
-VERBS |= {"plan": "forfait", "power": "pouvoir", "widget": "zorglub", "settings": "paramètres"}
+VERBS |= {"plan": "forfait", "power": "pouvoir", "widget": "zorglub", "settings": "paramètres", "improve": "améliorer"}
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,9 @@ VERBS |= {"plan": "forfait", "power": "pouvoir", "widget": "zorglub", "settings"
         ("It is updated.", "Elle est mise à jour.", 100),
         ("He carried it.", "Il le porte.", 100),
         ("He carried it.", "Il est au port.", 0),
+        ("By improving it.", "En l'améliorant.", 100),
+        ("By improving it.", "Par son amélioration.", 0),
+        ("Time to plan the trip.", "Il faut prévoir le voyage.", None),
         ("Two widgets.", "Deux zorglubs.", 100),
         ("The power is hers.", "Elle a le pouvoir.", 100),
         ("We plan to go.", "Nous partirons.", None),
