@@ -30,7 +30,7 @@ _MOST_FOR_THE_TERM, _TIMES_ALONE = 5.0, 1.3
 _USUAL_COPY = 4.0
 """What a model that copies well may pay for a term that is its whole source."""
 _A_CHANGED_WORD = 0.3
-_MOST_WORDS_LOST, _MOST_SHARE_LOST = 4, 0.2
+_MOST_WORDS_LOST, _MOST_SHARE_LOST = 2, 0.2
 _UNRELATED = -2.0
 """The evidence of alignment below which a word has nothing to do with a term."""
 _SPOILED = Finding("spoiled", "the attempt lacks its term, or has harmed the other words", Severity.UNFIT)
@@ -101,14 +101,17 @@ def _strain(
     found = _word_costs([source, given_the_term], candidate.text, source, handling)
     if own is None or found is None:
         return None if handling.word_scorer else 0.0
-    inside = [number for number, (start, _) in enumerate(word_spans(candidate.text)) if place[0] <= start < place[1]]
+    spans = word_spans(candidate.text)
+    inside = [number for number, (start, end) in enumerate(spans) if place[0] < end and start < place[1]]
     plain, given = (_Costs(sum(costs[number] for number in inside), sum(costs) - sum(own[0])) for costs in found)
     strain = max(0.0, plain.sentence + given.sentence)
     if plain.term <= _NATURAL_TERM and plain.sentence <= _NATURAL_SENTENCE:
         return strain
-    # Some models cannot copy at all, and a sentence in pieces is too long to be judged whole.
+    # Some models cannot copy at all. They get an allowance, but the words beside the term and its article get none.
     handicap = _TIMES_ALONE * max(0.0, _cost_alone(target.text, target.text, False, handling) - _USUAL_COPY)
-    if given.sentence - handicap > _MOST_FOR_THE_SENTENCE and not candidate.halves:
+    article = found[0][inside[0] - 1] if inside and inside[0] else 0.0
+    awkwardness = max(given.sentence - handicap, plain.sentence - plain.term - article) if handicap else given.sentence
+    if awkwardness > _MOST_FOR_THE_SENTENCE and not candidate.halves:  # One in pieces is too long to be judged whole.
         return None
     alone = _cost_alone(term.term.source.text, target.text, words[0].isupper(), handling)
     if max(0.0, given.term - handicap) + max(0.0, plain.term - _TIMES_ALONE * alone) > _MOST_FOR_THE_TERM:

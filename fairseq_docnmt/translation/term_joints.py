@@ -22,7 +22,11 @@ _GENDERS = {
     "pt": {"um": "uma", "do": "da", "no": "na", "este": "esta", "seu": "sua"},
 }
 """Only the first pair is safe before a vowel. The model is asked about the first three."""
-_VOWELS = "aâeéèêiîoôuyhœ"
+_BEFORE_A_VOWEL = {
+    "fr": {"le": "l'", "la": "l'", "de": "d'", "du": "de l'", "au": "à l'", "ce": "cet ", "sa": "son ", "ma": "mon "}
+    | {"nouveau": "nouvel ", "beau": "bel ", "vieux": "vieil "}
+}
+_VOWELS = "aâeéèêiîoôuœ"
 _SHORTEST_NOUN = 5
 _MOST_FOR_A_LINK, _SURE_GENDER = 2.0, 2.0
 """In nats. A link that costs so little is missing, and a gender that leads by so much is the noun's."""
@@ -40,10 +44,13 @@ def better_joint(draft: Candidate, term: Occurrence, target: Phrase, place: Span
     earlier = word_spans(before)
     if not (handling.word_scorer and target.verb is None and earlier and before[earlier[-1][1] :] == " "):
         return None
-    is_stacked = len(before) - earlier[-1][0] > _SHORTEST_NOUN
-    return _other_gender(before, term, target, handling) or (
-        _link(draft, place, target, handling) if is_stacked else None
-    )
+    start, word = earlier[-1][0], before[earlier[-1][0] : -1]
+    softer = _BEFORE_A_VOWEL.get(target.lexicon.language, {}).get(word.lower())
+    is_singular = draft.text[slice(*place)].lower() == target.text.lower()
+    if softer and target.text[0].lower() in _VOWELS and (is_singular or word.lower() == "de"):
+        return Joint(start, softer.capitalize() if word[0].isupper() else softer)
+    joint = _other_gender(before, term, target, handling)
+    return _link(draft, place, target, handling) if joint is None and len(word) >= _SHORTEST_NOUN else joint
 
 
 def _link(draft: Candidate, place: Span, target: Phrase, handling: Handling) -> Joint | None:
@@ -61,7 +68,7 @@ def _link(draft: Candidate, place: Span, target: Phrase, handling: Handling) -> 
 def _other_gender(before: str, term: Occurrence, target: Phrase, handling: Handling) -> Joint | None:
     """A model knows a noun's gender best with no sentence in its way."""
     pairs = list(_GENDERS.get(target.lexicon.language, {}).items())
-    pairs = pairs[:1] if target.text[0].lower() in _VOWELS else pairs
+    pairs = pairs[:1] if target.text[0].lower() in f"{_VOWELS}hy" else pairs
     written = [(word, pair) for pair in pairs for word in pair if f" {before.lower()}".endswith(f" {word} ")]
     if not written:
         return None

@@ -151,7 +151,9 @@ def test_an_ensembles_probabilities_are_the_mean_of_its_members(fconv_run, bpe_d
     torch.testing.assert_close(
         best["positional_scores"].exp(), (members[0].exp() + members[1].exp()) / 2, atol=1e-5, rtol=1e-3
     )
-    translated = run(f"docnmt translate {' '.join(paths)} -i {small_corpus}/test.en --max-len 12").out.split("\n")[:-1]
+    translated = run(f"docnmt translate {' '.join(paths)} -i {small_corpus}/test.en --max-len 12 --bare").out.split(
+        "\n"
+    )[:-1]
     assert translated == generate(bpe_data, ":".join(paths), "--max-len-b 12 --no-repeat-ngram-size 99")
 
 

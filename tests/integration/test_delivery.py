@@ -1,6 +1,7 @@
 """Documents, protected spans and glossaries through a real model and the commands."""
 
 import json
+import re
 import zipfile
 
 import pytest
@@ -48,18 +49,24 @@ def test_paragraphs_give_what_their_sentences_give(window, sentence_model, corpu
 
 
 def test_a_glossary_holds_with_a_window_and_an_ensemble(sentence_model, joint_model, corpus, tmp_path):
-    glossary = write_lines(tmp_path / "terms.csv", ["English,French", "lamp,lanterne", "baker,pâtissier"])
+    glossary = write_lines(tmp_path / "terms.csv", ["English,French", "lamp,voiture", "baker,fermier"])
     source = write_lines(tmp_path / "a.en", [SOURCE, *lines_of(corpus / "test.en")[:12]])
     command = f"docnmt translate {sentence_model} {joint_model} --context-window 1 -i {source}"
     run(f"{command} -o {tmp_path}/free")
     run(f"{command} --glossary {glossary} -o {tmp_path}/held")
-    first = lines_of(tmp_path / "held")[0]
-    assert "lampe" not in first and first.index("pâtissier") < first.index("achète") < first.index("lanterne")
+    assert lines_of(tmp_path / "held")[0] == "Le fermier achète une voiture verte aujourd'hui."
     scored = run(
         f"docnmt score {tmp_path}/free {tmp_path}/held --ref {tmp_path}/free --source {source} --glossary {glossary} --json"
     )
     assert [system["glossary"] for system in scored.json["systems"]] == [0, 100]
     refused(f"{command} --glossary {glossary} -o {glossary}", glossary)
+
+
+@pytest.mark.parametrize("term", ["chapeau", "lanterne", "zorglub"])
+def test_a_model_that_cannot_copy_fits_a_term_in_or_keeps_its_sentence(term, sentence_model):
+    ((line,),) = Translator.load(sentence_model, glossary={"lamp": term}).review([[SOURCE]])
+    assert re.fullmatch(rf"Le boulanger achète une? (lampe|{term}) verte? aujourd'hui\.", line.translation)
+    assert [finding.code for finding in line.findings] == ["missing-term"] * (term not in line.translation)
 
 
 def test_json_has_scores_alternatives_and_warnings(sentence_model, data):
@@ -74,7 +81,8 @@ def test_json_has_scores_alternatives_and_warnings(sentence_model, data):
     assert all(other["translation"].count("https://example.org/lamp") == 1 for other in doubtful["alternatives"])
     assert any("number 17" in warning for warning in doubtful["warnings"]) and "line 4: the number 17" in result.err
     assert doubtful["warnings"] == [finding["message"] for finding in doubtful["findings"]] and first["findings"] == []
-    assert {"code": "lost-number", "message": "the number 17 is lost or changed"} in doubtful["findings"]
+    assert [finding["code"] for finding in doubtful["findings"]] == ["lost-number"]
+    assert doubtful["translation"] == lines[3]
     bare = run(f"docnmt translate {sentence_model} --bare", stdin="\n".join(lines)).out.splitlines()
     assert bare[0] == REFERENCE and bare[2] != "2024" and "example.org" not in bare[3]
     refused(f"docnmt translate {sentence_model} --nbest 2", "--json")

@@ -39,7 +39,7 @@ def test_lenpen_is_the_power_of_the_length_that_divides_the_score():
         for score, _, tokens in best:
             assert score == pytest.approx(math.fsum(tokens) / len(tokens) ** penalty, rel=1e-3)
         text = f"-i {DATA}/raw/test.en --docids {DATA}/raw/test.docids"
-        translated = run(f"docnmt translate {MODEL} {text} --beam 4 --max-len 30 --lenpen {penalty}")
+        translated = run(f"docnmt translate {MODEL} {text} --beam 4 --max-len 30 --lenpen {penalty} --bare")
         assert translated.out.split("\n")[:-1] == [text for _, text, _ in best]
         lengths[penalty] = sum(len(tokens) for _, _, tokens in best)
     assert lengths[0] < lengths[3]

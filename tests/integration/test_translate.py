@@ -57,7 +57,7 @@ def test_mismatched_dictionaries_and_directions_are_refused(small_corpus, data, 
 def test_a_stock_checkpoint_borrows_a_folders_pipeline(small_data, small_corpus, tmp_path):
     stock = train(small_data, tmp_path, flags="--max-update 20", task="translation")
     refused(f"docnmt translate {stock}", "--data")
-    translated = run(f"docnmt translate {stock} --data {small_data} -i {small_corpus}/test.en --max-len 9").out
+    translated = run(f"docnmt translate {stock} --data {small_data} -i {small_corpus}/test.en --max-len 9 --bare").out
     assert translated.split("\n")[:-1] == generate(small_data, stock, "--max-len-b 9")
 
 

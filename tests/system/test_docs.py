@@ -70,7 +70,7 @@ def test_links_between_pages_lead_somewhere():
 def test_the_manual_lists_every_code_that_a_user_can_get():
     source = "".join(path.read_text() for path in ROOT.glob("fairseq_docnmt/**/*.py"))
     made = re.findall(r'(?:Finding\(|_changed\(.*?, )"([a-z-]+)", (.*)', source)
-    reported = {code for code, rest in made if not re.search("DOUBT|REJECTED", rest)}
+    reported = {code for code, rest in made if not re.search("DOUBT|UNFIT|REJECTED", rest)}
     table = (ROOT / "docs/documents.md").read_text().split("| Code |")[1].split("\n\n")[0]
     assert set(re.findall(r"`([a-z][a-z-]+)`", table)) == reported
 

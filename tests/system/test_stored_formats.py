@@ -16,7 +16,7 @@ MODELS = {"joint": "data", "context-encoder": "data", "explicit": "data", "atten
 @pytest.mark.parametrize("name", MODELS)
 def test_a_checkpoint_decodes_to_the_same_text(name):
     data, expected = STORED / MODELS[name], lines_of(STORED / f"{name}.fr")
-    flags = f"-i {data}/raw/test.en --docids {data}/raw/test.docids --max-len 30"
+    flags = f"-i {data}/raw/test.en --docids {data}/raw/test.docids --max-len 30 --bare"
     assert run(f"docnmt translate {STORED}/{name}.pt {flags}").out.split("\n")[:-1] == expected
     assert generate(data, STORED / f"{name}.pt", "--max-len-b 30") == expected
 
@@ -28,7 +28,7 @@ def test_a_version_2_checkpoint_decodes_to_the_same_text(path, tmp_path):
     if path.suffix == ".xz":
         (tmp_path / path.stem).write_bytes(lzma.decompress(path.read_bytes()))
         path = tmp_path / path.stem
-    flags = f"-i {STORED}/data/raw/test.en --docids {STORED}/data/raw/test.docids --max-len 30"
+    flags = f"-i {STORED}/data/raw/test.en --docids {STORED}/data/raw/test.docids --max-len 30 --bare"
     assert run(f"docnmt translate {path} {flags}").out.split("\n")[:-1] == expected
     assert run(f"docnmt inspect {path} --json").json["format_version"] == 2
 

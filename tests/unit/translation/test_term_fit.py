@@ -37,6 +37,13 @@ def test_a_noun_gets_the_gender_that_the_model_gives_it_alone(wrong, right):
     assert translated("Here is its content", {"content": "teneur"}, own, outputs[:1], costs) == (own, ["missing-term"])
 
 
+@pytest.mark.parametrize(("wrong", "right"), [("ce", "cet"), ("un nouveau", "un nouvel"), ("ma", "mon")])
+def test_the_word_before_a_vowel_takes_its_own_form(wrong, right):
+    outputs = [f"Voici {words} usager ici" for words in (wrong, right)]
+    found = translated("See a customer", {"customer": "usager"}, f"Voici {wrong} client ici", outputs, {"nouvel d": 5})
+    assert found == (outputs[1], [])
+
+
 def test_a_possessive_before_a_vowel_shows_no_gender():
     costs = dict.fromkeys(["un enquête", "le enquête", "du enquête"], 9)
     found = translated("See his survey", {"survey": "enquête"}, "Voir son sondage", ["Voir son enquête"], costs)
