@@ -20,6 +20,14 @@ class Limits:
     then_one_of: tuple[Tokens, ...] = ()
     """Runs of tokens, of which one follows the start."""
 
+    lifted_after: int | None = None
+    """After so many tokens, nothing is forbidden."""
+
+    @property
+    def bans(self) -> "Limits":
+        """These limits, without what must be written."""
+        return Limits(self.forbidden, lifted_after=self.lifted_after)
+
     def __bool__(self) -> bool:
         return bool(self.forbidden or self.start or self.then_one_of)
 

@@ -57,8 +57,9 @@ def copied_words(source: str, translation: str, languages: tuple[str, str]) -> l
         is_telling = len(foreign) >= _LEAST_RUN or any(len(word.text) >= _SHORTEST_CONTENT_WORD for word in foreign)
         is_a_cry = len(words) == 1 and source.endswith(("!", "…", "..."))
         is_a_term = len(foreign) == 1 and any(word.kind is Kind.KEPT and word.text.islower() for word in words)
-        if is_certain and len(shared := [word for word in words if word.kind is Kind.SHARED]) > _LEAST_RUN:
-            return [word for word in words if word in shared or word in foreign]
+        plain = [word for word in words if word.kind is not Kind.KEPT]
+        if is_certain and len(plain) >= _LEAST_RUN + (not foreign):
+            return plain
         return foreign if is_telling and not (is_a_cry or is_a_term) and (is_certain or len(foreign) > 1) else []
     runs = list(_copied_runs(words, pairs))
     copied = [word for run in runs for word in run if word.kind is Kind.FOREIGN]

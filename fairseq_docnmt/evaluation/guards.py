@@ -17,7 +17,7 @@ _LEAST_SHARE, _LONG_ENOUGH = 0.5, 25
 _SLACK_CHARACTERS, _SLACK_WORDS = 20, 4
 _LONG_WORD = re.compile(r"[^\W\d_]{3}")
 _SAME_START, _TELLING_START = 3, 4
-_STUTTER = re.compile(r"\b((?:\w\w+ ){4,8})(?:\w{1,2} )?\1")
+_STUTTER = re.compile(r"\b((?:\w\w+ ){4,8})(?:\w{1,2} )?\1|\b((?:\w\w+ ){2,3})\2\2")
 _SIGNS = ("Sm", "So")
 
 
@@ -68,7 +68,7 @@ def _most_repeats(text: str) -> int:
 
 
 def _stutters(source: str, translation: str) -> bool:
-    """Whether several words come twice in a row, although the source repeats none."""
+    """Whether several words come twice in a row, or a few three times, although the source repeats none."""
     words = WORD.findall(source.casefold())
     has_repeats = any(word in words[place + 1 : place + 4] for place, word in enumerate(words) if len(word) > 1)
     return not has_repeats and bool(_STUTTER.search(" ".join([*WORD.findall(translation.casefold()), ""])))

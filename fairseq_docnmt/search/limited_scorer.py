@@ -32,7 +32,9 @@ class _Rules:
         return [choice[len(begun)] for choice in choices if choice[: len(begun)] == begun]
 
     def barred(self, written: Tokens) -> list[int]:
-        barred = []
+        barred: list[int] = []
+        if self.limits.lifted_after is not None and len(written) >= self.limits.lifted_after:
+            return barred
         for length in self._lengths:
             if length <= len(written):
                 barred += self._barred.get(written[len(written) - length :], [])

@@ -136,7 +136,7 @@ class Candidate:
     def retried(self, reason: str, wording: Wording | None = None, limits: Limits | None = None) -> Attempt:
         """Return an attempt to mend one of its faults, which keeps what has mended the others."""
         attempt = self.attempt
-        limits = Limits(attempt.limits.forbidden) if limits is None else limits
+        limits = attempt.limits.bans if limits is None else limits
         wording = wording or attempt.wording
         return replace(attempt, wording=wording, limits=limits, reason=reason, replaces=None, mends=self, term=None)
 

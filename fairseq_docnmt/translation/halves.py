@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from fairseq_docnmt.data.examples import Limits
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.text.bpe import CONTINUES
@@ -51,7 +50,7 @@ def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candid
 
 def _attempt_at(ids: np.ndarray, whole: Attempt, context: Context) -> Attempt:
     half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids))
-    return Attempt(half, half.wording, context, limits=Limits(whole.limits.forbidden))
+    return Attempt(half, half.wording, context, limits=whole.limits.bans)
 
 
 def _spaced(tokens: list[str]) -> list[str]:

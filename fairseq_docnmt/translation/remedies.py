@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fairseq_docnmt.data.examples import Limits, Tokens
-from fairseq_docnmt.evaluation.copies import Kind, words_of
+from fairseq_docnmt.evaluation.copies import Kind, copied_words, words_of
 from fairseq_docnmt.evaluation.numbers import numbers_missing
 from fairseq_docnmt.findings import Severity
 from fairseq_docnmt.markup.stand_ins import FAMILIES
@@ -23,7 +23,7 @@ Remedy = Callable[[Candidate, str, Handling], Iterable[Attempt]]
 
 _LONGEST_LABEL, _SHORTEST_TO_HALVE = 6, 8
 """In words."""
-_LOOP_TOKENS = 3
+_LOOP_TOKENS, _OPENING_TOKENS, _OPENING_WORDS, _LONGEST_SMALL_WORD = 3, 9, 4, 4
 
 
 def next_attempt(candidates: Sequence[Candidate], decoder: Decoder, handling: Handling | None) -> Attempt | None:
@@ -69,7 +69,7 @@ def with_other_stand_ins(leader: Candidate, code: str, handling: Handling) -> It
 
 
 def without_copied_runs(leader: Candidate, code: str, handling: Handling) -> Iterator[Attempt]:
-    """Forbid the source's common words, and then its pairs of words. Names, code and quotations stay free."""
+    """Forbid the source's common words and its pairs of words, ever more strictly. Names, code and quotations stay free."""
     source, runs = leader.sentence.text, set[Tokens]()
     words = words_of(source, handling.languages)
     kept = {word.text.casefold() for word in words if word.kind is Kind.KEPT}
@@ -80,11 +80,15 @@ def without_copied_runs(leader: Candidate, code: str, handling: Handling) -> Ite
         if is_telling and source[first.span[1] : second.span[0]].strip() == "":
             runs.add(handling.tokens(first.text) + handling.tokens(second.text)[:1])
     whole = {handling.tokens(cased) for word in foreign - kept for cased in (word, word.capitalize())}
-    # To forbid the last token of a longer word is to invite a misspelling, so that comes second.
-    runs |= {tokens for tokens in whole if len(tokens) == 1}
+    single = {tokens for tokens in whole if len(tokens) == 1}
+    small = single & {handling.tokens(word) for word in foreign if len(word) <= _LONGEST_SMALL_WORD}
     plain = tuple(word.span for word in words[1:] if word.kind is Kind.FOREIGN and word.text.istitle())
     wording = handling.reword(leader, lowered=() if lexicon_of(handling.source.language).capitalises_nouns else plain)
-    yield leader.retried(code, wording, _forbidding(leader, runs))
+    # A ban also hits the target's words that start alike, and a model that has begun in its language stays in it.
+    if any(word in words[:_OPENING_WORDS] for word in copied_words(source, leader.text, handling.languages)):
+        yield leader.retried(code, wording, replace(_forbidding(leader, runs | small), lifted_after=_OPENING_TOKENS))
+    yield leader.retried(code, wording, _forbidding(leader, runs | single))
+    # To forbid the last token of a longer word is to invite a misspelling, so that comes last.
     yield leader.retried(code, wording, _forbidding(leader, runs | whole))
 
 

@@ -110,4 +110,4 @@ class _Aim:
         choices = sorted({self.handling.tokens(before + spelling) for spelling in spellings})
         start = tuple(commonprefix([self.handling.tokens(before), *choices]))
         rests = tuple(choice[len(start) :] for choice in choices)
-        return self._attempt(limits=Limits(self.base.attempt.limits.forbidden, start, rests))
+        return self._attempt(limits=replace(self.base.attempt.limits, start=start, then_one_of=rests))

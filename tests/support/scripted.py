@@ -26,7 +26,8 @@ class _AnyText(Side):
 
 
 def _is_within(tokens, limits):
-    has_run = any(tokens[place : place + len(run)] == run for run in limits.forbidden for place in range(len(tokens)))
+    banned = tokens[: limits.lifted_after]
+    has_run = any(banned[place : place + len(run)] == run for run in limits.forbidden for place in range(len(banned)))
     starts = [limits.start + choice for choice in limits.then_one_of or [()]]
     return not has_run and any(tokens[: len(start)] == start for start in starts)
 

@@ -59,6 +59,7 @@ def test_sound_translations_pass(source, output):
             "Insuffisance rénale en cas d'insuffisance rénale en cas de nécrose.",
             "loop",
         ),
+        ("Reactions of fatty acids", "Réactions des acides et al., et al., et al.", "loop"),
         ("Free", "TÉU, TPMD, TM, TMÉU, TACI, TC, TCR :", "invented-text"),
         ("No.", "No. 2000/108 (I)", "invented-text"),
         ("Cart", "ZXQ, PLMK, TRWN", "invented-text"),

@@ -38,3 +38,10 @@ def test_every_search_keeps_each_sentence_within_its_own_limits_at_the_models_ow
             assert any(tokens[: len(start)] == start for start in starts)
         (scores,) = target_log_probs(models, [replace(example, target=hypotheses[0]["tokens"].numpy())])
         assert scores.mean().item() == pytest.approx(hypotheses[0]["score"].item(), abs=1e-4)
+
+
+def test_a_ban_that_is_lifted_holds_for_the_first_tokens_only():
+    generator, (example, *_) = generator_of([lively("sentence", 12)], 12), random_document(1, 12)
+    example.limits = Limits(tuple((token,) for token in range(12) if token != 5), lifted_after=2)
+    tokens = [each["tokens"].tolist() for each in generator.decode([example])[0]]
+    assert all(each[:2] == [5, 5] for each in tokens) and any(each[2] != 5 for each in tokens)

@@ -22,6 +22,13 @@ def test_a_copy_is_searched_again_and_no_neighbour_in_its_beam_slips_through(cop
     assert reviewed(TITLE, lambda _: copy) == (copy, ["untranslated"])
 
 
+def test_bans_hold_only_for_the_opening_unless_the_model_falls_back_into_copying():
+    source, opening = f"{TITLE} who have never had any teeth", f"{FRENCH} qui jamais ne reçurent"
+    copies = [source, f"{opening} de prothèse never had any teeth"]
+    assert reviewed(source, lambda _: [source, f"{opening} any", f"{opening} rien"]) == (f"{opening} any", [])
+    assert reviewed(source, lambda _: [*copies, f"{opening} rien"]) == (f"{opening} rien", [])
+
+
 def test_names_code_and_quotations_are_never_forbidden():
     kept = ["Smith", "Wesson", "make_all", '"let', "it", 'be"']
     source = 'The song "let it be" was written with make_all by Smith Wesson in the north'
