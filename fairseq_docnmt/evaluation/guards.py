@@ -13,6 +13,7 @@ from fairseq_docnmt.text.words import UNSPACED, WORD, sentence_spans
 
 _REPEATED = re.compile(r"(\S.{0,11}?)\1{5,}")
 _INNER_STOP = re.compile(r"[.!?…]\S?\s+\S|[。！？].")
+_INNER_CRY = re.compile(r"[!?]\W*\s\W*\w|[！？]\W*\w")
 _LEAST_SHARE, _LONG_ENOUGH = 0.5, 25
 _SLACK_CHARACTERS, _SLACK_WORDS = 20, 4
 _LONG_WORD = re.compile(r"[^\W\d_]{3}")
@@ -39,8 +40,11 @@ def loops(source: str, translation: str, languages: tuple[str, str]) -> Iterator
 def lost_sentences(source: str, translation: str, languages: tuple[str, str]) -> Iterator[Finding]:
     if _INNER_STOP.search(source):
         had, has = len(sentence_spans(source, languages[0])), len(sentence_spans(translation, languages[1]))
+        has_fewer_cries = len(_INNER_CRY.findall(translation)) < len(_INNER_CRY.findall(source))
         if has < had:
             yield Finding("lost-sentences", f"{had} sentences became {has}, so some may be lost; try --paragraphs")
+        elif has_fewer_cries and _size(translation) < _size(source):
+            yield Finding("lost-sentences", "the words on one side of a ! or ? seem to be lost", Severity.MINOR)
 
 
 def too_short(source: str, translation: str, languages: tuple[str, str]) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ _SPACING = regex.compile(
     rf"""(?<=[\w{MARKS}%°€$)\]»”"'’.…])(?P<space>[ \u00a0\u202f]?)(?P<signs>[!?]+|[:;])(?=$|\s|[»”"]|[)\]](?<![:;].))"""
 )
 """A sign that ends a clause, and not that of a time, an address, code or a smiley."""
-_GOES_ON = regex.compile(r"\s+\p{Ll}")
+_GOES_ON, _REST_OF_A_NAME = regex.compile(r"\s+\p{Ll}"), regex.compile(r" \p{Lu}\w+(?![\w!])")
 _ONLY_THE_COLON = ("CA", "CH")
 """The French of these countries puts no full space before the other signs."""
 
@@ -45,7 +45,8 @@ class Typography:
     def applied(self, translation: str, source: str) -> str:
         def spaced(found: "regex.Match[str]") -> str:
             signs, word = found["signs"], translation[: found.start()].rpartition(" ")[2]
-            is_named = f"{word}{signs} " in source and signs == "!"  # As in `Yahoo! Mail`.
+            name = _REST_OF_A_NAME.match(translation, found.end())
+            is_named = name and signs == "!" and f"{word}!{name[0]}" in source  # As in `Yahoo! Mail`.
             is_meant = found["space"] and signs in "!?" and _GOES_ON.match(translation, found.end())  # `Type ? for`
             return found[0] if is_named or (is_meant and f" {signs} " in source) else self._spaces[signs[0]] + signs
 

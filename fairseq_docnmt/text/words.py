@@ -17,6 +17,7 @@ UNSPACED = regex.compile(f"[{_UNSPACED}\u3001-\u303f\uff00-\uffef]")
 _LETTER = regex.compile(r"\p{L}")
 _ENCLOSING = regex.compile(r"""["“”«»()\[\]]|(?<!\w)['‘]|['’](?!\w)""")
 _ENDED = regex.compile(r"(?r)[\p{Sentence_Terminal}…]\W*$")
+_CRY = regex.compile(r"[!?][^\w.]*$")
 _LONG_SENTENCE = 120
 _UNSEEN = dict.fromkeys("\u00ad\u034f\u200b\u200e\u200f\u202a\u202b\u202c\u2060\u2066\u2067\u2068\u2069")
 """Soft hyphens, and the marks of word breaks and direction. The joiners U+200C and U+200D are part of spelling."""
@@ -59,8 +60,15 @@ def sentence_spans(text: str, language: str) -> list[Span]:
         # A stop inside a word, as in PREFIX.LANG, ends nothing.
         is_inside = joined and text[start - 1] in ".!?" and not (MARK.match(text[start]) or UNSPACED.match(text[start]))
         only_closes = joined and not _ENCLOSING.sub("", text[start:end]).strip()
-        joined.append((joined.pop()[0] if is_inside or only_closes else start, end))
+        goes_on = joined and _is_an_aside(text[slice(*joined[-1])], text[start:end])
+        joined.append((joined.pop()[0] if is_inside or only_closes or goes_on else start, end))
     return joined
+
+
+def _is_an_aside(before: str, after: str) -> bool:
+    """A writer who starts sentences with capitals goes on in lower case only as in `Are you going? she asked.`"""
+    first = _LETTER.search(before)
+    return bool(first and first[0].isupper() and after[0].islower() and _CRY.search(before))
 
 
 def _split(text: str, code: str) -> list[Span]:

@@ -65,7 +65,7 @@ def unfinished(candidate: Candidate, decoder: Decoder) -> Iterator[Finding]:
 
 
 def in_pieces(candidate: Candidate, decoder: Decoder) -> Iterator[Finding]:
-    if candidate.halves and candidate.attempt.reason in ("lost-number", "too-short", "loop"):
+    if candidate.halves and candidate.attempt.reason in ("lost-number", "lost-sentences", "too-short", *_DRIVEN_OFF):
         yield Finding("in-pieces", "the model failed on the whole sentence, so it is translated in pieces")
     elif candidate.halves:
         reason = f"needs more than the {decoder.longest_output} tokens that the model writes"

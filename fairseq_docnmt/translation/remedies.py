@@ -124,7 +124,8 @@ def with_simple_numbers(leader: Candidate, code: str, handling: Handling) -> Ite
 
 def halved(leader: Candidate, code: str, handling: Handling) -> Iterator[Attempt]:
     """What a model drops from a long sentence, it seldom drops from half of it."""
-    if len(word_spans(leader.sentence.text)) >= _SHORTEST_TO_HALVE and not leader.halves:
+    has_parts = code == "lost-sentences" or len(word_spans(leader.sentence.text)) >= _SHORTEST_TO_HALVE
+    if has_parts and not leader.halves:
         yield in_halves(leader.retried(code))
 
 
@@ -138,6 +139,7 @@ FOR_FAULTS: dict[str, tuple[Remedy, ...]] = {
     "loop": (as_a_sentence, without_repeats, halved),
     "untranslated": (without_copied_runs,),
     "too-short": (halved,),
+    "lost-sentences": (halved,),
     "invented-number": (without_new_numbers,),
     "lost-number": (with_simple_numbers, halved),
     "lost-span": (with_other_stand_ins,),

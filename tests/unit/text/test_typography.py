@@ -40,6 +40,11 @@ def test_times_code_smileys_and_names_stay(text):
     assert Typography("fr", ["l’eau"]).applied(text, "On Yahoo! Mail") == text
 
 
+@pytest.mark.parametrize("cry", ["Aha", "Henriot", "Halloo! halloo"])
+def test_a_cry_that_is_copied_from_the_source_is_no_name(cry):
+    assert Typography("fr").applied(f"{cry}! Viens.", f"{cry}! Come.") == f"{cry}! Viens.".replace("!", " !")
+
+
 def test_a_catalogues_own_translations_set_the_convention(tmp_path):
     entries = 'msgid "Water?"\nmsgstr "De l’eau\u202f?"\n\nmsgid "It is <b>time</b>!"\nmsgstr ""\n'
     (path := tmp_path / "a.po").write_text(

@@ -87,6 +87,16 @@ def test_a_number_that_the_model_cannot_copy_goes_by_a_simple_one():
     )
 
 
+def test_a_speakers_tag_stays_with_the_words_unless_the_model_then_drops_one():
+    source, whole = "Who lighted the fire? asked Pencroft.", "Qui a allumé le feu ? demanda Pencroft."
+    assert reviewed(source, {source: whole}.get, splits=True) == (whole, [])
+    answers = {source: "Qui a allumé le feu ?", "Who lighted the fire?": "Qui a allumé le feu ?"}
+    found = reviewed(source, lambda text: answers.get(text, "demanda Pencroft."), splits=True)
+    assert found == (whole, ["in-pieces"])
+    answers = {"hello?": "bonjour ?", "are you there?": "tu es là ?"}
+    assert reviewed("hello? are you there?", answers.get, splits=True) == ("bonjour ? tu es là ?", [])
+
+
 def test_halves_join_as_one_sentence():
     source = "When the rain has ended at last, we will walk the 12 miles home."
     answers = {"When the rain has ended at last,": "Quand la pluie aura fini."}
