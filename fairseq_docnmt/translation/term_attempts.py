@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from itertools import islice
 from os.path import commonprefix
 
@@ -10,7 +11,7 @@ from fairseq_docnmt.markup.alignment import best_run, evidence
 from fairseq_docnmt.markup.glossary import Glossary, Occurrence
 from fairseq_docnmt.markup.phrases import Phrase
 from fairseq_docnmt.text.passage import MARK
-from fairseq_docnmt.text.words import word_spans
+from fairseq_docnmt.text.words import WORD, word_spans
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Wording
 from fairseq_docnmt.translation.choice import faults, ranked
 from fairseq_docnmt.translation.handling import Handling
@@ -18,7 +19,9 @@ from fairseq_docnmt.translation.term_fit import BAD_JOINT
 from fairseq_docnmt.translation.term_joints import better_joint
 
 _MOST_TARGETS, _MOST_BASES = 3, 2
-_SAME_START = 4
+_SAME_START = _LONGEST_SMALL_WORD = 4
+_REACH = 3
+"""Changes within so many words of a term are taken to be for its sake."""
 
 
 def with_terms(leader: Candidate, candidates: Sequence[Candidate], handling: Handling) -> Iterator[Attempt]:
@@ -27,7 +30,9 @@ def with_terms(leader: Candidate, candidates: Sequence[Candidate], handling: Han
     if glossary is None:
         return
     if attempt.mends and attempt.term:  # A term that passes may still fit better in another way.
-        yield from _Aim(attempt.mends, *attempt.term, glossary, handling).first_ways()
+        aim = _Aim(attempt.mends, *attempt.term, glossary, handling)
+        yield from aim.first_ways()
+        yield from aim.without_distant_changes(leader)
     # One term may come in at the cost of another, which a further attempt from there can bring back.
     bases: dict[tuple[Occurrence, ...], Candidate] = {}
     for candidate in ranked(candidates):
@@ -72,6 +77,29 @@ class _Aim:
         for start in self._starts_of_the_models_words()[2:]:
             yield self._going_on_from(self.base, start)
 
+    def without_distant_changes(self, draft: Candidate) -> Iterator[Attempt]:
+        """A new search also rewords what has nothing to do with the term, and seldom for the better."""
+        start, end = self.glossary.places(draft.sentence.terms, draft.text)[self.term]
+        had, has = self.base.text.split(), draft.text.split()
+        near = range(len(draft.text[:start].split()) - _REACH, len(draft.text[:end].split()) + _REACH)
+        words = []
+        for _, first, last, new_first, new_last in SequenceMatcher(None, had, has, autojunk=False).get_opcodes():
+            old, new = had[first:last], has[new_first:new_last]
+            is_near = new_first < near.stop and new_last > near.start
+            words += new if is_near or self._stems(old) == self._stems(new) else old  # Agreement reaches further.
+        if words != has and not draft.halves:
+            yield self._attempt(limits=Limits(start=self.handling.tokens(self._with_stand_ins(" ".join(words)))))
+
+    def _stems(self, words: Sequence[str]) -> list[str]:
+        found = WORD.findall(" ".join(words))
+        return [self.target.lexicon.stem(word) for word in found if len(word) > _LONGEST_SMALL_WORD]
+
+    def _with_stand_ins(self, text: str) -> str:
+        stand_ins = self.base.attempt.wording.stand_ins
+        for name, run in stand_ins.runs.items() if stand_ins else ():
+            text = text.replace(run, name)
+        return text
+
     def _attempt(self, wording: Wording | None = None, limits: Limits | None = None) -> Attempt:
         return replace(self.base.retried("missing-term", wording, limits), term=(self.term, self.target))
 
@@ -101,10 +129,7 @@ class _Aim:
 
     def _going_on_from(self, draft: Candidate, place: int, joint: str = "") -> Attempt:
         """Give the search a draft's start, and let it choose among the real forms of the term. The rest is its own."""
-        before, stand_ins = draft.text[:place] + joint, self.base.attempt.wording.stand_ins
-        for name, run in stand_ins.runs.items() if stand_ins else ():
-            before = before.replace(run, name)
-        spellings = list(self.target.spellings())
+        before, spellings = self._with_stand_ins(draft.text[:place] + joint), list(self.target.spellings())
         if not word_spans(before) and self.base.text[:1].isupper():
             spellings = [spelling[0].upper() + spelling[1:] for spelling in spellings]
         choices = sorted({self.handling.tokens(before + spelling) for spelling in spellings})

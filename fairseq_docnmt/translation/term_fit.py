@@ -29,7 +29,7 @@ _MOST_FOR_THE_TERM, _TIMES_ALONE = 5.0, 1.3
 """The limit on its cost when it is in the source, plus its cost beyond so many times that of the term alone."""
 _USUAL_COPY = 4.0
 """What a model that copies well may pay for a term that is its whole source."""
-_A_CHANGED_WORD = 0.3
+_A_CHANGED_WORD = 0.7
 _MOST_WORDS_LOST, _MOST_SHARE_LOST = 2, 0.2
 _UNRELATED = -2.0
 """The evidence of alignment below which a word has nothing to do with a term."""

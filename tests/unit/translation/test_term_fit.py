@@ -79,3 +79,11 @@ def test_a_term_that_costs_far_more_here_than_alone_is_in_another_use():
     own, forced = "Ils ont prévu de partir", ["Ils ont forfait de partir"]
     assert translated("Both plan on leaving", {"plan": "forfait"}, own, forced, {"ont forfait": 9})[0] == own
     assert translated("Both plan on leaving", {"plan": "forfait"}, own, forced, {"forfait": 4})[0] == forced[0]
+
+
+def test_words_far_from_a_term_stay_as_the_model_first_wrote_them():
+    own = "Cet examen est très clair et il parle surtout des soins donnés la nuit"
+    minimal = own.replace("Cet examen", "Cette revue").replace("clair", "claire")
+    outputs = [minimal.replace("soins donnés", "traitements offerts"), minimal]
+    source = "This review is very clear and speaks mostly of the care given at night"
+    assert translated(source, {"review": "revue"}, own, outputs, {"Cette d": 5}) == (minimal, [])
