@@ -29,11 +29,11 @@ MOST_GAIN = 2.0
 """The most that a trained window moves a token's log-probability, in nats and either way."""
 CANDIDATES = 8
 """An untrained window chooses among so many tokens, the likeliest for the sentence alone."""
-UNLIKE, ALIKE = 2.0, 5.0
+UNLIKE, ALIKE = 3.5, 7.0
 """Cosines of two words, in standard deviations of a random pair's. Between them, the window's say rises from 0 to 1."""
-NOISE = 0.9
+NOISE = 1.25
 """A change in the log-odds of two words of up to so many nats is ignored."""
-EMPHASIS = 3.0
+EMPHASIS = 4.0
 """The factor on the rest of that change: an untrained window points the right way, but not far enough."""
 MOST_SHIFT = 4.0
 """The most that the log-odds of two words then move, in nats."""

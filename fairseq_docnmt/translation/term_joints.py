@@ -1,5 +1,6 @@
 """The small word before a glossary's noun, which a model gets wrong when it copies the noun from its source."""
 
+import re
 from typing import NamedTuple
 
 from fairseq_docnmt.markup.alignment import mark_names
@@ -69,7 +70,7 @@ def _other_gender(before: str, term: Occurrence, target: Phrase, handling: Handl
     """A model knows a noun's gender best with no sentence in its way."""
     pairs = list(_GENDERS.get(target.lexicon.language, {}).items())
     pairs = pairs[:1] if target.text[0].lower() in f"{_VOWELS}hy" else pairs
-    written = [(word, pair) for pair in pairs for word in pair if f" {before.lower()}".endswith(f" {word} ")]
+    written = [(word, pair) for pair in pairs for word in pair if re.search(rf"\b{word} $", before.lower())]
     if not written:
         return None
     word, (masculine, feminine) = max(written, key=lambda each: len(each[0]))

@@ -31,7 +31,7 @@ def mixed():
     layer = model.decoder.output_projection = nn.Linear(64, 1000, bias=False).requires_grad_(False)
     weight, ids = layer.weight, [dictionary.index(name) for name in names]
     for first, second in PAIRS:
-        weight[dictionary.index(second)] = weight[dictionary.index(first)] + 0.5 * weight[dictionary.index(second)]
+        weight[dictionary.index(second)] = weight[dictionary.index(first)] + 0.25 * weight[dictionary.index(second)]
     weight += 3 * weight[500].clone()  # What all rows share must not make them alike.
     set_window(model, 1)
 

@@ -28,7 +28,7 @@ def translated(source, terms, own, others, costs=()):
 
 
 @pytest.mark.parametrize(
-    ("wrong", "right"), [("son", "sa"), ("le", "la"), ("un", "une"), ("ce", "cette"), ("du", "de la")]
+    ("wrong", "right"), [("son", "sa"), ("le", "la"), ("d'un", "d'une"), ("ce", "cette"), ("du", "de la")]
 )
 def test_a_noun_gets_the_gender_that_the_model_gives_it_alone(wrong, right):
     own, outputs = f"Voici {wrong} contenu ici", [f"Voici {article} teneur ici" for article in (wrong, right)]
