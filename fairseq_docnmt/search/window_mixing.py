@@ -18,6 +18,7 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import whole_weight
 from fairseq_docnmt.modules.products import Projection
 from fairseq_docnmt.search.members import format_of
+from fairseq_docnmt.text.sentencepieces import WORD_START
 
 Mixing = Callable[[Tensor, Projection], Tensor]
 """Takes features, (sentences, in the window and alone, beam, width), and the output layer.
@@ -31,8 +32,13 @@ CANDIDATES = 8
 """An untrained window chooses among so many tokens, the likeliest for the sentence alone."""
 UNLIKE, ALIKE = 3.5, 7.0
 """Cosines of two words, in standard deviations of a random pair's. Between them, the window's say rises from 0 to 1."""
-NOISE = 1.25
-"""A change in the log-odds of two words of up to so many nats is ignored."""
+NOISE, PRONOUN_NOISE = 1.25, 0.3
+"""A change in the log-odds of two words, or of two pronouns, of up to so many nats is ignored."""
+PRONOUNS = frozenset(
+    "il elle ils elles er sie es ihn él ella ellos ellas ele ela eles elas lui lei esso essa el ea ei "  # noqa: SIM905
+    "he she it hij zij han hon hun den det on ona ono oni ony он она оно він вона воно 他 她 它".split()
+)
+"""Those of the third person, whose gender a sentence alone can only guess. Languages share it, as rivals are alike."""
 EMPHASIS = 4.0
 """The factor on the rest of that change: an untrained window points the right way, but not far enough."""
 MOST_SHIFT = 4.0
@@ -49,7 +55,8 @@ def mixing_for(model: Model) -> Mixing:
     dictionary = model.decoder.dictionary
     is_word = _has_letters(tuple(dictionary.symbols)).clone()
     is_word[: dictionary.nspecial] = False
-    return WordChoice(whole_weight(model.decoder.output_projection).detach(), is_word)
+    is_pronoun = _is_pronoun(tuple(dictionary.symbols))
+    return WordChoice(whole_weight(model.decoder.output_projection).detach(), is_word, is_pronoun)
 
 
 def mix_trained_window(features: Tensor, project: Projection) -> Tensor:
@@ -78,10 +85,11 @@ class WordChoice:
     Words are similar if their rows of the output layer are, as those of "il" and "elle". No shape depends on the data.
     """
 
-    def __init__(self, weight: Tensor, is_word: Tensor) -> None:
+    def __init__(self, weight: Tensor, is_word: Tensor, is_pronoun: Tensor) -> None:
         """`weight` is the output layer's, (vocabulary, width), or (models, vocabulary, width) for a stack."""
         self.weight = weight if weight.dim() == 3 else weight[None]
-        self.is_word = F.pad(is_word, (0, self.weight.size(1) - len(is_word))).to(weight.device)
+        marks = F.pad(torch.stack([is_word, is_pronoun]), (0, self.weight.size(1) - len(is_word)))
+        self.is_word, self.is_pronoun = marks.to(weight.device)
         self.centre, self.whitening = _whitening(self.weight)
 
     def __call__(self, features: Tensor, project: Projection) -> Tensor:
@@ -92,7 +100,9 @@ class WordChoice:
         # The window's logits are needed for the candidates only, which saves it the whole output layer.
         gains = (vectors * (in_window.float() - alone.float())[:, None]).sum(2)
         likeness = self._likeness(vectors) * (is_word[:, :, None] & is_word[:, None])
-        return logits.scatter_add_(1, tokens, _shifts(best, gains, likeness, is_word))
+        is_pronoun = self.is_pronoun[tokens]
+        noise = NOISE + (PRONOUN_NOISE - NOISE) * (is_pronoun[:, :, None] & is_pronoun[:, None]).float()
+        return logits.scatter_add_(1, tokens, _shifts(best, gains, likeness, noise, is_word))
 
     def _vectors(self, tokens: Tensor) -> Tensor:
         """Return the tokens' centred rows of their own model's output layer: (rows, candidates, width)."""
@@ -109,10 +119,10 @@ class WordChoice:
         return ((deviations - UNLIKE) / (ALIKE - UNLIKE)).clamp(0, 1)
 
 
-def _shifts(logits: Tensor, gains: Tensor, likeness: Tensor, is_word: Tensor) -> Tensor:
+def _shifts(logits: Tensor, gains: Tensor, likeness: Tensor, noise: Tensor, is_word: Tensor) -> Tensor:
     """Return what to add to the candidates' logits, (rows, candidates), so that each word competes with its rivals."""
     leads = (gains[:, None] - gains[:, :, None]) * likeness  # (rows, word, rival): how much more the rival gains
-    leads = (EMPHASIS * F.softshrink(leads, NOISE)).clamp(-MOST_SHIFT, MOST_SHIFT)
+    leads = (EMPHASIS * (leads - torch.minimum(torch.maximum(leads, -noise), noise))).clamp(-MOST_SHIFT, MOST_SHIFT)
     logits = logits.log_softmax(1)
     rivals = torch.where(likeness > 0, logits[:, None], _NEVER)
     shifts = rivals.logsumexp(2) - (rivals + leads).logsumexp(2)
@@ -141,3 +151,8 @@ def _whitening(weight: Tensor) -> tuple[Tensor, Tensor]:
 def _has_letters(symbols: Sequence[str]) -> Tensor:
     """Mark the symbols that hold a letter, or a combining mark, which is a whole ending in some scripts."""
     return torch.tensor([any(unicodedata.category(sign)[0] in "LM" for sign in symbol) for symbol in symbols])
+
+
+@lru_cache(maxsize=4)
+def _is_pronoun(symbols: Sequence[str]) -> Tensor:
+    return torch.tensor([symbol.removeprefix(WORD_START).lower() in PRONOUNS for symbol in symbols])

@@ -62,7 +62,7 @@ def test_evidence_turns_a_word_into_its_like_at_no_cost_to_the_rest(mixed, usual
         pytest.param({"Ende": 2, "</s>": 1}, {"</s>": 9}, id="the end"),
         pytest.param({"20": 2, "30": 1}, {"30": 9}, id="another number"),
         pytest.param({"Haus": 2, "geht": 1}, {"geht": 9}, id="another kind of word"),
-        pytest.param({"er": 1.1, "sie": 1}, {"sie": 0.6}, id="weak evidence"),
+        pytest.param({"selten": 1.1, "rar": 1}, {"rar": 0.9}, id="weak evidence"),
         pytest.param({"er": 1.1, "sie": 1, ".": 1}, {"er": -5, "sie": -5}, id="against all words alike"),
         pytest.param({"selten": 2, "rar": 0, **dict.fromkeys(FILLERS, 1)}, {"rar": 9}, id="an unlikely word"),
     ],
@@ -70,6 +70,11 @@ def test_evidence_turns_a_word_into_its_like_at_no_cost_to_the_rest(mixed, usual
 def test_the_window_changes_nothing_else(mixed, logits, gains):
     alone, found = mixed(logits, gains)
     assert found == pytest.approx(alone, abs=1e-4)
+
+
+def test_weak_evidence_is_enough_between_pronouns(mixed):
+    _, found = mixed({"er": 2, "sie": 1}, {"sie": 0.9})
+    assert found["sie"] > found["er"]
 
 
 def test_no_evidence_overturns_a_word_that_the_sentence_is_sure_of(mixed):
