@@ -90,13 +90,13 @@ import_parent() {
   fi
 }
 
-# translate PREFIX OUTPUT CHECKPOINTS FLAGS...: CHECKPOINTS may be A.pt:B.pt.
+# translate PREFIX OUTPUT CHECKPOINTS FLAGS...: CHECKPOINTS may be A.pt:B.pt. A paper's table judges the model alone.
 translate() {
   local prefix=$1 output=$2 checkpoints=$3 docids=()
   shift 3
   if [ -e "$prefix.docids" ]; then docids=(--docids "$prefix.docids"); fi
   # shellcheck disable=SC2086
-  unless_made "$output" translate "$checkpoints" -i "$prefix.$SRC" -o "$output" "${docids[@]}" "$@" $TRANSLATE_FLAGS
+  unless_made "$output" translate "$checkpoints" -i "$prefix.$SRC" -o "$output" "${docids[@]}" --bare "$@" $TRANSLATE_FLAGS
 }
 
 # score PREFIX HYPOTHESES... FLAGS...: against PREFIX.TGT and any PREFIX.TGT.1, PREFIX.TGT.2, ...

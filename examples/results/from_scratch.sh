@@ -46,5 +46,5 @@ logged fairseq-train "$data" --task document_translation --arch "${last}_tiny" "
   --warmup-updates $((LAST_UPDATES / 20)) --total-num-update "$LAST_UPDATES" --max-update "$LAST_UPDATES" \
   --save-dir "$run/last"
 
-translate "$data/raw/test" "$run/test.$TGT" "$run/last/checkpoint_best.pt" --beam "$BEAM" --bare
+translate "$data/raw/test" "$run/test.$TGT" "$run/last/checkpoint_best.pt" --beam "$BEAM"
 score "$data/raw/test" "$run/test.$TGT"
