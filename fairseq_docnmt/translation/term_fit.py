@@ -50,9 +50,12 @@ def judged(candidate: Candidate, handling: Handling) -> Candidate:
     if not (base and aim and handling.glossary):
         return candidate
     term, target = aim
-    place = handling.glossary.places(candidate.sentence.terms, candidate.text).get(term)
+    places = handling.glossary.places(candidate.sentence.terms, candidate.text)
+    place = places.get(term)
     if place is None or _harms_the_rest(candidate, base, term, place, target.lexicon):
         fault = _SPOILED
+    elif _harms_an_earlier_term(candidate, places, handling):
+        fault = _UNFIT
     elif better_joint(candidate, term, target, place, handling):
         fault = BAD_JOINT
     elif (strain := _strain(candidate, base, term, target, place, handling)) is None:
@@ -82,6 +85,16 @@ def _harms_the_rest(candidate: Candidate, base: Candidate, term: Occurrence, pla
         return True
     copied = set(pairwise(_words(_source_with_the_term(candidate, term, place)))) & set(pairwise(has))
     return any(word in new and word.isalpha() for pair in copied for word in pair)
+
+
+def _harms_an_earlier_term(candidate: Candidate, places: dict[Occurrence, Span], handling: Handling) -> bool:
+    """A new search writes the word before each term anew."""
+    earlier = candidate.attempt.mends
+    while earlier and (aim := earlier.attempt.term):
+        if aim[0] in places and better_joint(candidate, *aim, places[aim[0]], handling):
+            return True
+        earlier = earlier.attempt.mends
+    return False
 
 
 def _source_with_the_term(candidate: Candidate, term: Occurrence, place: Span) -> str:

@@ -87,3 +87,11 @@ def test_words_far_from_a_term_stay_as_the_model_first_wrote_them():
     outputs = [minimal.replace("soins donnés", "traitements offerts"), minimal]
     source = "This review is very clear and speaks mostly of the care given at night"
     assert translated(source, {"review": "revue"}, own, outputs, {"Cette d": 5}) == (minimal, [])
+
+
+def test_a_later_term_never_spoils_the_word_before_an_earlier_one():
+    own, first = "Voici le contenu et il efface", "Voici la teneur et il efface"
+    others = [first, "Voici le teneur et il supprime"]
+    costs = dict.fromkeys(["un teneur", "le teneur", "du teneur"], 3)
+    terms = {"content": "teneur", "delete": "supprimer"}
+    assert translated("Here is content and he deletes", terms, own, others, costs) == (first, ["missing-term"])
