@@ -27,5 +27,5 @@ from .reporting.report import report as report
 from .translation.conversation import Conversation as Conversation
 from .translation.files import translate_file as translate_file
 from .translation.options import DecodingOptions as DecodingOptions
-from .translation.results import Alternative as Alternative, Translation as Translation
+from .translation.results import Alternative as Alternative, MemoryMatch as MemoryMatch, Translation as Translation
 from .translation.translator import Translator as Translator

@@ -11,7 +11,7 @@ from fairseq.tasks.translation import TranslationConfig
 from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.errors import UserError, spelled
 
-_REPEATABLE = ("init_from", "init_parts", "replay", "replay_share")
+_REPEATABLE = ("init_from", "init_parts", "replay", "replay_share", "memory")
 _AS_TRAINED = -1
 """The default of --context-window. fairseq copies that flag into a setting of its own, which cannot be None."""
 
@@ -63,6 +63,7 @@ class DocumentTranslationConfig(DocumentConfig):
     reference_context: bool = _flag(False, "decode with the reference as earlier output: an oracle, not a result")
     stock_generator: bool = _flag(False, "decode with fairseq's own beam search")
     int8: bool = _flag(False, "decode on the CPU with 8-bit matrix products")
+    memory: Optional[str] = _flag(None, "past translations, as any parallel text; may repeat, earlier ones winning")
 
 
 class _Repeat(argparse.Action):
@@ -78,13 +79,13 @@ def _truth(word: str) -> bool:
     return word.lower() == "true"
 
 
-def add_special_flags(parser: argparse.ArgumentParser) -> None:
+def add_special_flags(parser: argparse.ArgumentParser, config: type[DocumentConfig]) -> None:
     """Add the flags that a dataclass cannot describe. Call it first, and the dataclass then leaves them alone."""
     # fairseq's own bare --left-pad-source turns left padding off.
     switch: dict[str, Any] = {"nargs": "?", "const": True, "default": True, "metavar": "True|False"}
     parser.add_argument("--left-pad-source", type=_truth, help="pad the source on the left", **switch)
-    for name in _REPEATABLE:
-        parser.add_argument(spelled(name), action=_Repeat, help=DocumentConfig()._get_help(name))
+    for name in filter(config.__dataclass_fields__.__contains__, _REPEATABLE):
+        parser.add_argument(spelled(name), action=_Repeat, help=config()._get_help(name))
 
 
 def requested_window(config: DocumentTranslationConfig) -> int | None:

@@ -42,6 +42,14 @@ def store(tmp_path_factory):
     return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(store):
+    """Keeps memories' indexes out of the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DOCNMT_CACHE", str(store / "cache"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus(store):
     return built_once(store / "corpus", lambda folder: write_generated_corpus(folder, 800, 30))

@@ -28,6 +28,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--glossary", metavar="FILE", help="terms to use: TBX, or two columns as TSV, CSV or XLSX")
     parser.add_argument(
+        "--memory",
+        action="append",
+        metavar="FILE",
+        help="past translations, as any parallel text; may repeat, earlier ones winning",
+    )
+    parser.add_argument(
         "--bare", action="store_true", help="the model alone: nothing is split, protected, retried or mended"
     )
     parser.add_argument(

@@ -24,6 +24,7 @@ class Row(NamedTuple):
     document_id: str | None = None
     is_separator: bool = False
     """A blank line between documents, not a sentence."""
+    date: int = 0
 
 
 def references_of(rows: Iterable[Row]) -> list[tuple[str, ...]]:
@@ -56,7 +57,8 @@ class AlignedFiles:
             length = 1 if opens else length + 1
             if document and length > MAX_DOCUMENT_SENTENCES:
                 raise self._too_long(f"the document {document.id}")
-            yield Row(texts, opens, document and (normalize(document.id or "") or f"doc{document.number}"))
+            name = document and (normalize(document.id or "") or f"doc{document.number}")
+            yield Row(texts, opens, name, date=segments[len(texts) - 1].date)
             previous, after_separator = document, False
 
     def sentences(self) -> Iterator[Row]:
@@ -72,7 +74,7 @@ class AlignedFiles:
 
     def _marked_document(self, segments: Sequence[Segment], number: int) -> Document | None:
         first = None
-        for text, (_, document, _) in zip(self.texts, segments, strict=True):
+        for text, (_, document, *_) in zip(self.texts, segments, strict=True):
             if document and first is None:
                 first = text, document
             elif document and first and text.format is first[0].format and document != first[1]:

@@ -12,7 +12,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE
 from fairseq_docnmt.formats.registry import FORMATS
 from fairseq_docnmt.text.language_names import language_code, spellings, tag_of_file
-from fairseq_docnmt.text.lines import OPENERS, find_file
+from fairseq_docnmt.text.lines import OPENERS, ending_of, find_file
 
 _MONOLINGUAL = ("{p}.{l}", "{p}.{l}.xml", "{p}.{l}.sgm", "{p}.{l}.txt")
 _TEST_SET = ("{p}-{r}.{l}.sgm", "{p}-{r}.{l}.xml", "{p}-{r}.{l}.txt", "{p}.{r}.{l}", "{p}.{r}.A.{l}")
@@ -23,8 +23,7 @@ ID_ENDINGS = (".docids", ".docs", ".meta.jsonl")
 def files_of(prefix: str | Path, languages: Sequence[str], *, with_references: bool = False) -> AlignedFiles:
     """P.en, P.fr and P.docids, or the same under the names that WMT, IWSLT and NTREX give them; or one file with both
     languages; or SOURCE,TARGET[,IDS]."""
-    paths = _find(str(prefix), languages)
-    docids = paths.pop() if len(paths) > len(languages) else _find_ids(str(prefix), paths[0])
+    paths, docids = paths_of(prefix, languages)
     if len(paths) > 1 and paths[0] == paths[1]:
         texts = choose_pair(texts_in(paths[0], needs_pairs=True), languages[0], languages[1])
     else:
@@ -33,6 +32,13 @@ def files_of(prefix: str | Path, languages: Sequence[str], *, with_references: b
     if with_references and len(languages) > 1:
         texts += map(Text, with_further_references(f"{prefix}.{languages[-1]}")[1:])
     return AlignedFiles(texts, docids)
+
+
+def paths_of(prefix: str | Path, languages: Sequence[str]) -> tuple[list[Path], Path | None]:
+    """Return each language's file and that of the ids, without reading any."""
+    paths = _find(str(prefix), languages)
+    docids = paths.pop() if len(paths) > len(languages) else _find_ids(str(prefix), paths[0])
+    return paths, docids
 
 
 def with_further_references(first: str) -> list[Path]:
@@ -53,6 +59,8 @@ def _find(prefix: str, languages: Sequence[str]) -> list[Path]:
         raise UserError(
             f"{prefix} is a folder. A prefix names the files in it without their language, as {Path(prefix, 'train')} does."
         )
+    if ending_of(prefix) in _BILINGUAL[1:] and not any(found):
+        raise UserError(f"{prefix} does not exist. Check the path.")
     missing, hint = languages[found.index(None)], "A prefix is a file's path without the language ending."
     raise UserError(f"{prefix}.{missing} does not exist, plain or as {', '.join(OPENERS)}. {hint}")
 

@@ -21,6 +21,7 @@ class Text:
     part: Part = Part()
     given_as: Path | None = field(default=None, compare=False)
     """The pipe of which `path` is a copy."""
+    is_memory: bool = False
 
     def __str__(self) -> str:
         return display_name(self.given_as or self.path)
@@ -38,7 +39,8 @@ class Text:
 
     def segments(self) -> Iterator[Segment]:
         assert self.format.read, "only formats with segments are recognised"
-        return self.format.read(self.path, self.part)
+        read = (self.is_memory and self.format.read_as_memory) or self.format.read
+        return read(self.path, self.part)
 
 
 def texts_in(path: str | Path, *, needs_pairs: bool = False) -> list[Text]:

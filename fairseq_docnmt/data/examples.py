@@ -32,6 +32,30 @@ class Limits:
         return bool(self.forbidden or self.start or self.then_one_of)
 
 
+Gate = tuple[float, ...]
+"""The weights that turn the signs of a vote into its log-odds against the model; see `search/votes.py`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A pair from a memory that resembles the sentence."""
+
+    source: np.ndarray
+    target: np.ndarray
+    coverage: float
+    """The share of the sentence's words and pairs of words that it has, weighted by their rarity."""
+    is_read: bool = False
+    """Whether the model reads it. Otherwise only its runs of tokens count."""
+
+
+@dataclass(frozen=True, eq=False)
+class Voters:
+    """A sentence's matches, and a gate for each member of the ensemble."""
+
+    matches: tuple[Match, ...]
+    gates: tuple[Gate, ...]
+
+
 @dataclass
 class Example:
     """Token ids, each sentence ended by EOS. Neighbours never come from another document."""
@@ -47,6 +71,7 @@ class Example:
     hides_context: bool = False
     """Context dropout: its neighbours are still predicted, but not read."""
     limits: Limits = Limits()
+    voters: Voters | None = None
 
     def alone(self) -> "Example":
         return Example(self.source, self.target, index=self.index)

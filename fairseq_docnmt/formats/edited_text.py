@@ -42,7 +42,7 @@ class EditedText:
         self.findings: dict[Passage, list[Finding]] = {}
         """Each passage, in the order of adding, with what the parser has to say about it."""
         self.stated_targets: set[str] = set()
-        self.existing_translations: list[str] = []
+        self.finished_pairs: list[tuple[str, str]] = []
         self._byte_order_mark = text[: len(text) - len(self.text)]
         self._edits: list[_Edit] = []
         self._line_starts = [found.end() for found in re.finditer("\n", self.text)]

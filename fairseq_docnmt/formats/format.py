@@ -23,6 +23,8 @@ class Segment(NamedTuple):
     """None where the format has no documents."""
     record: int = 0
     """In JSONL, the line of the file that holds the segment."""
+    date: int = 0
+    """In a memory, when the segment was last changed, as YYYYMMDDhhmmss."""
 
 
 class Part(NamedTuple):
@@ -41,8 +43,8 @@ class ParsedFile(Protocol):
     """The standard tags of the languages that the file asks to be translated into."""
 
     @property
-    def existing_translations(self) -> Sequence[str]:
-        """The plain text of the finished translations that a catalogue already holds, with its own spaces and signs."""
+    def finished_pairs(self) -> Sequence[tuple[str, str]]:
+        """The sources and finished translations that a catalogue already holds, as a memory reads them."""
 
     @property
     def passages(self) -> Sequence[Passage]: ...
@@ -70,6 +72,8 @@ class Format:
     parts: Callable[[Path], list[Part]] = _only_part
     read: Callable[[Path, Part], Iterator[Segment]] | None = None
     """Streams the segments of one part, for corpora, test sets and glossaries."""
+    read_as_memory: Callable[[Path, Part], Iterator[Segment]] | None = None
+    """Does the same for a memory, where that differs: with dates, and codes as `inline_codes` spells them."""
     pairs: Callable[[Path, Part, Part], Iterator[tuple[str, str]]] | None = None
     """Streams the terms of two parts together, where a term may have any number of partners."""
     write: Callable[[Path, Part, Iterator[str], str, IO[str]], None] | None = None

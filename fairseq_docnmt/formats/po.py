@@ -69,25 +69,55 @@ def parts(path: Path) -> list[Part]:
 
 def read(path: Path, part: Part) -> Iterator[Segment]:
     for entry in _entries_in(path):
-        if not entry.text("msgid").strip():
-            continue
-        pairs = [("msgid", entry.targets[0])]
-        if "msgid_plural" in entry.strings:
-            pairs.append(("msgid_plural", entry.targets[:2][-1]))
-        for source, target in pairs:
-            translation = "" if entry.is_fuzzy else entry.text(target)
-            yield Segment(entry.text(source) if part.role == SOURCE else translation)
+        for pair in _pairs(entry):
+            yield Segment(pair[part.role != SOURCE])
+
+
+def read_as_memory(path: Path, part: Part) -> Iterator[Segment]:
+    forms = _forms_for_one_and_many(_header(_entries_in(path)))
+    for entry in _entries_in(path):
+        for pair in _pairs_as_shown(entry, forms):
+            yield Segment(pair[part.role != SOURCE])
+
+
+def _pairs(entry: _Entry, forms: tuple[int, int] = (0, 1)) -> list[tuple[str, str]]:
+    """Return the singular and any plural, each with its translation if that is finished."""
+    if not entry.text("msgid").strip():
+        return []
+    sources = [entry.text(key) for key in ("msgid", "msgid_plural") if key in entry.strings]
+    targets = ["" if entry.is_fuzzy else entry.text(entry.targets[: form + 1][-1]) for form in forms]
+    return list(zip(sources, targets, strict=False))
+
+
+def _pairs_as_shown(entry: _Entry, forms: tuple[int, int]) -> list[tuple[str, str]]:
+    """Undo the doubling of percent signs and braces, which writing a translation does again."""
+
+    def shown(text: str) -> str:
+        text = text.replace("%%", "%") if _PERCENT_FORMATS.search(entry.flags) else text
+        return re.sub(r"([{}])\1|(\{[^{}]*\})", r"\1\2", text) if _BRACE_FORMATS.search(entry.flags) else text
+
+    return [(shown(source), shown(target)) for source, target in _pairs(entry, forms)]
+
+
+def _forms_for_one_and_many(header: _Entry | None) -> tuple[int, int]:
+    """In Arabic, for one, the first form is that of none."""
+    rule = _PLURAL_FORMS.search(_fields(header).get("Plural-Forms", ""))
+    try:
+        form_of = gettext.c2py(rule[2] if rule else "n != 1")  # type: ignore[attr-defined]
+        return form_of(1), form_of(5)
+    except (ValueError, ArithmeticError):
+        return 0, 1
 
 
 def parse(content: bytes, name: str, languages: tuple[str, str]) -> EditedText:
     file = EditedText(content, name, languages)
     entries = list(_entries(file.text, name))
     forms = _complete_header(file, _header(entries), any("msgid_plural" in entry.strings for entry in entries))
+    one_and_many = _forms_for_one_and_many(_header(entries))
     for entry in entries:
         if entry.strings["msgid"].written:
             _add(file, entry, forms)
-            if not entry.is_fuzzy:
-                file.existing_translations += filter(None, map(entry.text, entry.targets))
+            file.finished_pairs += filter(all, _pairs_as_shown(entry, one_and_many))
     return file
 
 
@@ -264,5 +294,11 @@ def _quoted(flags: str, newline: str, passage: Passage, expand: Expand) -> str:
 
 
 FORMAT = Format(
-    endings=(".po", ".pot"), parts=parts, read=read, parse=parse, is_bilingual=True, is_from_translators=True
+    endings=(".po", ".pot"),
+    parts=parts,
+    read=read,
+    read_as_memory=read_as_memory,
+    parse=parse,
+    is_bilingual=True,
+    is_from_translators=True,
 )

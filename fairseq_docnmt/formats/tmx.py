@@ -1,14 +1,17 @@
 """Translation memories. TMX has no documents; where a `tuid` has a colon, what precedes it names one."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Document, Format, Part, Segment
-from fairseq_docnmt.formats.xml_reading import XML_LANG, text_of, units
+from fairseq_docnmt.formats.inline_codes import closing_tag, opening_tag, standalone_code
+from fairseq_docnmt.formats.xml_reading import XML_LANG, is_a_break, local_name, refuse_entity, text_of, units
 from fairseq_docnmt.text.language_names import language_code, same_tag
 
 logger = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ def every_variety(part: Part) -> Part:
     return Part(part.role, language_code(part.language))
 
 
-def read(path: Path, part: Part) -> Iterator[Segment]:
+def read(path: Path, part: Part, as_memory: bool = False) -> Iterator[Segment]:
     left_out: Counter[str] = Counter()
     for unit in units(path, "tu"):
         variants, code = _variants(unit), language_code(part.language)
@@ -43,15 +46,54 @@ def read(path: Path, part: Part) -> Iterator[Segment]:
         left_out.update(tag for tag in tags if tag not in wanted[:1] and (part.name is None or not wanted))
         segment = variants[wanted[0]] if wanted else None
         name, colon, _ = unit.get("tuid", "").rpartition(":")
-        text = "" if segment is None else text_of(segment, path, _FORMATTING_CODES)
-        yield Segment(text, Document(name) if colon else None)
+        document = Document(name) if colon else None
+        if segment is None:
+            yield Segment("", document)
+        elif as_memory:
+            yield Segment(_with_codes(segment, path, {}), document, date=_date(segment.getparent(), unit))
+        else:
+            yield Segment(text_of(segment, path, _FORMATTING_CODES), document)
     if left_out:
         counts = ", ".join(f"{count:,} in {tag}" for tag, count in left_out.most_common())
         logger.warning(f"{path}: as {part.language} is read, these segments are left out: {counts}")
+
+
+def _with_codes(segment: Any, path: Path, names: dict[str, str]) -> str:
+    """`x` pairs a code with that of another language, and `i` an end with its start, whose name `names` keeps."""
+    pieces = [segment.text or ""]
+    for child in segment:
+        refuse_entity(child, segment, path)
+        kind, pair = local_name(child), child.get("i", "")
+        if kind == "bpt":
+            names[pair] = child.get("x", pair)
+            pieces.append(opening_tag(names[pair]))
+        elif kind == "ept":
+            pieces.append(closing_tag(names.get(pair, pair)))
+        elif kind == "ph":
+            pieces.append(standalone_code(child.get("x", ""), child.attrib, "".join(child.itertext())))
+        elif kind not in _FORMATTING_CODES:
+            pieces.append(_with_codes(child, path, names))
+        elif is_a_break(child.attrib, "".join(child.itertext())):
+            pieces.append(" ")
+        pieces.append(child.tail or "")
+    return "".join(pieces)
+
+
+def _date(variant: Any, unit: Any) -> int:
+    stated = (element.get(key, "") for key in ("changedate", "creationdate") for element in (variant, unit))
+    return max(int(re.sub("[^0-9]", "", date)[:14].ljust(14, "0")) if date else 0 for date in stated)
 
 
 def _variants(unit: Any) -> dict[str, Any]:
     return {(tuv.get(XML_LANG) or tuv.get("lang") or "").lower(): tuv.find("{*}seg") for tuv in unit.iter("{*}tuv")}
 
 
-FORMAT = Format(endings=(".tmx",), roots=("tmx",), parts=parts, read=read, is_bilingual=True, is_from_translators=True)
+FORMAT = Format(
+    endings=(".tmx",),
+    roots=("tmx",),
+    parts=parts,
+    read=read,
+    read_as_memory=partial(read, as_memory=True),
+    is_bilingual=True,
+    is_from_translators=True,
+)

@@ -1,7 +1,8 @@
 """XLIFF 1.2 and 2.0. Each <file> is a document, and each source without a translation gains a target to review."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from xml.sax.saxutils import escape
@@ -10,6 +11,7 @@ from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText, character_places
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, SYSTEM_NAME, Document, Format, Part, Segment
 from fairseq_docnmt.formats.html import declares_other_encoding, in_ascii
+from fairseq_docnmt.formats.inline_codes import closing_tag, opening_tag, standalone_code
 from fairseq_docnmt.formats.notes import is_our_note, notes_for
 from fairseq_docnmt.formats.xml_elements import Element, elements
 from fairseq_docnmt.formats.xml_reading import NOT_IN_XML, Budget, is_a_break
@@ -61,19 +63,53 @@ def _words(side: Element | None) -> str:
     return "".join(pieces)
 
 
+def _with_codes(side: Element | None) -> str:
+    """Return the text with its codes, as a memory keeps them."""
+    pieces = []
+    for part in side.content if side else ():
+        if isinstance(part, str):
+            pieces.append(part)
+            continue
+        attributes = part.attributes
+        name = next(filter(None, map(attributes.get, ("startRef", "rid", "id"))), "")
+        is_kept = attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
+        if is_kept or part.name in ("x", "ph", "cp"):
+            pieces.append(standalone_code(name, attributes, part.all_text()))
+        elif part.name in _HALVES:
+            pieces.append(opening_tag(name) if _HALVES[part.name] is Role.OPEN else closing_tag(name))
+        elif part.name in ("g", "pc"):
+            pieces += [opening_tag(name), _with_codes(part), closing_tag(name)]
+        elif part.name not in _CODES:
+            pieces.append(_with_codes(part))
+    return "".join(pieces)
+
+
+def _pairs_for_a_memory(segment: Element) -> Iterator[tuple[str, str]]:
+    """A target that awaits review may be a machine's, so it counts as empty."""
+    whole = segment.child("target")
+    is_finished = whole is not None and _is_finished(segment, whole)
+    for source, target in _sides(segment):
+        if _words(source).strip():
+            yield _with_codes(source), _with_codes(target) if is_finished and _words(target).strip() else ""
+
+
+def _pairs_of_words(segment: Element) -> Iterator[tuple[str, str]]:
+    for source, target in _sides(segment):
+        if _words(source).strip():
+            yield _words(source), "" if _is_a_copy(segment, source, target) else _words(target)
+
+
 def parts(path: Path) -> list[Part]:
     return list(dict.fromkeys(part for unit in _units(path) for part in _parts(unit)))
 
 
-def read(path: Path, part: Part) -> Iterator[Segment]:
+def _read(pairs_in: Callable[[Element], Iterator[tuple[str, str]]], path: Path, part: Part) -> Iterator[Segment]:
     for unit in _units(path):
         file = next((element for element in unit.lineage() if element.name == "file"), unit)
         document = Document(file.attributes.get("original") or file.attributes.get("id") or "file")
         for segment in _segments(unit):
-            for source, target in _sides(segment):
-                texts = _words(source), "" if _is_a_copy(segment, source, target) else _words(target)
-                if texts[0].strip():
-                    yield Segment(texts[part.role != SOURCE] if part in _parts(unit) else "", document)
+            for texts in pairs_in(segment):
+                yield Segment(texts[part.role != SOURCE] if part in _parts(unit) else "", document)
 
 
 def _units(path: Path) -> Iterator[Element]:
@@ -139,8 +175,7 @@ class _Xliff(EditedText):
                 passages[f"segment {number}: " if segments[1:] else ""] = passage
             elif target and _words(target).strip():
                 keeps_a_target = True
-                if _is_finished(segment, target):
-                    self.existing_translations.append(_words(target))
+                self.finished_pairs += filter(all, _pairs_for_a_memory(segment))
         if passages:
             self._add_notes(unit, passages, keeps_a_target)
 
@@ -291,7 +326,8 @@ FORMAT = Format(
     endings=(".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
     roots=("xliff",),
     parts=parts,
-    read=read,
+    read=partial(_read, _pairs_of_words),
+    read_as_memory=partial(_read, _pairs_for_a_memory),
     parse=_Xliff,
     is_bilingual=True,
     is_from_translators=True,

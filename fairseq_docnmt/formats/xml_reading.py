@@ -96,15 +96,19 @@ def text_of(segment: Any, path: Path, skipped: tuple[str, ...] = ()) -> str:
     """Return an element's text without the `skipped` codes. One for a line break or a tab leaves a space."""
     pieces = [segment.text or ""]
     for child in segment:
-        if child.tag is etree.Entity:
-            place = f"{path}, line {segment.sourceline}"
-            raise UserError(f"{place}: the entity {child.text} is not expanded. Write its text in its place.")
+        refuse_entity(child, segment, path)
         if local_name(child) not in skipped:
             pieces.append(text_of(child, path, skipped))
         elif is_a_break(child.attrib, "".join(child.itertext())):
             pieces.append(" ")
         pieces.append(child.tail or "")
     return "".join(pieces)
+
+
+def refuse_entity(child: Any, segment: Any, path: Path) -> None:
+    if child.tag is etree.Entity:
+        place = f"{path}, line {segment.sourceline}"
+        raise UserError(f"{place}: the entity {child.text} is not expanded. Write its text in its place.")
 
 
 def is_a_break(attributes: Mapping[str, str], content: str) -> bool:

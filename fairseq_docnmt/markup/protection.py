@@ -40,7 +40,12 @@ _FORMULA = re.compile("(?<!\\w)(?:\\w{1,3}\x02[\\d+−-]{1,4}\x03)+\\w{0,3}(?!\\
 
 def protect(passage: Passage) -> Passage:
     """Make marks of the URLs, addresses, placeholders, code, emoji and tags that the passage has as text."""
-    return passage.marking(list(_spans(passage.text))) if _MAY_HOLD_SPANS.search(passage.text) else passage
+    return passage.marking(list(_spans(passage.text))) if may_hold_spans(passage.text) else passage
+
+
+def may_hold_spans(text: str) -> bool:
+    """A quick test, which most text fails."""
+    return bool(_MAY_HOLD_SPANS.search(text))
 
 
 def protect_characters(passage: Passage, characters: Collection[str]) -> Passage:

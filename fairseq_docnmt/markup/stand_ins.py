@@ -12,8 +12,8 @@ FAMILIES = len(_FAMILIES)
 _RUN = re.compile(rf"[{MARKS}](?:[/:.=#_|-]{{0,3}}[{MARKS}])*")
 """Spans that touch, as in `%s:%d`, travel as one."""
 _COUNTS = re.compile(r"%.*[diuf]|\{+ ?(?:n|count|num\w*) ?\}+")
-_BY_POSITION = re.compile(r"%[^$(%{]*[a-zA-Z@]|\{(?:[!:].*)?\}")
-_PLACEHOLDER = re.compile(rf"{TEMPLATE}|{BRACES}|(?<!\d)(?<!\d\s){PRINTF}(?![\w'’])")
+BY_POSITION = re.compile(r"%[^$(%{]*[a-zA-Z@]|\{(?:[!:].*)?\}")
+PLACEHOLDER = re.compile(rf"{TEMPLATE}|{BRACES}|(?<!\d)(?<!\d\s){PRINTF}(?![\w'’])")
 
 
 class StandIns:
@@ -32,7 +32,7 @@ class StandIns:
             self.runs["1" if is_one else next(numbers if is_count else names)] = run
         self._sentence, self._passage, self._taken = sentence, passage, taken
         self._names = {run: name for name, run in self.runs.items()}
-        by_position = {mark for mark in MARK.findall(sentence) if _BY_POSITION.fullmatch(passage.marks[mark].name)}
+        by_position = {mark for mark in MARK.findall(sentence) if BY_POSITION.fullmatch(passage.marks[mark].name)}
         self._ordered = [run for run in self._names if by_position.intersection(run)]
         """Placeholders that a program fills in from left to right."""
         self._pattern = re.compile(rf"{letter}\d{{1,5}}|(?<![\d{letter}])(?<!\d[.,])\d{{1,5}}(?![.,]?\d)")
@@ -59,7 +59,7 @@ class StandIns:
             return "" if is_surplus else found[0]
 
         text = self._pattern.sub(run_for, MARK.sub("", output))
-        while invented := next((p for p in _PLACEHOLDER.finditer(text) if p[0] not in self._sentence), None):
+        while invented := next((p for p in PLACEHOLDER.finditer(text) if p[0] not in self._sentence), None):
             text = text[: invented.start()] + " ".join(_RUN.findall(invented[0])) + text[invented.end() :]
             removed += 1
         for run in self._names:

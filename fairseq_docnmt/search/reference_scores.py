@@ -6,13 +6,14 @@ import torch
 
 from fairseq_docnmt.data.batches import Sample
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.batch import Batch, examples_in
+from fairseq_docnmt.search.forced_reading import decoder_input, packed_features
 from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis
 from fairseq_docnmt.search.scorer import log_of_mean
 from fairseq_docnmt.search.window_mixing import mixing_for
@@ -45,7 +46,7 @@ def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
     """Return the distribution at each token of the targets: (tokens, vocabulary)."""
     batch_format = format_of(model)
     if not (batch_format.context.window or (can_pack(model) and not batch_format.left_pad_target)):
-        inputs, is_scored, _ = _decoder_input(model, batch)
+        inputs, is_scored, _ = decoder_input(model, batch)
         output = model(**batch.encoder_input(model), prev_output_tokens=inputs)
         return model.get_normalized_probs(output, log_probs=True, sample=None)[is_scored]
     layers = PackedLayers(Projections())  # Laying the weights out anew would take longer than a short batch does.
@@ -53,27 +54,12 @@ def _log_probs(model: Model, batch: Batch) -> torch.Tensor:
     def project(rows: torch.Tensor) -> torch.Tensor:
         return layers.project(rows, model.decoder.output_projection)
 
-    features = _features(model, batch, layers)
+    features = packed_features(model, batch, layers)
     if not batch.has_window(model):
         return project(features).log_softmax(1, torch.float32)
-    alone = _features(model, Batch([example.alone() for example in batch.examples]), layers)
+    alone = packed_features(model, Batch([example.alone() for example in batch.examples]), layers)
     pairs = torch.stack([features, alone], dim=1)[:, :, None]  # (tokens, in the window and alone, 1, width)
     return mixing_for(model)(pairs, project).log_softmax(1)
-
-
-def _features(model: Model, batch: Batch, layers: PackedLayers) -> torch.Tensor:
-    """Return the input of the output layer at each token of the targets: (tokens, width)."""
-    inputs, is_scored, sentences = _decoder_input(model, batch)
-    rows, packing = layers.decode(model.decoder, inputs, batch.encode_packed(layers, model), sentences)
-    return rows[packing.pack(is_scored)]
-
-
-def _decoder_input(model: Model, batch: Batch) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
-    """Return the decoder's tokens, the places that are scored and, in a window, each place's sentence."""
-    device = device_of(model)
-    inputs, targets, is_context, sentences = format_of(model).decoder_tokens(batch.examples)
-    is_scored = targets.ne(PAD) & ~is_context
-    return inputs.to(device), is_scored.to(device), None if sentences is None else sentences.to(device)
 
 
 class ReferenceScorer:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.search.steppers import Stepper
+from fairseq_docnmt.search.votes import Votes
 from fairseq_docnmt.search.window_mixing import Mixing
 
 _BLOCK = 64
@@ -40,19 +41,36 @@ class Member:
     """With a window, each sentence is followed by itself without context, so that both read the weights once."""
     models: int = 1
     """A stack of several models takes the whole batch once for each."""
+    votes: Votes | None = None
 
-    def logits(self, tokens: Tensor, beam: int) -> Tensor:
+    def distribution(self, tokens: Tensor, beam: int, temperature: float, as_log: bool) -> Tensor:
         """Return (models * sentences * beam, vocabulary), given the tokens so far as (sentences * beam, time)."""
-        if self.models > 1:
-            tokens = tokens.repeat(self.models, 1)
+        logits, features = self._logits(tokens.repeat(self.models, 1) if self.models > 1 else tokens, beam)
+        if temperature != 1:
+            logits = logits.float() / temperature
+        # In place, a row stays in the processor's cache.
+        is_reusable = logits.is_cpu and logits.dtype == torch.float32 and logits.is_contiguous()
+        softmax: Callable[..., Tensor] = torch.log_softmax if as_log or self.votes else torch.softmax
+        normalised = softmax(logits, 1, torch.float32, out=logits if is_reusable else None)
+        if self.votes is None:
+            return normalised
+        log_probs = self.votes.add_to(normalised, features.repeat_interleave(len(tokens) // len(features), 0), tokens)
+        return log_probs if as_log else log_probs.exp_()
+
+    def _logits(self, tokens: Tensor, beam: int) -> tuple[Tensor, Tensor]:
+        """Return the features too: with a window, those of the sentence alone, as a memory's matches are read."""
         if self.mix is None:
-            logits = self.project(self.stepper.features(tokens))
+            features = self.stepper.features(tokens)
+            logits = self.project(features)
         else:
-            features = self.stepper.features(tokens.unflatten(0, (-1, beam)).repeat_interleave(2, dim=0).flatten(0, 1))
-            logits = self.mix(features.unflatten(0, (len(tokens) // beam, 2, -1)), self.project)
-        return logits.repeat_interleave(beam, dim=0) if len(logits) < len(tokens) else logits
+            both = self.stepper.features(tokens.unflatten(0, (-1, beam)).repeat_interleave(2, dim=0).flatten(0, 1))
+            both = both.unflatten(0, (len(tokens) // beam, 2, -1))
+            logits, features = self.mix(both, self.project), both[:, 1].flatten(0, 1)
+        return logits.repeat_interleave(beam, dim=0) if len(logits) < len(tokens) else logits, features
 
     def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        if self.votes:
+            self.votes.advance(kept)
         if self.models > 1:
             if kept is not None:
                 starts = torch.arange(0, self.models * self.sentences, self.sentences, device=kept.device)
@@ -68,7 +86,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Scorer:
-    """Projects each member's features, mixes its window, averages the members and masks tokens, for one batch."""
+    """Projects each member's features, mixes its window, adds its votes, averages the members and masks tokens."""
 
     members: Sequence[Member]
     beam: int
@@ -81,9 +99,9 @@ class Scorer:
     def log_probs(self, tokens: Tensor, temperature: float = 1.0) -> Tensor:
         """Return (sentences * beam, vocabulary), given the tokens so far as (sentences * beam, time)."""
         if len(self.members) == 1 and self.members[0].models == 1:
-            log_probs = next(self._distributions(tokens, temperature, torch.log_softmax))
+            log_probs = next(self._distributions(tokens, temperature, as_log=True))
         else:
-            log_probs = log_of_mean(self._distributions(tokens, temperature, torch.softmax))
+            log_probs = log_of_mean(self._distributions(tokens, temperature, as_log=False))
         log_probs.index_fill_(1, self.forbidden, -math.inf)
         if self.unknown_penalty:
             log_probs[:, UNK].sub_(self.unknown_penalty)
@@ -115,14 +133,9 @@ class Scorer:
         for member in self.members:
             member.advance(kept, parents)
 
-    def _distributions(self, tokens: Tensor, temperature: float, softmax: Callable[..., Tensor]) -> Iterator[Tensor]:
+    def _distributions(self, tokens: Tensor, temperature: float, as_log: bool) -> Iterator[Tensor]:
         for member in self.members:
-            logits = member.logits(tokens, self.beam)
-            if temperature != 1:
-                logits = logits.float() / temperature
-            # In place, a row stays in the processor's cache.
-            is_reusable = logits.is_cpu and logits.dtype == torch.float32 and logits.is_contiguous()
-            normalised = softmax(logits, 1, torch.float32, out=logits if is_reusable else None)
+            normalised = member.distribution(tokens, self.beam, temperature, as_log)
             yield from normalised[:, : self.vocab_size].chunk(member.models)
 
 

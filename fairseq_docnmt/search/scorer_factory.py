@@ -14,11 +14,14 @@ from fairseq_docnmt.modules.projections import FrozenProjections
 from fairseq_docnmt.modules.stacking import stacked
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
+from fairseq_docnmt.search.match_states import MatchStates
 from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
+from fairseq_docnmt.search.output_layer import output_layer_of
 from fairseq_docnmt.search.scorer import Member, Scorer
 from fairseq_docnmt.search.static_steppers import with_static_shapes
-from fairseq_docnmt.search.steppers import StockStepper
+from fairseq_docnmt.search.steppers import OpenedStockStepper, StockStepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
+from fairseq_docnmt.search.votes import SAFE_GATE, Electorate, Votes
 from fairseq_docnmt.search.window_mixing import Mixing, mixing_for
 
 
@@ -72,6 +75,11 @@ class ScorerFactory:
         can_stack = len(self.models) > 1 and all(self._kind(model) is TransformerStepper for model in self.models)
         return stacked(self.models) if can_stack and not self.int8 else None
 
+    @cached_property
+    def match_states(self) -> list[MatchStates]:
+        """Each member's reader of a memory's matches."""
+        return [MatchStates(model, self.projections) for model in self.models]
+
     def _scorer(self, members: list[Member], unknown_penalty: float) -> Scorer:
         never_written = {index for model in self.models for index in format_of(model).never_written}
         forbidden = sorted(index for index in {PAD, *never_written} if index < self.vocab_size)
@@ -79,6 +87,9 @@ class ScorerFactory:
         return Scorer(members, self.beam, self.vocab_size, ids, unknown_penalty)
 
     def _member(self, model: Model, kind: type, batch: Batch, steps: int | None = None, models: int = 1) -> Member:
+        votes = self._votes(model, batch)
+        if kind is StockStepper and votes:
+            return Member(OpenedStockStepper(model, batch, self.beam), output_layer_of(model), len(batch), votes=votes)
         if kind is StockStepper:
             return Member(StockStepper(model, batch, self.beam), nn.Identity(), len(batch))
         mix, examples = None, list(batch.examples)
@@ -87,7 +98,16 @@ class ScorerFactory:
             examples = [each for example in examples for each in (example, example.alone())]
         project = self.projections if model._is_generation_fast else self._new_projections()
         stepper = kind(model, Batch(examples * models), self.beam, project, steps)
-        return Member(stepper, lambda features: project(features, stepper.output_layer), len(batch), mix, models)
+        return Member(stepper, lambda features: project(features, stepper.output_layer), len(batch), mix, models, votes)
+
+    def _votes(self, model: Model, batch: Batch) -> Votes | None:
+        voters = [example.voters for example in batch.examples]
+        if not any(voters):
+            return None
+        member = list(self.models).index(model)
+        electorate = Electorate(self.match_states[member], [own.matches if own else () for own in voters])
+        gates = [own.gates[member] if own else SAFE_GATE for own in voters]
+        return Votes(electorate, torch.tensor(gates, device=device_of(model)))
 
     def _mixing(self, model: Model) -> Mixing:
         if model not in self._mixings or not model._is_generation_fast:

@@ -9,6 +9,7 @@ from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.members import device_of, format_of
+from fairseq_docnmt.search.output_layer import inputs_of, output_layer_of
 
 
 class Stepper(Protocol):
@@ -59,20 +60,23 @@ class StockStepper:
         self._tokens_read = 0
 
     def features(self, tokens: torch.Tensor) -> torch.Tensor:
+        output, extra, latest = self._forward(tokens)
+        return self.model.get_normalized_probs((output.take_along_dim(latest, dim=1), *extra), True, None)[:, 0]
+
+    def _forward(self, tokens: torch.Tensor) -> tuple[torch.Tensor, list[Any], torch.Tensor]:
+        """Return the decoder's output and extras, and the place of each row's latest token in it: (rows, 1, 1)."""
         if self.state is not None:
             whole = tokens if self.start == (EOS,) else torch.cat([self.leading, tokens[:, 1:]], dim=1)
             while self._tokens_read < whole.size(1):  # More than once only for the forced tokens.
                 self._tokens_read += 1
                 read = whole[:, : self._tokens_read]
                 output, *extra = self.model.decoder(read, encoder_out=self.encoder_out, incremental_state=self.state)
-            output = output[:, -1:]
-        else:
-            places = self.leading.ne(PAD).sum(1, keepdim=True) - 1 + torch.arange(tokens.size(1), device=tokens.device)
-            whole = torch.nn.functional.pad(self.leading, (0, tokens.size(1) - 1), value=PAD)
-            whole = whole.scatter(1, places[:, 1:], tokens[:, 1:])[:, : int(places.max()) + 1]
-            output, *extra = self.model.decoder(whole, encoder_out=self.encoder_out)
-            output = output.take_along_dim(places[:, -1:, None], dim=1)
-        return self.model.get_normalized_probs((output, *extra), log_probs=True, sample=None)[:, 0]
+            return output, extra, tokens.new_full((len(tokens), 1, 1), output.size(1) - 1)
+        places = self.leading.ne(PAD).sum(1, keepdim=True) - 1 + torch.arange(tokens.size(1), device=tokens.device)
+        whole = torch.nn.functional.pad(self.leading, (0, tokens.size(1) - 1), value=PAD)
+        whole = whole.scatter(1, places[:, 1:], tokens[:, 1:])[:, : int(places.max()) + 1]
+        output, *extra = self.model.decoder(whole, encoder_out=self.encoder_out)
+        return output, extra, places[:, -1:, None]
 
     def advance(self, kept: torch.Tensor | None, parents: torch.Tensor) -> None:
         rows = beam_rows(kept, parents)
@@ -81,3 +85,12 @@ class StockStepper:
         if len(rows) != len(self.leading):  # Otherwise beams only changed places within their sentences.
             self.encoder_out = self.model.encoder.reorder_encoder_out(self.encoder_out, rows)
             self.leading = self.leading[rows]
+
+
+class OpenedStockStepper(StockStepper):
+    """The same, but its features are the input of the output layer, which a memory's votes need."""
+
+    def features(self, tokens: torch.Tensor) -> torch.Tensor:
+        with inputs_of(output_layer_of(self.model)) as seen:
+            *_, latest = self._forward(tokens)
+        return seen[-1].take_along_dim(latest, dim=1)[:, 0]

@@ -73,7 +73,7 @@ class DocumentTask(TranslationTask):
 
     @classmethod
     def add_args(cls, parser: ArgumentParser) -> None:
-        add_special_flags(parser)
+        add_special_flags(parser, getattr(cls, "__dataclass"))
         super().add_args(parser)
 
     @classmethod

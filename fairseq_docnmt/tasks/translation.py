@@ -28,7 +28,7 @@ from fairseq_docnmt.data.dataset import DocumentDataset
 from fairseq_docnmt.data.folder import DataFolder, Split, truncate
 from fairseq_docnmt.data.languages import EOS, Languages
 from fairseq_docnmt.errors import UserError, spelled
-from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig, requested_window
+from fairseq_docnmt.flags import DocumentConfig, DocumentTranslationConfig, repeated, requested_window
 from fairseq_docnmt.models.factory import Settings, specify
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import require_window_fits, set_window
@@ -40,6 +40,7 @@ from fairseq_docnmt.search.search import USUAL_LIMITS
 from fairseq_docnmt.specification.model import ModelSpec
 from fairseq_docnmt.tasks.base import DocumentTask
 from fairseq_docnmt.translation.generator import DocumentGenerator
+from fairseq_docnmt.translation.token_recall import TokenRecall
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +59,7 @@ class DocumentTranslation(DocumentTask):
         self._scored_texts: dict[str, ScoredText] = {}
         """For validation, by the key of each dataset."""
         self._printed_score: PrintedScore | None = None
+        self._recall: TokenRecall | None = None
 
     def specify_new_model(self, settings: Settings) -> ModelSpec:
         counts = {"concat_source": self.cfg.concat_source, "concat_target": self.cfg.concat_target}
@@ -84,6 +86,8 @@ class DocumentTranslation(DocumentTask):
         return languages
 
     def build_model(self, cfg: Settings, from_checkpoint: bool = False) -> Model:
+        if self.cfg.memory and not from_checkpoint:
+            raise UserError("--memory is for translating. To train on its pairs, give them to `docnmt prepare`.")
         model = super().build_model(cfg, from_checkpoint)
         if self.cfg.eval_bleu:
             search = json.loads(self.cfg.eval_bleu_args)
@@ -122,15 +126,16 @@ class DocumentTranslation(DocumentTask):
 
     def _validation_text(self, key: str) -> ScoredText:
         if key not in self._scored_texts:
-            cfg, split = self.cfg, next(name for name, dataset in self.datasets.items() if dataset.key == key)
+            cfg, dataset = self.cfg, DocumentDataset.by_key[key]
             detokenizer = Namespace(tokenizer=cfg.eval_bleu_detok, **json.loads(cfg.eval_bleu_detok_args))
             steps = joining(cfg.eval_bleu_remove_bpe), build_tokenizer(detokenizer).decode
             tokenize = "none" if cfg.eval_tokenized_bleu else None
-            self._scored_texts[key] = ScoredText(self.languages.output, self._rows_of(split), *steps, tokenize)
+            self._scored_texts[key] = ScoredText(self.languages.output, self._rows_of(dataset), *steps, tokenize)
         return self._scored_texts[key]
 
-    def _rows_of(self, split: str) -> list[Row]:
-        return DataFolder(split_paths(self.cfg.data)[0]).rows_of(split, self.languages, self.datasets[split].split)
+    def _rows_of(self, dataset: DocumentDataset) -> list[Row]:
+        name = next(name for name, loaded in self.datasets.items() if loaded is dataset)
+        return DataFolder(split_paths(self.cfg.data)[0]).rows_of(name, self.languages, dataset.split)
 
     def _take_over_scoring(self, command: FairseqConfig) -> None:
         """In fairseq-generate, score text in place of tokens, unless fairseq's own BLEU is asked for by name."""
@@ -140,7 +145,7 @@ class DocumentTranslation(DocumentTask):
             return
         subwords, tokenizer = super().build_bpe(command.bpe), self.build_tokenizer(command.tokenizer)
         join = joining(command.common_eval.post_process) or (subwords and subwords.decode)
-        rows = self._rows_of(command.dataset.gen_subset)
+        rows = self._rows_of(dataset)
         self._printed_score = PrintedScore(
             ScoredText(self.languages.output, rows, join, tokenizer and tokenizer.decode)
         )
@@ -168,6 +173,8 @@ class DocumentTranslation(DocumentTask):
         sources, _ = super().get_interactive_tokens_and_lengths(segmented, str)
         if self.cfg.truncate_source:
             sources = [truncate(ids, self.max_positions()[0]) for ids in sources]
+        if self._recall:
+            self._recall.expect(lines, sources)
         return sources, list(map(len, sources))
 
     def inference_step(
@@ -192,6 +199,11 @@ class DocumentTranslation(DocumentTask):
             _allow_usual_lengths(generator)
         if isinstance(generator, DocumentGenerator):
             generator.reports_cuts = True
+        if self.cfg.memory:
+            if not isinstance(generator, DocumentGenerator):
+                raise UserError("--score-reference and --print-alignment do not work with --memory. Drop one.")
+            generator.recall = TokenRecall(models, self.languages, repeated(self.cfg.memory), self._rows_of)
+            self._recall = generator.recall
         if self.command and not self.has_own_model:
             self._take_over_scoring(self.command)
         return generator

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from torch import Tensor
 
-from fairseq_docnmt.data.examples import Example, Limits
+from fairseq_docnmt.data.examples import Example, Limits, Voters
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.markup.glossary import Occurrence
 from fairseq_docnmt.markup.phrases import Phrase
 from fairseq_docnmt.markup.stand_ins import StandIns
 from fairseq_docnmt.markup.tag_tree import TagTree
+from fairseq_docnmt.memory.entries import Entry
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.text.words import Span
 
@@ -40,6 +41,15 @@ class Wording:
     changes: Changes = field(default=Changes(), compare=False)
 
 
+@dataclass(frozen=True)
+class Recalled:
+    """A sentence's best match in a memory."""
+
+    entry: Entry
+    text: str | None = None
+    """For an exact match, its translation with the sentence's own marks."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sentence:
     """A sentence to translate. One from a data folder has only token ids, and keeps the defaults of the rest."""
@@ -57,6 +67,15 @@ class Sentence:
     """The same, in sentence case if the source is in capitals."""
     is_in_capitals: bool = False
     terms: tuple[Occurrence, ...] = ()
+    recalled: Recalled | None = None
+    voters: Voters | None = None
+    stands_for: tuple["Sentence", ...] = ()
+    """If a memory has its whole passage, the sentences of that."""
+
+    @property
+    def is_recalled(self) -> bool:
+        """Whether a memory has its translation."""
+        return self.recalled is not None and self.recalled.text is not None
 
     @property
     def as_written(self) -> str:
@@ -81,6 +100,7 @@ class Attempt:
     wording: Wording
     context: Context
     uses_context: bool = True
+    uses_memory: bool = True
     in_halves: bool = False
     limits: Limits = Limits()
     reason: str = field(default="", compare=False)
@@ -97,8 +117,8 @@ class Attempt:
         """The model's input."""
         context = self.context if self.uses_context else Context()
         sources, targets = list(context.sources), list(context.targets)
-        index = self.sentence.position
-        return Example(self.wording.ids, None, sources, context.next_source, targets, index=index, limits=self.limits)
+        example = Example(self.wording.ids, None, sources, context.next_source, targets, index=self.sentence.position)
+        return replace(example, limits=self.limits, voters=self.sentence.voters if self.uses_memory else None)
 
 
 @dataclass(frozen=True, eq=False)

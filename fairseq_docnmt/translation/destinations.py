@@ -37,6 +37,7 @@ def refuse_bad_destinations(
     """Refuse to write over anything that the run reads, or to write the translation and its review to one place."""
     glossary = translator.options.glossary
     inputs = [*inputs, None if isinstance(glossary, Mapping) else glossary, *translator.ensemble.files]
+    inputs += translator.memory.files
     if str(output) != STANDARD_STREAM:
         refuse_overwriting([output], inputs)
     if _can_go_on(output):

@@ -62,7 +62,7 @@ def translate_file(
         progress_bar(total, "lines", is_shown=shows_progress) as progress,
     ):
         search, file = TrackedSearch(translator.search, progress, destinations.record), destinations.file
-        stream = Stream(search, translator.handling, translator.options.splits, progress)
+        stream = Stream(search, translator.handling, translator.options.splits, progress, translator.memory)
         results = destinations.reviewing(stream.review_lines(AlignedFiles([text], docids).rows(), pauses))
         lines = (_json(result) if as_json else result.translation for result in results)
         if text.format.write and not (plain or as_json):
@@ -106,7 +106,8 @@ def _translate_whole(
     with open_destinations(translator, source, output, review) as destinations:
         with progress_bar(len(parsed.passages), "passages", is_shown=sys.stderr.isatty()) as progress:
             search = TrackedSearch(translator.search, progress, destinations.record)
-            stream = Stream(search, translator.handling, True, progress, parsed.existing_translations)
+            memory = translator.memory if translator.options.bare else translator.memory.led_by(parsed.finished_pairs)
+            stream = Stream(search, translator.handling, True, progress, memory)
             translated = list(chain.from_iterable(stream.translate_chunks(parsed.passages)))
         content, passages = parsed.render([each.passage for each in translated])
         log_findings(passages)

@@ -15,6 +15,7 @@ from fairseq_docnmt.search.search import Search
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Context, Sentence, Wording
 from fairseq_docnmt.translation.history import History
 from fairseq_docnmt.translation.loop import Loop
+from fairseq_docnmt.translation.token_recall import TokenRecall
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ class DocumentGenerator(Search):
         self.reads_own_output = bool(self.context.output_depth) and not reference_context
         self.reports_cuts = False
         """Whether to warn of each output that reaches its limit. Early in training, most do."""
+        self.recall: TokenRecall | None = None
         self._waiting: dict[int, list[Candidate]] = {}
         """The translated sentences whose batches are still to come."""
         self._waiting_for: object = None
@@ -36,11 +38,13 @@ class DocumentGenerator(Search):
         if any(value is not None for value in constraints.values()):
             if self.reads_own_output:
                 raise UserError("--prefix-size and --constraints do not work with a model's own output. Drop them.")
+            if self.recall:
+                raise UserError("--prefix-size and --constraints do not work with --memory. Drop them.")
             return self.decode_like_fairseq(examples, **constraints)
         if self.reads_own_output:
             found = self._from_whole_documents(DocumentDataset.by_key[sample["dataset"]], examples)
         else:
-            found = Loop(self).settle(list(map(_first_attempt, examples)))
+            found = self._from_own_context(DocumentDataset.by_key.get(sample.get("dataset", "")), examples)
         for best, *_ in found:
             for finding in best.findings:
                 if finding.code == "long-output":
@@ -53,6 +57,12 @@ class DocumentGenerator(Search):
         """Keep the batch that fairseq has made, except where whole documents are translated."""
         return super().decode_all(examples) if self.reads_own_output or not examples else self.decode(examples)
 
+    def _from_own_context(self, dataset: DocumentDataset | None, examples: Sequence[Example]) -> list[list[Candidate]]:
+        sentences = [self._sentence(0, example, dataset) for example in examples]
+        pairs = zip(sentences, examples, strict=True)
+        attempts = [_first_attempt(sentence, example) for sentence, example in pairs if not sentence.is_recalled]
+        return self._with_recalled(sentences, Loop(self).settle(attempts))
+
     def _from_whole_documents(self, dataset: DocumentDataset, examples: Sequence[Example]) -> list[list[Candidate]]:
         """Answer any batch of a dataset, by translating the whole documents that hold its sentences."""
         state = (dataset.key, self._checksum())
@@ -61,15 +71,29 @@ class DocumentGenerator(Search):
         indices = {example.index for example in examples}
         sentences = []
         for example in dataset.documents_of(list(indices - self._waiting.keys())):
-            first_of_document = example.index - dataset.before[example.index]
-            sentences.append(Sentence(first_of_document, example.index, Wording(example.source)))
+            sentences.append(self._sentence(example.index - dataset.before[example.index], example, dataset))
         history = History(self.context)
         history.add_sources(sentences)
         sentences = [sentence for sentence in sentences if len(sentence.wording.ids) <= self.max_source]
-        for sentence, candidates in zip(sentences, Loop(self).run(sentences, history), strict=True):
+        for sentence in sentences:
+            if self.recall and sentence.is_recalled:
+                history.add_output(sentence, self.recall.as_context(sentence))
+        decoded = Loop(self).run([sentence for sentence in sentences if not sentence.is_recalled], history)
+        for sentence, candidates in zip(sentences, self._with_recalled(sentences, decoded), strict=True):
             self._waiting[sentence.position] = candidates
         found = {index: self._waiting.pop(index) for index in indices}
         return [found[example.index] for example in examples]
+
+    def _sentence(self, document: int, example: Example, dataset: DocumentDataset | None) -> Sentence:
+        sentence = Sentence(document, example.index, Wording(example.source))
+        return self.recall.consulted(sentence, example, dataset) if self.recall else sentence
+
+    def _with_recalled(self, sentences: Sequence[Sentence], decoded: list[list[Candidate]]) -> list[list[Candidate]]:
+        """Put the exact matches in their places among the sentences that were decoded."""
+        rest = iter(decoded)
+        return [
+            [self.recall.as_candidate(each)] if self.recall and each.is_recalled else next(rest) for each in sentences
+        ]
 
     def _checksum(self) -> list[float]:
         """Sum the trainable weights, to detect stale cached translations."""
@@ -77,7 +101,6 @@ class DocumentGenerator(Search):
         return [float(weight.detach().sum()) for model in training for weight in model.parameters()]
 
 
-def _first_attempt(example: Example) -> Attempt:
-    sentence = Sentence(0, example.index, Wording(example.source))
+def _first_attempt(sentence: Sentence, example: Example) -> Attempt:
     context = Context(tuple(example.source_before), tuple(example.target_before), example.source_after)
     return Attempt(sentence, sentence.wording, context)

@@ -49,7 +49,7 @@ def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candid
 
 
 def _attempt_at(ids: np.ndarray, whole: Attempt, context: Context) -> Attempt:
-    half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids))
+    half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids), voters=whole.example.voters)
     return Attempt(half, half.wording, context, limits=whole.limits.bans)
 
 

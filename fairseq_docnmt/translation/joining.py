@@ -7,14 +7,17 @@ from typing import NamedTuple
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.markup.placement import TagsDoNotFit, place_tags
 from fairseq_docnmt.markup.segmentation import gap_in
+from fairseq_docnmt.memory.exact import Query, inner_span
+from fairseq_docnmt.memory.keys import key_of, words_in
+from fairseq_docnmt.memory.selection import similarity
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.text.typography import Typography
 from fairseq_docnmt.text.words import legible
 from fairseq_docnmt.translation.alphabet import unreadable
-from fairseq_docnmt.translation.attempts import Candidate
+from fairseq_docnmt.translation.attempts import Candidate, Sentence
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.repairs import repaired
-from fairseq_docnmt.translation.results import Alternative, TranslatedPassage
+from fairseq_docnmt.translation.results import Alternative, MemoryMatch, Origin, TranslatedPassage
 
 _EMPTY = Finding("empty-output", "the output is empty, so the source is kept", Severity.FATAL)
 _NO_ROOM = Finding(
@@ -43,26 +46,45 @@ def join(
 ) -> TranslatedPassage:
     """Repair each sentence's best candidates, give them their tags, and join them. All between sentences stays."""
     beam, findings, done, wanted = [_Begun()], list[Finding](), 0, handling.nbest or 1
+    origins = set[Origin]()
     for candidates in by_sentence:
         distinct: dict[str, Candidate] = {}
         for candidate in candidates:
             distinct.setdefault(candidate.text, candidate)
         finished = [_finished(each, handling, typography) for each in list(distinct.values())[:wanted]]
         findings += [finding for finding in finished[0].findings if finding.severity is not Severity.DOUBT]
+        origins.add(
+            "memory" if finished[0].sentence.is_recalled else "copied" if finished[0].count(Severity.FATAL) else "model"
+        )
         start, end = finished[0].sentence.span
         gap = gap_in(handling.target.language, passage.text[done:start]) if done else passage.text[:start]
         best, *others = (begun.followed_by(gap, candidate) for begun in beam for candidate in finished)
         beam, done = [best, *sorted(others, key=lambda begun: -begun.score)][:wanted], end
     alternatives = [Alternative(begun.text + passage.text[done:], begun.score) for begun in beam]
     translation = alternatives[0].translation
-    rare = handling.alphabet.spelled_in_bytes(legible(passage.text)) if handling.guards else []
+    chosen = [candidates[0].sentence for candidates in by_sentence]
+    rare = handling.alphabet.spelled_in_bytes(legible(passage.text)) if handling.guards and "model" in origins else []
     if lost := [character for character in rare if character not in translation]:
         findings.append(unreadable(lost))
     translated = replace(passage.with_findings(*findings), translation=translation)
-    return TranslatedPassage(translated, alternatives, len(by_sentence))
+    origin: Origin = "model" if len(origins) > 1 else next(iter(origins), "copied")
+    return TranslatedPassage(translated, alternatives, len(by_sentence), origin, _match(passage, chosen))
+
+
+def _match(passage: Passage, sentences: Sequence[Sentence]) -> MemoryMatch | None:
+    entries = [sentence.recalled.entry for sentence in sentences if sentence.recalled]
+    if not entries:
+        return None
+    source, translation = " ".join(entry.source for entry in entries), " ".join(entry.target for entry in entries)
+    if all(sentence.is_recalled for sentence in sentences):
+        return MemoryMatch(source, translation, 1.0)
+    own = words_in(Query(passage, inner_span(passage)).key)
+    return MemoryMatch(source, translation, round(similarity(own, words_in(key_of(source))), 3))
 
 
 def _finished(candidate: Candidate, handling: Handling, typography: Typography) -> Candidate:
+    if candidate.sentence.is_recalled:
+        return candidate
     candidate = repaired(candidate, handling)
     sentence, text, marked = candidate.sentence, candidate.cased_text, candidate.sentence.as_written
     if not (text or handling.bare):

@@ -1,10 +1,14 @@
 """The settings of a `Translator`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypedDict
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.markup.glossary import GlossarySource
+
+MemorySource = str | Path | Iterable[str | Path | tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class DecodingOptions:
     """Whether lines are split into sentences even with `bare`."""
     glossary: GlossarySource | None = None
     """A termbase, a file of two columns, or a mapping from source terms to target terms."""
+    memory: MemorySource | None = None
+    """Past translations: paths of parallel text, or (source, target) pairs. Earlier paths win."""
     nbest: int | None = None
     bare: bool = False
     """The model alone: nothing is split, protected, retried or mended."""
@@ -57,6 +63,7 @@ class DecodingKeywords(TypedDict, total=False):
     context_window: int | None
     paragraphs: bool
     glossary: GlossarySource | None
+    memory: MemorySource | None
     nbest: int | None
     bare: bool
     no_guards: bool

@@ -62,6 +62,11 @@ def in_halves(attempt: Attempt) -> Attempt:
     return replace(attempt, uses_context=True, in_halves=True)
 
 
+def without_memory(leader: Candidate, code: str, handling: Handling) -> Iterator[Attempt]:
+    if leader.sentence.voters:
+        yield replace(leader.retried(code), uses_memory=False)
+
+
 def with_other_stand_ins(leader: Candidate, code: str, handling: Handling) -> Iterator[Attempt]:
     family = leader.attempt.wording.changes.family + 1
     if family < FAMILIES and MARK.search(leader.sentence.text):
@@ -135,14 +140,14 @@ def _forbidding(leader: Candidate, runs: set[Tokens]) -> Limits:
 
 FOR_DOUBTS = {"misled": without_context, "unfinished": in_halves}
 FOR_FAULTS: dict[str, tuple[Remedy, ...]] = {
-    "invented-text": (as_a_sentence, without_repeats, halved),
-    "loop": (as_a_sentence, without_repeats, halved),
-    "untranslated": (without_copied_runs,),
-    "too-short": (halved,),
-    "lost-sentences": (halved,),
-    "invented-number": (without_new_numbers,),
-    "lost-number": (with_simple_numbers, halved),
-    "lost-span": (with_other_stand_ins,),
-    "invented-span": (with_other_stand_ins,),
-    "span-order": (with_other_stand_ins,),
+    "invented-text": (without_memory, as_a_sentence, without_repeats, halved),
+    "loop": (without_memory, as_a_sentence, without_repeats, halved),
+    "untranslated": (without_copied_runs, without_memory),
+    "too-short": (without_memory, halved),
+    "lost-sentences": (without_memory, halved),
+    "invented-number": (without_memory, without_new_numbers),
+    "lost-number": (without_memory, with_simple_numbers, halved),
+    "lost-span": (without_memory, with_other_stand_ins),
+    "invented-span": (without_memory, with_other_stand_ins),
+    "span-order": (without_memory, with_other_stand_ins),
 }

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.text.passage import Expand, Markup, Passage
@@ -11,6 +11,7 @@ from fairseq_docnmt.translation.checks import CUT_SHORT
 
 logger = logging.getLogger(__name__)
 
+Origin = Literal["model", "memory", "copied"]
 _LINES_NAMED = 10
 
 
@@ -18,6 +19,16 @@ _LINES_NAMED = 10
 class Alternative:
     translation: str
     score: float
+
+
+@dataclass(frozen=True)
+class MemoryMatch:
+    """A memory's entry for a segment or, for one of several sentences, their entries joined."""
+
+    source: str
+    translation: str
+    similarity: float
+    """One minus the edit distance over words. Only an exact match has 1."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,8 @@ class Translation:
     alternatives: list[Alternative]
     """With `nbest`, at most that many, led by the translation itself."""
     findings: list[Finding]
+    origin: Origin = "model"
+    match: MemoryMatch | None = None
 
 
 def _as_typed(markup: Markup) -> str:
@@ -46,6 +59,8 @@ class TranslatedPassage(NamedTuple):
     passage: Passage
     alternatives: list[Alternative]
     sentences: int
+    origin: Origin
+    match: MemoryMatch | None
 
     def result(self, nbest: int | None, expand: Expand = _as_typed) -> Translation:
         def plain(text: str) -> str:
@@ -54,8 +69,10 @@ class TranslatedPassage(NamedTuple):
         best, *others = (Alternative(plain(each.translation), each.score) for each in self.alternatives)
         findings = list(dict.fromkeys(self.passage.findings))
         warnings, alternatives = [finding.message for finding in findings], [best, *others] if nbest else []
-        source = plain(self.passage.text)
-        return Translation(self.passage.line, source, best.translation, best.score, warnings, alternatives, findings)
+        line, source = self.passage.line, plain(self.passage.text)
+        return Translation(
+            line, source, best.translation, best.score, warnings, alternatives, findings, self.origin, self.match
+        )
 
 
 def log_findings(passages: Iterable[Passage]) -> None:

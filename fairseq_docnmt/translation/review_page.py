@@ -15,6 +15,7 @@ table { width: 100%; table-layout: fixed } th { text-align: left; background: #f
 td { vertical-align: top; padding-block: .5rem; overflow-wrap: anywhere }
 .figure { width: 4.2em; padding-inline: .3rem; text-align: right; color: #555; font-size: .85rem }
 ul { margin: .4rem 0 0; padding: .3rem .6rem; list-style: none; font-size: .88rem; background: #fff6dc; border-left: 3px solid #c98a00 }
+small { color: #555 } .match { margin-top: .4rem; padding: .3rem .6rem; font-size: .88rem; background: #eef4fb; border-left: 3px solid #4a7fb5 }
 code { font-weight: 600 } @media (max-width: 40rem) { body { font-size: 14px; padding-inline: .4rem } th, td { padding-inline: .3rem } }
 """
 _RIGHT_TO_LEFT = ("Adlm", "Arab", "Aran", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa")
@@ -52,19 +53,33 @@ class _ReviewPage(HtmlPage):
     def segments(self, results: Sequence[Translation]) -> None:
         if not results:
             return
-        headings = '<th class="figure">Line</th><th>Source</th><th>Translation</th><th class="figure">Score</th>'
+        headings = '<th class="figure">Line</th><th>Source</th><th>Translation</th>'
+        headings += '<th class="figure">Origin</th><th class="figure">Score</th>'
         self._body.append(f"<table><thead><tr>{headings}</tr></thead><tbody>")
         self._body += map(self._row, results)
         self._body.append("</tbody></table>")
 
     def _row(self, result: Translation) -> str:
+        source, translation = _text(result.source, self._source), _text(result.translation, self._target)
+        if (match := result.match) and result.origin != "memory":
+            source += _quoted(f"Best match, {match.similarity:.0%}", _text(match.source, self._source))
+            translation += _quoted("Its translation", _text(match.translation, self._target))
         cells = [
             f'<td class="figure">{result.line}</td>',
-            f"<td><div {self._source}>{escape(result.source)}</div></td>",
-            f"<td><div {self._target}>{escape(result.translation)}</div>{_listed(result.findings)}</td>",
+            f"<td>{source}</td>",
+            f"<td>{translation}{_listed(result.findings)}</td>",
+            f'<td class="figure">{result.origin}</td>',
             f'<td class="figure">{result.score:.2f}</td>',
         ]
         return f"<tr>{''.join(cells)}</tr>"
+
+
+def _text(text: str, attributes: str) -> str:
+    return f"<div {attributes}>{escape(text)}</div>"
+
+
+def _quoted(label: str, text: str) -> str:
+    return f'<div class="match"><small>{label}</small>{text}</div>'
 
 
 def _listed(findings: Sequence[Finding]) -> str:

@@ -7,16 +7,19 @@ from contextlib import nullcontext
 from itertools import starmap
 
 from fairseq_docnmt.corpus.aligned import Row
+from fairseq_docnmt.memory.memory import Memory
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.text.chunks import chunked
 from fairseq_docnmt.text.passage import Passage, PassageBuilder
 from fairseq_docnmt.text.typography import Typography
+from fairseq_docnmt.text.words import sentence_spans
 from fairseq_docnmt.translation.attempts import Sentence
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.history import History
 from fairseq_docnmt.translation.joining import join
 from fairseq_docnmt.translation.loop import Loop
 from fairseq_docnmt.translation.progress import Progress
+from fairseq_docnmt.translation.recall import Recall, Segmented, as_candidate
 from fairseq_docnmt.translation.results import TranslatedPassage, Translation, log_findings
 from fairseq_docnmt.translation.sentences import protected, sentences_of
 
@@ -24,8 +27,6 @@ logger = logging.getLogger(__name__)
 
 CHUNK_LINES = 5000
 """So many lines are read, sorted by length and translated together. Memory does not grow beyond them."""
-
-Segmented = tuple[Passage, list[Sentence]]
 
 
 class Stream:
@@ -37,11 +38,12 @@ class Stream:
         handling: Handling,
         splits: bool,
         progress: Progress | None = None,
-        existing_translations: Iterable[str] = (),
+        memory: Memory | None = None,
     ) -> None:
         self.decoder, self.handling, self.splits, self.progress = decoder, handling, splits, progress
         self.history = History(decoder.context)
-        self.typography = Typography(handling.target.language, existing_translations)
+        self.recall = None if memory is None else Recall(memory, handling)
+        self.typography = Typography(handling.target.language, memory.sampled_translations() if memory else ())
         self.document = self.position = 0
         self._kept_window: Counter[bool] = Counter()
 
@@ -79,17 +81,36 @@ class Stream:
         return passage, sentences
 
     def translate(self, segmented: Sequence[Segmented]) -> list[TranslatedPassage]:
-        sentences = [sentence for _, own in segmented for sentence in own]
+        segmented = self.recall.consulted(segmented) if self.recall else segmented
+        sentences = [sentence for _, own in segmented for sentence in own if not sentence.is_recalled]
         with self.progress.chunk(len(segmented), sentences) if self.progress else nullcontext():
             return self._translate(segmented, sentences)
 
+    def follow(self, sentences: Sequence[Sentence], translation: str) -> bool:
+        """Make a given translation of these sentences their context, if it has as many. Returns whether it has."""
+        target = self.handling.target
+        spans = sentence_spans(translation, target.language) if len(sentences) > 1 else [(0, len(translation))]
+        if len(spans) == len(sentences):
+            for sentence, ids in zip(sentences, target.encode([translation[a:b] for a, b in spans]), strict=True):
+                self.history.add_output(sentence, ids)
+        return len(spans) == len(sentences)
+
     def _translate(self, segmented: Sequence[Segmented], sentences: list[Sentence]) -> list[TranslatedPassage]:
+        recalled = {}
+        for passage, own in segmented:
+            for sentence in own:
+                if self.recall and sentence.recalled and sentence.is_recalled:
+                    recalled[sentence] = [as_candidate(sentence, passage, self.handling)]
+                    self.follow(
+                        sentence.stands_for or [sentence], self.recall.memory.encoder.worded(sentence.recalled.entry)[1]
+                    )
         found = dict(zip(sentences, Loop(self.decoder, self.handling).run(sentences, self.history), strict=True))
         for best, *_ in found.values():
             if not best.halves and (self.decoder.has_window(best.attempt.example) or not best.attempt.uses_context):
                 self._kept_window[best.attempt.uses_context] += 1
-        if sentences:
-            self.history.forget_before(sentences[-1].position + 1)
+        found |= recalled
+        if found:
+            self.history.forget_before(max(sentence.position for sentence in found) + 1)
         self.typography.learn_apostrophe(best.text for best, *_ in found.values())
         by_passage = ((passage, [found[sentence] for sentence in own]) for passage, own in segmented)
         return [join(passage, candidates, self.handling, self.typography) for passage, candidates in by_passage]

@@ -11,6 +11,8 @@ from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.markup.glossary import Glossary
+from fairseq_docnmt.memory.memory import Memory
+from fairseq_docnmt.memory.sources import listed
 from fairseq_docnmt.search.search import USUAL_LIMITS, Search
 from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.translation.conversation import Conversation
@@ -45,6 +47,7 @@ class Translator:
         bare, guards = options.bare or is_tokenized, not (options.no_guards or is_tokenized)
         scorer = ensemble.word_log_probs
         self.handling = Handling(source, target, bare, guards, options.keep_tokenized, glossary, options.nbest, scorer)
+        self.memory = Memory(ensemble.models, source, target, bare).load(listed(options.memory))
 
     @classmethod
     def load(
@@ -71,16 +74,22 @@ class Translator:
         if any(isinstance(document, str) for document in documents):
             raise UserError('Give a list of documents, each a list of sentences: translate([["One.", "Two."]]).')
         rows = (Row((normalize(line),), index == 0) for document in documents for index, line in enumerate(document))
-        lines = iter(list(Stream(self.search, self.handling, self.options.splits).review_lines(rows)))
+        lines = iter(list(self._stream().review_lines(rows)))
         return [[next(lines) for _ in document] for document in documents]
 
     def conversation(self) -> Conversation:
         """Start a new document, to translate a sentence at a time."""
-        return Conversation(Stream(self.search, self.handling, self.options.splits))
+        return Conversation(self._stream())
+
+    def remember(self, source: str, target: str) -> None:
+        """Add a translation to the memory, ahead of all others. It counts from the next sentence on."""
+        self.memory.remember(source, target)
+
+    def _stream(self) -> Stream:
+        return Stream(self.search, self.handling, self.options.splits, memory=self.memory)
 
 
 def translate_to_measure(ensemble: Ensemble, options: DecodingOptions | None, rows: Iterable[Row]) -> list[str]:
     """Translate each row's source with the model alone, as fairseq-generate does, for what judges a model."""
     translator = Translator(ensemble, replace(options or DecodingOptions(), bare=True, no_guards=True))
-    stream = Stream(translator.search, translator.handling, translator.options.splits)
-    return [line.translation for line in stream.review_lines(rows)]
+    return [line.translation for line in translator._stream().review_lines(rows)]

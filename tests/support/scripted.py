@@ -7,6 +7,7 @@ from fairseq.data import Dictionary
 from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.data.languages import EOS, Side
 from fairseq_docnmt.formats.registry import parse_whole
+from fairseq_docnmt.memory.memory import Memory
 from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.specification.context import ContextUse
 from fairseq_docnmt.translation.handling import Handling
@@ -75,8 +76,12 @@ class ScriptedDecoder:
     def has_window(self, example):
         return bool(self.context.window and example.target_before)
 
-    def stream(self, splits=False, existing=(), **handling):
-        return Stream(self, Handling(self.source, self.target, **handling), splits, existing_translations=existing)
+    def memory(self, *sources, bare=False):
+        """A memory of files or of lists of pairs. Its exact matches count; the script ignores votes."""
+        return Memory([], self.source, self.target, bare).load(sources)
+
+    def stream(self, splits=False, memory=None, **handling):
+        return Stream(self, Handling(self.source, self.target, **handling), splits, memory=memory)
 
     def review(self, *documents, **options):
         """The result of each line of the documents."""
@@ -90,11 +95,11 @@ def translate_line(line, script, **options):
     return result.translation, result.warnings
 
 
-def through(path, script, **handling):
+def through(path, script, memories=(), **handling):
     """A whole file's translation."""
     parsed = parse_whole(path, ("en", "fr"))
-    chunks = (
-        ScriptedDecoder(script).stream(True, parsed.existing_translations, **handling).translate_chunks(parsed.passages)
-    )
+    decoder = ScriptedDecoder(script)
+    memory = decoder.memory(*memories).led_by(parsed.finished_pairs)
+    chunks = decoder.stream(True, memory, **handling).translate_chunks(parsed.passages)
     content, _ = parsed.render([each.passage for chunk in chunks for each in chunk])
     return content.decode()

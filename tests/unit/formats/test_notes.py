@@ -124,9 +124,10 @@ def test_a_note_that_someone_added_to_or_whose_translation_stays_is_kept():
     assert notes in written(unit_2(notes + done + due), LOST)
 
 
-def test_existing_translations_are_the_finished_ones_as_they_are_written():
+def test_finished_pairs_are_the_finished_ones_as_they_are_written():
     for name in CATALOGUES:
         text = SAMPLES[name].replace("Fermer", "L’an\u00a0!")
-        assert parsed(text).existing_translations == parsed(written(text)).existing_translations == ["L’an\u00a0!"]
-    assert parsed('msgid "a"\nmsgstr "\\"b\\""\n').existing_translations == ['"b"']
-    assert not BY_ENDING[".md"].parse(b"Text.", "name", ("en", "fr")).existing_translations
+        assert parsed(text).finished_pairs == parsed(written(text)).finished_pairs
+        assert [target for _, target in parsed(text).finished_pairs] == ["L’an\u00a0!"]
+    assert parsed('msgid "a"\nmsgstr "\\"b\\""\n').finished_pairs == [("a", '"b"')]
+    assert not BY_ENDING[".md"].parse(b"Text.", "name", ("en", "fr")).finished_pairs

@@ -53,4 +53,4 @@ def test_an_xliff_corpus_is_read_as_a_stream(tmp_path):
     unit = "<trans-unit><source>One</source><target>Un</target></trans-unit>"
     path = tmp_path / "endless.xlf"
     path.write_text(f"<xliff><file><body>{unit * 40_000}<broken")
-    assert next(xliff.read(path, Part(REFERENCE))).text == "Un"
+    assert next(xliff.FORMAT.read(path, Part(REFERENCE))).text == "Un"
