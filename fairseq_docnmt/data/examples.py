@@ -42,10 +42,6 @@ class Match:
 
     source: np.ndarray
     target: np.ndarray
-    coverage: float
-    """The share of the sentence's words and pairs of words that it has, weighted by their rarity."""
-    is_read: bool = False
-    """Whether the model reads it. Otherwise only its runs of tokens count."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,64 +5,66 @@ from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy.optimize import minimize
 from torch import Tensor
 
 from fairseq_docnmt.data.examples import Example, Gate, Voters
-from fairseq_docnmt.data.languages import EOS, UNK
+from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.memory.index import Index
 from fairseq_docnmt.memory.keys import digest, key_of
 from fairseq_docnmt.memory.matches import MatchEncoder
 from fairseq_docnmt.memory.selection import near_matches
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.projections import Projections
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.forced_reading import target_features
 from fairseq_docnmt.search.match_states import MatchStates
-from fairseq_docnmt.search.phrases import ORDER
 from fairseq_docnmt.search.votes import SAFE_GATE, Ballots, Electorate
 
 LEAST_ENTRIES = 500
 _MOST_TOKENS, _LONGEST, _ENTRIES_A_SENTENCE = 3500, 80, 10
 _NEARBY_ROWS = 30
 """New text has no neighbours in the memory, so a held-out pair's may not vote for it."""
-_PULL = 2.0
+_PULL = 1.5
 """What it costs, in nats, to move a weight by 1 from the safe gate's. A small sample then changes little."""
+_OWN_RIVALS, _TEMPERATURE, _LOST_ANYWAY = 4, 0.4, 0.05
+"""A search takes the best token, so the fit is to sharpened scores, in which a hopeless token weighs little."""
 
 
 def held_out(indexes: Sequence[Index], encoder: MatchEncoder) -> list[Example]:
     """Return a seeded sample of the memory's pairs, each with its matches among the others."""
     examples, tokens = [], 0
     for index, row in _drawn(indexes):
-        source, target = encoder.ids(index[row])
-        if len(target) > _LONGEST or not encoder.fit(source, target):
+        own, key = encoder.match(index[row]), key_of(index[row].source)
+        if own is None or len(own.target) > _LONGEST:
             continue
-        key = key_of(index[row].source)
-        if found := near_matches(key, indexes, partial(_is_hidden, index, row, digest(key))):
-            examples.append(Example(source, target, voters=Voters(encoder.matches(found), ())))
-            tokens += len(target)
+        if matches := encoder.matches(near_matches(key, indexes, partial(_is_hidden, index, row, digest(key)))):
+            examples.append(Example(own.source, own.target, voters=Voters(matches, ())))
+            tokens += len(own.target)
         if tokens >= _MOST_TOKENS:
             break
     return examples
 
 
 def fitted_gate(model: Model, examples: Sequence[Example]) -> Gate:
-    """Return the gate under which these translations are likeliest."""
+    """Return the gate under which the translator's token most often comes first."""
     if not examples:
         return SAFE_GATE
     with torch.no_grad():
         states = MatchStates(model, Projections())
-        states.of([match for each in examples if each.voters for match in each.voters.matches if match.is_read])
-        parts = [_evidence(states, *each) for each in zip(examples, states.read(examples), strict=True)]
-    own, targets, *votes = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
+        states.of([match for each in examples if each.voters for match in each.voters.matches])
+        parts = [_evidence(states, example) for example in examples]
+    targets, rivals, own, *votes = (torch.cat(part).cpu() for part in zip(*parts, strict=True))
     ballots, safe = Ballots(*votes), torch.tensor(SAFE_GATE)
-    is_wrong = ballots.tokens.ne(targets[:, None])
+    is_repeated = rivals[:, :, None].eq(rivals[:, None]).tril(-1).any(2)
+    is_against, is_right = rivals[:, :, None].ne(ballots.tokens[:, None]), rivals.eq(targets[:, None])
 
     @torch.enable_grad()
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
         gate = torch.tensor(weights, requires_grad=True)
-        odds = ballots.log_odds(gate)
-        for_the_truth = torch.cat([own[:, None], odds.masked_fill(is_wrong, -1e4)], dim=1).logsumexp(1)
-        loss = (F.softplus(odds.logsumexp(1)) - for_the_truth).sum() + _PULL * (gate - safe).square().sum()
+        scores = torch.logaddexp(own, ballots.log_odds(gate)[:, None].masked_fill(is_against, -1e4).logsumexp(2))
+        wins = (scores / _TEMPERATURE).masked_fill(is_repeated, -torch.inf).softmax(1).mul(is_right).sum(1)
+        loss = _PULL * (gate - safe).square().sum() - (wins + _LOST_ANYWAY).log().sum()
         return loss.item(), torch.autograd.grad(loss, gate)[0].numpy()
 
     return tuple(minimize(loss_and_gradient, np.array(SAFE_GATE), jac=True, method="L-BFGS-B").x.round(3).tolist())
@@ -80,11 +82,13 @@ def _is_hidden(own_index: Index, own_row: int, own_key: int, index: Index, row: 
     return index.facts[row, 0] == own_key or (index is own_index and abs(row - own_row) <= _NEARBY_ROWS)
 
 
-def _evidence(states: MatchStates, example: Example, features: Tensor) -> tuple[Tensor, ...]:
-    """Return, for each token that a model can write, its own log-probability, the token, and the votes at its place."""
+def _evidence(states: MatchStates, example: Example) -> tuple[Tensor, ...]:
+    """Return each token that a model can write, those that may come first at its place, their scores, and the votes."""
     assert example.voters and example.target is not None
-    targets, led = torch.as_tensor(example.target, device=features.device).long(), [EOS, *example.target.tolist()]
-    log_probs = states.project(features, states.layer).log_softmax(1, torch.float32)
-    written = [tuple(led[:end][-ORDER:]) for end in range(1, len(led))]
-    ballots = Electorate(states, [example.voters.matches]).ballots(log_probs, features, written)
-    return tuple(each[targets.ne(UNK)] for each in (log_probs.gather(1, targets[:, None])[:, 0], targets, *ballots))
+    features = target_features(states.model, Batch([example]), Projections())
+    targets = torch.as_tensor(example.target, device=features.device)
+    log_probs = Projections()(features, states.layer).log_softmax(1, torch.float32)
+    ballots = Electorate(states, [example.voters.matches]).ballots(log_probs, features)
+    rivals = torch.cat([log_probs.topk(_OWN_RIVALS).indices, ballots.tokens], dim=1)
+    own = log_probs.gather(1, rivals).clamp(min=-1e4)
+    return tuple(each[targets.ne(UNK)] for each in (targets, rivals, own, *ballots))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
 from fairseq_docnmt.data.examples import Match
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.markup.protection import may_hold_spans
@@ -16,8 +14,7 @@ from fairseq_docnmt.specification.context import TokenBudget
 from fairseq_docnmt.text.passage import MARK, Passage
 from fairseq_docnmt.text.words import legible
 
-_KEPT_TEXTS = 50_000
-_UNREAD = np.array([], dtype=np.int32)
+_KEPT_PAIRS = 10_000
 
 
 class MatchEncoder:
@@ -25,26 +22,18 @@ class MatchEncoder:
 
     def __init__(self, source: Side, target: Side, budgets: Sequence[TokenBudget], bare: bool) -> None:
         self._budgets, self._sides, self._bare = budgets, (source, target), bare
-        self._ids = lru_cache(_KEPT_TEXTS)(self._encode)
+        self.match = lru_cache(_KEPT_PAIRS)(self._match)
 
     def matches(self, found: Sequence[Near]) -> tuple[Match, ...]:
-        matches = []
-        for near in found:
-            source, target = self.worded(near.entry)
-            source_ids, target_ids = self._ids(0, source) if near.is_read else _UNREAD, self._ids(1, target)
-            matches.append(
-                Match(source_ids, target_ids, near.coverage, near.is_read and self.fit(source_ids, target_ids))
-            )
-        return tuple(matches)
+        return tuple(filter(None, (self.match(near.entry) for near in found if near.votes)))
 
-    def ids(self, entry: Entry) -> tuple[np.ndarray, np.ndarray]:
-        source, target = self.worded(entry)
-        return self._ids(0, source), self._ids(1, target)
-
-    def fit(self, source: np.ndarray, target: np.ndarray) -> bool:
-        return all(
+    def _match(self, entry: Entry) -> Match | None:
+        """Return None for a pair that is too long for the models."""
+        source, target = (side.encode([text])[0] for side, text in zip(self._sides, self.worded(entry), strict=True))
+        fits = all(
             len(source) <= most.source and len(target) <= min(most.target, most.output) for most in self._budgets
         )
+        return Match(source, target) if fits else None
 
     def worded(self, entry: Entry) -> tuple[str, str]:
         if self._bare:
@@ -57,9 +46,6 @@ class MatchEncoder:
         for name, run in sorted(stand_ins.runs.items(), key=lambda item: -len(_spelled(item[1], source))):
             translation = translation.replace(_spelled(run, source), name, 1)
         return stand_ins.hide(sentence), translation
-
-    def _encode(self, side: int, text: str) -> np.ndarray:
-        return self._sides[side].encode([text])[0].astype(np.int32)
 
 
 def _spelled(text: str, passage: Passage) -> str:

@@ -88,9 +88,8 @@ class Memory:
         return near_matches(key, [*self._pages, *self._given])
 
     def voters(self, found: Sequence[Near]) -> Voters | None:
-        if not (found and all(map(has_output_layer, self._models))):
-            return None
-        return Voters(self.encoder.matches(found), self.gates)
+        matches = self.encoder.matches(found) if all(map(has_output_layer, self._models)) else ()
+        return Voters(matches, self.gates) if matches else None
 
     def sampled_translations(self) -> list[str]:
         """Return enough of the leading memory's translations to show its typography."""

@@ -10,13 +10,14 @@ from fairseq_docnmt.memory.entries import Entry
 from fairseq_docnmt.memory.index import Index
 from fairseq_docnmt.memory.keys import key_of, terms_in, words_in
 
-_RETRIEVED, _KEPT = 96, 48
-_LEAST_COVERAGE = 0.04
-_READING_BUDGET = 3.6
+_RETRIEVED = 80
+_READING_BUDGET = 5.5
 """The model reads so many times the sentence's own length. That takes about half as long as a beam of 4."""
 _FRAME_WORDS = 6
 """What any pair costs beyond its words."""
-_LEAST_GAIN, _LEFT_AFTER_COVERING, _COST_EXPONENT = 0.05, 0.4, 0.7
+_LEAST_GAIN, _LEFT_AFTER_COVERING, _COST_EXPONENT = 0.02, 0.5, 0.6
+_PAIR_WEIGHT = 0.4
+"""A pair of words is rare even where both are common, so it counts for less than its rarity."""
 _SIMILAR = 0.4
 """From this similarity, the best match is read first, whatever the others cover."""
 _NEARLY_EXACT = 0.99
@@ -26,8 +27,8 @@ class Near(NamedTuple):
     entry: Entry
     similarity: float
     """One minus the edit distance over words."""
-    coverage: float
-    is_read: bool = False
+    votes: bool
+    """The most similar pair is shown even where it cannot help."""
 
 
 def similarity(words: Sequence[str], other: Sequence[str]) -> float:
@@ -38,14 +39,13 @@ def similarity(words: Sequence[str], other: Sequence[str]) -> float:
 def near_matches(
     key: str, indexes: Sequence[Index], is_hidden: Callable[[Index, int], bool] | None = None
 ) -> list[Near]:
-    """Return the pairs that may vote, the most similar first. Of one source, only the first index's newest counts."""
+    """Return the most similar pair, and then those that vote. Of one source, only the first index's newest counts."""
     words = words_in(key)
     terms = terms_in(words)
     if not (terms and indexes):
         return []
     frequencies = sum(index.frequencies(terms) for index in indexes)
     weights = np.log((1 + sum(map(len, indexes))) / (1 + frequencies)) + 1
-    weights /= weights.sum()
     found: dict[str, Entry] = {}
     for index in indexes:
         for row in index.nearest(terms, weights, _RETRIEVED):
@@ -56,12 +56,13 @@ def near_matches(
         return []
     their_words = list(map(words_in, found))
     has_term = np.array([list(map(set(terms_in(own)).__contains__, terms)) for own in their_words])
-    similarities, coverages = np.array([similarity(words, own) for own in their_words]), has_term @ weights
+    similarities = np.array([similarity(words, own) for own in their_words])
     costs = np.array(list(map(len, their_words))) + _FRAME_WORDS
-    read = _covering(has_term, weights, similarities, costs, _READING_BUDGET * (len(words) + _FRAME_WORDS))
-    fullest = [place for place in np.argsort(-coverages, kind="stable")[:_KEPT] if coverages[place] >= _LEAST_COVERAGE]
-    kept, entries = sorted({*read, *fullest}, key=lambda place: (-similarities[place], place)), list(found.values())
-    return [Near(entries[place], float(similarities[place]), float(coverages[place]), place in read) for place in kept]
+    weights[len(set(words)) :] *= _PAIR_WEIGHT
+    budget = _READING_BUDGET * (len(words) + _FRAME_WORDS)
+    voting, entries = _covering(has_term, weights / weights.sum(), similarities, costs, budget), list(found.values())
+    kept = dict.fromkeys([int(similarities.argmax()), *voting])
+    return [Near(entries[place], float(similarities[place]), place in voting) for place in kept]
 
 
 def _covering(

@@ -26,6 +26,17 @@ def quantised_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
         ) from None
 
 
+def quantises_by_row(weight: Tensor) -> bool:
+    """Whether `quantised_linear` works for weights like this one, with a scale for each row of input."""
+    if not (weight.is_cpu and platform.machine() == "x86_64"):
+        return False
+    try:
+        quantised_linear(weight[:1])
+    except UserError:
+        return False
+    return True
+
+
 def quantised_output_layer(weight: Tensor, bias: Tensor | None = None) -> Projection:
     """For features with outliers, which do not fit 8 bits. Each row's logits come out shifted by one number.
 

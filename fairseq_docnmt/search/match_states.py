@@ -15,10 +15,11 @@ from fairseq_docnmt.data.examples import Example, Match
 from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import whole_weight
-from fairseq_docnmt.modules.projections import Projections
+from fairseq_docnmt.modules.projections import FrozenProjections, Projections
+from fairseq_docnmt.modules.quantised import quantises_by_row
 from fairseq_docnmt.search.batch import Batch, batches_by_length
 from fairseq_docnmt.search.forced_reading import target_features
-from fairseq_docnmt.search.members import device_of, format_of
+from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
 from fairseq_docnmt.search.output_layer import output_layer_of
 
 _KEPT_BYTES = 150_000_000
@@ -30,8 +31,10 @@ class MatchStates:
     """One model's states for the pairs that it has read. The latest are kept, so that each is read once."""
 
     def __init__(self, model: Model, project: Projections) -> None:
-        self.model, self.project, self.layer = model, project, output_layer_of(model)
+        """Reading is most of what a memory costs, and needs no precision. So `project` serves only where int8 cannot."""
+        self.model, self.layer = model, output_layer_of(model)
         self.weight = whole_weight(self.layer).detach()
+        self._project = FrozenProjections(True, int8_exceptions(model)) if quantises_by_row(self.weight) else project
         self._kept: OrderedDict[tuple[bytes, bytes], Tensor] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
 
@@ -61,13 +64,13 @@ class MatchStates:
         centre, whitening = self._whitening
         return F.normalize((states.float() - centre) @ whitening, dim=-1)
 
-    def logits(self, states: Tensor, tokens: Tensor) -> Tensor:
-        """Return the logit of one token under each state. The shapes are broadcast."""
-        logits = (states.float() * self.weight[tokens].float()).sum(-1)
-        return logits if self.layer.bias is None else logits + self.layer.bias[tokens].float()
+    def log_odds(self, states: Tensor, tokens: Tensor, rivals: Tensor) -> Tensor:
+        """Return each state's log-odds for one token against another. The shapes are broadcast."""
+        odds, bias = self.weight[tokens].float().sub_(self.weight[rivals]).mul_(states).sum(-1), self.layer.bias
+        return odds if bias is None else odds + bias[tokens].float() - bias[rivals].float()
 
     def _read_batch(self, batch: Batch) -> Sequence[Tensor]:
-        features = target_features(self.model, batch, self.project)
+        features = target_features(self.model, batch, self._project)
         return features.split([example.target_length for example in batch.examples])
 
     def _keep(self, found: dict[tuple[bytes, bytes], Tensor]) -> None:

@@ -54,7 +54,7 @@ class Member:
         normalised = softmax(logits, 1, torch.float32, out=logits if is_reusable else None)
         if self.votes is None:
             return normalised
-        log_probs = self.votes.add_to(normalised, features.repeat_interleave(len(tokens) // len(features), 0), tokens)
+        log_probs = self.votes.add_to(normalised, features.repeat_interleave(len(tokens) // len(features), 0))
         return log_probs if as_log else log_probs.exp_()
 
     def _logits(self, tokens: Tensor, beam: int) -> tuple[Tensor, Tensor]:

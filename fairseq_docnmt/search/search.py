@@ -147,7 +147,7 @@ class Search(SequenceGenerator):
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
         if not self._is_own_search:
             return self.decode_like_fairseq(batch.examples)
-        # Limits and a memory's phrases are followed on the host.
+        # Limits are followed on the host, and a memory's states have no static shape.
         is_free = not any(example.limits or example.voters for example in batch.examples)
         if self._graphed and is_free and self.scorers.has_own_steppers and self.scorers.has_final_weights:
             limits = list(map(self.limit, batch.examples))
