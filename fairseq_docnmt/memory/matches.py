@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from fairseq_docnmt.data.examples import Match
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.markup.protection import may_hold_spans
 from fairseq_docnmt.markup.stand_ins import StandIns
 from fairseq_docnmt.memory.entries import Entry
 from fairseq_docnmt.memory.keys import marked, without_tags
+from fairseq_docnmt.memory.look_alikes import look_alikes
 from fairseq_docnmt.memory.selection import Near
 from fairseq_docnmt.specification.context import TokenBudget
 from fairseq_docnmt.text.passage import MARK, Passage
 from fairseq_docnmt.text.words import legible
 
 _KEPT_PAIRS = 10_000
+_MAY_MISLEAD, _MOST_LOOK_ALIKES = 0.5, 4
 
 
 class MatchEncoder:
@@ -27,12 +31,23 @@ class MatchEncoder:
     def matches(self, found: Sequence[Near]) -> tuple[Match, ...]:
         return tuple(filter(None, (self.match(near.entry) for near in found if near.votes)))
 
+    def look_alikes(self, sentence: np.ndarray, found: Sequence[Near]) -> tuple[np.ndarray, ...]:
+        side, close = self._sides[0], [near.entry for near in found if near.votes and near.similarity >= _MAY_MISLEAD]
+        if not (close and self._takes(sentence)):
+            return ()
+        text = side.decode(sentence.tolist())
+        # Both have been through the model's subwords, so that its unknown characters are no difference.
+        sources = (side.decode(match.source.tolist()) for match in map(self.match, close) if match)
+        texts = list(dict.fromkeys(other for source in sources for other in look_alikes(text, source)))
+        return tuple(filter(self._takes, side.encode(texts[:_MOST_LOOK_ALIKES])))
+
+    def _takes(self, source: np.ndarray) -> bool:
+        return all(len(source) <= most.source for most in self._budgets)
+
     def _match(self, entry: Entry) -> Match | None:
         """Return None for a pair that is too long for the models."""
         source, target = (side.encode([text])[0] for side, text in zip(self._sides, self.worded(entry), strict=True))
-        fits = all(
-            len(source) <= most.source and len(target) <= min(most.target, most.output) for most in self._budgets
-        )
+        fits = self._takes(source) and all(len(target) <= min(most.target, most.output) for most in self._budgets)
         return Match(source, target) if fits else None
 
     def worded(self, entry: Entry) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from fairseq_docnmt.memory.index import Index
 from fairseq_docnmt.memory.keys import key_of, terms_in, words_in
 
 _RETRIEVED = 80
-_READING_BUDGET = 5.5
+_READING_BUDGET = 6
 """The model reads so many times the sentence's own length. That takes about half as long as a beam of 4."""
 _FRAME_WORDS = 6
 """What any pair costs beyond its words."""

@@ -31,9 +31,10 @@ class MatchStates:
     """One model's states for the pairs that it has read. The latest are kept, so that each is read once."""
 
     def __init__(self, model: Model, project: Projections) -> None:
-        """Reading is most of what a memory costs, and needs no precision. So `project` serves only where int8 cannot."""
+        """Reading is most of what a memory costs, and needs no precision. So it is done in int8 where that works."""
         self.model, self.layer = model, output_layer_of(model)
         self.weight = whole_weight(self.layer).detach()
+        self._project_exactly = project
         self._project = FrozenProjections(True, int8_exceptions(model)) if quantises_by_row(self.weight) else project
         self._kept: OrderedDict[tuple[bytes, bytes], Tensor] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
@@ -58,6 +59,14 @@ class MatchStates:
             states = Batch([examples[place] for place in places]).longest_first(self._read_batch)
             found.update(zip(places, states, strict=True))
         return [found[place] for place in range(len(examples))]
+
+    @torch.no_grad()
+    def likelihoods(self, examples: Sequence[Example]) -> Tensor:
+        sums = []
+        for example, states in zip(examples, self.read(examples), strict=True):
+            target = torch.as_tensor(example.target, device=states.device).long()
+            sums.append(-F.cross_entropy(self._project_exactly(states, self.layer).float(), target, reduction="sum"))
+        return torch.stack(sums)
 
     def directions(self, states: Tensor) -> Tensor:
         """Return unit vectors whose cosines say how alike two states are."""

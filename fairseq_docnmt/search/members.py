@@ -34,6 +34,9 @@ class Decoder(Protocol):
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Return the hypotheses of any number of sentences, best first. Each example carries its context."""
 
+    def likelihoods(self, examples: Sequence[Example]) -> list[float]:
+        """Return the members' mean log-probability of each target, with no context. It is quick, and not exact."""
+
     def limit(self, example: Example) -> int:
         """Return the most tokens before EOS that the search allows. The rest of the batch does not matter."""
 

@@ -121,6 +121,10 @@ class Search(SequenceGenerator):
             finally:
                 self.max_len_a, self.max_len_b, self.max_len = saved
 
+    def likelihoods(self, examples: Sequence[Example]) -> list[float]:
+        with self._one_at_a_time:
+            return torch.stack([reader.likelihoods(examples) for reader in self.scorers.match_states]).mean(0).tolist()
+
     def limit(self, example: Example) -> int:
         wanted = int(self.max_len_a * len(example.source) + self.max_len_b)
         return min(max(wanted, self.least_limit), self._room(example))

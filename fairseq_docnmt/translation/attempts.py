@@ -69,6 +69,8 @@ class Sentence:
     terms: tuple[Occurrence, ...] = ()
     recalled: Recalled | None = None
     voters: Voters | None = None
+    look_alikes: tuple[np.ndarray, ...] = ()
+    """Its token ids with a near match's words in place of its own, for each small difference."""
     stands_for: tuple["Sentence", ...] = ()
     """If a memory has its whole passage, the sentences of that."""
 

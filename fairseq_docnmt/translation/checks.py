@@ -9,6 +9,7 @@ from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.text.words import word_spans
 from fairseq_docnmt.translation.attempts import Candidate, Sentence
+from fairseq_docnmt.translation.borrowing import borrowed_meaning, no_truer_alone
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.term_fit import judged
 from fairseq_docnmt.translation.window_guard import is_doubtful, is_worse
@@ -120,5 +121,5 @@ def improbable(candidate: Candidate, handling: Handling) -> Iterator[Finding]:
         yield Finding("improbable", "the model does not believe its own retry", Severity.UNFIT)
 
 
-TOKEN_CHECKS = (misled_by_window, no_better_alone, unfinished, in_pieces, cut_short)
+TOKEN_CHECKS = (misled_by_window, no_better_alone, borrowed_meaning, no_truer_alone, unfinished, in_pieces, cut_short)
 TEXT_CHECKS = (lost_spans, missing_terms, guards, improbable)

@@ -84,7 +84,10 @@ class Recall:
         found = self.memory.near(Query(passage, sentence.span).key)
         if not found:
             return sentence
-        return replace(sentence, recalled=Recalled(found[0].entry), voters=self.memory.voters(found))
+        sentence = replace(sentence, recalled=Recalled(found[0].entry), voters=self.memory.voters(found))
+        if sentence.voters is None:
+            return sentence
+        return replace(sentence, look_alikes=self.memory.encoder.look_alikes(sentence.wording.ids, found))
 
 
 def as_candidate(sentence: Sentence, passage: Passage, handling: Handling) -> Candidate:

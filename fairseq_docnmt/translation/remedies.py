@@ -58,13 +58,17 @@ def without_context(attempt: Attempt) -> Attempt:
     return replace(attempt, uses_context=False)
 
 
+def without_votes(attempt: Attempt) -> Attempt:
+    return replace(attempt, uses_memory=False)
+
+
 def in_halves(attempt: Attempt) -> Attempt:
     return replace(attempt, uses_context=True, in_halves=True)
 
 
 def without_memory(leader: Candidate, code: str, handling: Handling) -> Iterator[Attempt]:
     if leader.sentence.voters:
-        yield replace(leader.retried(code), uses_memory=False)
+        yield without_votes(leader.retried(code))
 
 
 def with_other_stand_ins(leader: Candidate, code: str, handling: Handling) -> Iterator[Attempt]:
@@ -138,7 +142,7 @@ def _forbidding(leader: Candidate, runs: set[Tokens]) -> Limits:
     return Limits(tuple(sorted({*leader.attempt.limits.forbidden, *filter(None, runs)})))
 
 
-FOR_DOUBTS = {"misled": without_context, "unfinished": in_halves}
+FOR_DOUBTS = {"misled": without_context, "borrowed": without_votes, "unfinished": in_halves}
 FOR_FAULTS: dict[str, tuple[Remedy, ...]] = {
     "invented-text": (without_memory, as_a_sentence, without_repeats, halved),
     "loop": (without_memory, as_a_sentence, without_repeats, halved),
