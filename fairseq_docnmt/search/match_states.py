@@ -23,7 +23,7 @@ from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
 from fairseq_docnmt.search.output_layer import output_layer_of
 
 _KEPT_BYTES = 150_000_000
-_BATCH_TOKENS = 1024
+_BATCH_TOKENS, _SCORED_TOKENS = 1024, 256
 _PROBES, _PROBE_TOKENS, _RIDGE = 96, 15, 1.0
 
 
@@ -62,11 +62,13 @@ class MatchStates:
 
     @torch.no_grad()
     def likelihoods(self, examples: Sequence[Example]) -> Tensor:
-        sums = []
-        for example, states in zip(examples, self.read(examples), strict=True):
-            target = torch.as_tensor(example.target, device=states.device).long()
-            sums.append(-F.cross_entropy(self._project_exactly(states, self.layer).float(), target, reduction="sum"))
-        return torch.stack(sums)
+        states = torch.cat(self.read(examples))
+        targets = torch.cat([torch.as_tensor(example.target) for example in examples]).to(states.device).long()
+        losses = [
+            F.cross_entropy(self._project_exactly(rows, self.layer).float(), tokens, reduction="none")
+            for rows, tokens in zip(states.split(_SCORED_TOKENS), targets.split(_SCORED_TOKENS), strict=True)
+        ]
+        return -torch.stack([own.sum() for own in torch.cat(losses).split([each.target_length for each in examples])])
 
     def directions(self, states: Tensor) -> Tensor:
         """Return unit vectors whose cosines say how alike two states are."""

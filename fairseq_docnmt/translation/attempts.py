@@ -140,6 +140,8 @@ class Candidate:
     findings: tuple[Finding, ...] = ()
     strain: float = 0.0
     """How much less the model believes it for the terms that were worked in."""
+    margins: tuple[float, ...] = ()
+    """By how much it is likelier for its sentence than for each of the sentence's look-alikes."""
 
     @property
     def sentence(self) -> Sentence:

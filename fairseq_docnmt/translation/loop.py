@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Sentence
+from fairseq_docnmt.translation.borrowing import with_margins
 from fairseq_docnmt.translation.checks import checked, shared_by_the_beam
 from fairseq_docnmt.translation.choice import faults, ranked
 from fairseq_docnmt.translation.halves import first_half, joined, needs_halves, second_half
@@ -46,9 +47,11 @@ class Loop:
         whole, halved = list[Attempt](), list[Attempt]()
         for attempt in attempts:
             (halved if needs_halves(attempt, self.decoder) else whole).append(attempt)
+        decoded = []
         for attempt, found in zip(whole, self.decoder.decode_all([each.example for each in whole]), strict=True):
             scored = [(each["tokens"], each["positional_scores"], each["score"]) for each in found]
-            yield attempt, [Candidate(attempt, rank, *hypothesis) for rank, hypothesis in enumerate(scored)]
+            decoded.append([Candidate(attempt, rank, *hypothesis) for rank, hypothesis in enumerate(scored)])
+        yield from zip(whole, with_margins(decoded, self.decoder), strict=True)
         # Each half goes round this loop as a sentence of its own, and the second has the first as context.
         firsts = Loop(self.decoder).settle([first_half(attempt, self.decoder) for attempt in halved])
         seconds = Loop(self.decoder).settle(list(map(second_half, halved, firsts)))
