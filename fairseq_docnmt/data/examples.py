@@ -49,7 +49,9 @@ class Voters:
     """A sentence's matches, and a gate for each member of the ensemble."""
 
     matches: tuple[Match, ...]
-    gates: tuple[Gate, ...]
+    familiarity: float
+    """From 0 to 1: how much of the sentence they have between them."""
+    gates: tuple[Gate, ...] = ()
 
 
 @dataclass

@@ -8,13 +8,14 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from fairseq_docnmt.data.examples import Example, Gate, Voters
+from fairseq_docnmt.data.examples import Example, Gate
 from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.memory.index import Index
 from fairseq_docnmt.memory.keys import digest, key_of
 from fairseq_docnmt.memory.matches import MatchEncoder
 from fairseq_docnmt.memory.selection import near_matches
 from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.forced_reading import target_features
@@ -38,8 +39,8 @@ def held_out(indexes: Sequence[Index], encoder: MatchEncoder) -> list[Example]:
         own, key = encoder.match(index[row]), key_of(index[row].source)
         if own is None or len(own.target) > _LONGEST:
             continue
-        if matches := encoder.matches(near_matches(key, indexes, partial(_is_hidden, index, row, digest(key)))):
-            examples.append(Example(own.source, own.target, voters=Voters(matches, ())))
+        if voters := encoder.voters(near_matches(key, indexes, partial(_is_hidden, index, row, digest(key)))):
+            examples.append(Example(own.source, own.target, voters=voters))
             tokens += len(own.target)
         if tokens >= _MOST_TOKENS:
             break
@@ -85,10 +86,10 @@ def _is_hidden(own_index: Index, own_row: int, own_key: int, index: Index, row: 
 def _evidence(states: MatchStates, example: Example) -> tuple[Tensor, ...]:
     """Return each token that a model can write, those that may come first at its place, their scores, and the votes."""
     assert example.voters and example.target is not None
-    features = target_features(states.model, Batch([example]), Projections())
+    features = target_features(states.model, Batch([example]), PackedLayers())
     targets = torch.as_tensor(example.target, device=features.device)
     log_probs = Projections()(features, states.layer).log_softmax(1, torch.float32)
-    ballots = Electorate(states, [example.voters.matches]).ballots(log_probs, features)
+    ballots = Electorate(states, [example.voters]).ballots(log_probs, features)
     rivals = torch.cat([log_probs.topk(_OWN_RIVALS).indices, ballots.tokens], dim=1)
     own = log_probs.gather(1, rivals).clamp(min=-1e4)
     return tuple(each[targets.ne(UNK)] for each in (targets, rivals, own, *ballots))

@@ -5,14 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from fairseq_docnmt.data.examples import Match
+from fairseq_docnmt.data.examples import Match, Voters
 from fairseq_docnmt.data.languages import Side
 from fairseq_docnmt.markup.protection import may_hold_spans
 from fairseq_docnmt.markup.stand_ins import StandIns
 from fairseq_docnmt.memory.entries import Entry
 from fairseq_docnmt.memory.keys import marked, without_tags
 from fairseq_docnmt.memory.look_alikes import look_alikes
-from fairseq_docnmt.memory.selection import Near
+from fairseq_docnmt.memory.selection import Offer
 from fairseq_docnmt.specification.context import TokenBudget
 from fairseq_docnmt.text.passage import MARK, Passage
 from fairseq_docnmt.text.words import legible
@@ -28,11 +28,13 @@ class MatchEncoder:
         self._budgets, self._sides, self._bare = budgets, (source, target), bare
         self.match = lru_cache(_KEPT_PAIRS)(self._match)
 
-    def matches(self, found: Sequence[Near]) -> tuple[Match, ...]:
-        return tuple(filter(None, (self.match(near.entry) for near in found if near.votes)))
+    def voters(self, offer: Offer | None) -> Voters | None:
+        """Return them without gates."""
+        matches = tuple(filter(None, (self.match(near.entry) for near in offer.voting))) if offer else ()
+        return Voters(matches, offer.familiarity) if offer and matches else None
 
-    def look_alikes(self, sentence: np.ndarray, found: Sequence[Near]) -> tuple[np.ndarray, ...]:
-        side, close = self._sides[0], [near.entry for near in found if near.votes and near.similarity >= _MAY_MISLEAD]
+    def look_alikes(self, sentence: np.ndarray, offer: Offer) -> tuple[np.ndarray, ...]:
+        side, close = self._sides[0], [near.entry for near in offer.voting if near.similarity >= _MAY_MISLEAD]
         if not (close and self._takes(sentence)):
             return ()
         text = side.decode(sentence.tolist())

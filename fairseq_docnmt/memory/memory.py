@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -20,7 +21,7 @@ from fairseq_docnmt.memory.exact import Query
 from fairseq_docnmt.memory.fitting import LEAST_ENTRIES, fitted_gate, held_out
 from fairseq_docnmt.memory.index import Index, Neighbours
 from fairseq_docnmt.memory.matches import MatchEncoder
-from fairseq_docnmt.memory.selection import Near, near_matches
+from fairseq_docnmt.memory.selection import Offer, near_matches
 from fairseq_docnmt.memory.sources import Pair, files_in, index_of, index_of_pairs
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.members import format_of
@@ -84,12 +85,12 @@ class Memory:
             entries = [index[row] for row in islice(index.with_key(query.key, neighbours), _RIVALS)]
             yield from sorted(entries, key=lambda entry: not query.has_placeholders_of(entry))
 
-    def near(self, key: str) -> list[Near]:
+    def near(self, key: str) -> Offer | None:
         return near_matches(key, [*self._pages, *self._given])
 
-    def voters(self, found: Sequence[Near]) -> Voters | None:
-        matches = self.encoder.matches(found) if all(map(has_output_layer, self._models)) else ()
-        return Voters(matches, self.gates) if matches else None
+    def voters(self, offer: Offer) -> Voters | None:
+        voters = self.encoder.voters(offer) if all(map(has_output_layer, self._models)) else None
+        return voters and replace(voters, gates=self.gates)
 
     def sampled_translations(self) -> list[str]:
         """Return enough of the leading memory's translations to show its typography."""

@@ -20,15 +20,22 @@ _PAIR_WEIGHT = 0.4
 """A pair of words is rare even where both are common, so it counts for less than its rarity."""
 _SIMILAR = 0.4
 """From this similarity, the best match is read first, whatever the others cover."""
-_NEARLY_EXACT = 0.99
+_FAMILIAR_SIMILARITY, _NEARLY_EXACT = 0.8, 0.99
 
 
 class Near(NamedTuple):
     entry: Entry
     similarity: float
     """One minus the edit distance over words."""
-    votes: bool
-    """The most similar pair is shown even where it cannot help."""
+
+
+class Offer(NamedTuple):
+    """What a memory has for a sentence that it lacks."""
+
+    best: Near
+    """The most similar pair, which is shown even where it cannot help."""
+    voting: list[Near]
+    familiarity: float
 
 
 def similarity(words: Sequence[str], other: Sequence[str]) -> float:
@@ -38,12 +45,12 @@ def similarity(words: Sequence[str], other: Sequence[str]) -> float:
 
 def near_matches(
     key: str, indexes: Sequence[Index], is_hidden: Callable[[Index, int], bool] | None = None
-) -> list[Near]:
-    """Return the most similar pair, and then those that vote. Of one source, only the first index's newest counts."""
+) -> Offer | None:
+    """Of one source, only the first index's newest counts."""
     words = words_in(key)
     terms = terms_in(words)
     if not (terms and indexes):
-        return []
+        return None
     frequencies = sum(index.frequencies(terms) for index in indexes)
     weights = np.log((1 + sum(map(len, indexes))) / (1 + frequencies)) + 1
     found: dict[str, Entry] = {}
@@ -53,16 +60,18 @@ def near_matches(
                 entry = index[row]
                 found.setdefault(key_of(entry.source), entry)
     if not found:
-        return []
+        return None
     their_words = list(map(words_in, found))
     has_term = np.array([list(map(set(terms_in(own)).__contains__, terms)) for own in their_words])
     similarities = np.array([similarity(words, own) for own in their_words])
     costs = np.array(list(map(len, their_words))) + _FRAME_WORDS
     weights[len(set(words)) :] *= _PAIR_WEIGHT
-    budget = _READING_BUDGET * (len(words) + _FRAME_WORDS)
-    voting, entries = _covering(has_term, weights / weights.sum(), similarities, costs, budget), list(found.values())
-    kept = dict.fromkeys([int(similarities.argmax()), *voting])
-    return [Near(entries[place], float(similarities[place]), place in voting) for place in kept]
+    weights /= weights.sum()
+    voting = _covering(has_term, weights, similarities, costs, _READING_BUDGET * (len(words) + _FRAME_WORDS))
+    near = list(map(Near, found.values(), similarities.tolist()))
+    # One new name is much of a short sentence's weight, and does not make the sentence strange.
+    familiarity = max(has_term[voting].any(0) @ weights, similarities.max() / _FAMILIAR_SIMILARITY)
+    return Offer(near[similarities.argmax()], [near[place] for place in voting], min(1.0, float(familiarity)))
 
 
 def _covering(

@@ -6,16 +6,15 @@ from fairseq_docnmt.data.languages import PAD
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
-from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.members import device_of, format_of
 from fairseq_docnmt.search.output_layer import inputs_of, output_layer_of
 
 
-def target_features(model: Model, batch: Batch, project: Projections) -> torch.Tensor:
+def target_features(model: Model, batch: Batch, layers: PackedLayers) -> torch.Tensor:
     """Return the input of the output layer at each token of the targets, for any Transformer or fconv."""
     if can_pack(model) and not format_of(model).left_pad_target:
-        return packed_features(model, batch, PackedLayers(project))
+        return packed_features(model, batch, layers)
     inputs, is_scored, _ = decoder_input(model, batch)
     with inputs_of(output_layer_of(model)) as seen:
         model.decoder(inputs, encoder_out=batch.encode(model))

@@ -15,6 +15,7 @@ from fairseq_docnmt.data.examples import Example, Match
 from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import whole_weight
+from fairseq_docnmt.modules.packed_layers import PackedLayers, RepeatableLayers
 from fairseq_docnmt.modules.projections import FrozenProjections, Projections
 from fairseq_docnmt.modules.quantised import quantises_by_row
 from fairseq_docnmt.search.batch import Batch, batches_by_length
@@ -34,8 +35,9 @@ class MatchStates:
         """Reading is most of what a memory costs, and needs no precision. So it is done in int8 where that works."""
         self.model, self.layer = model, output_layer_of(model)
         self.weight = whole_weight(self.layer).detach()
-        self._project_exactly = project
-        self._project = FrozenProjections(True, int8_exceptions(model)) if quantises_by_row(self.weight) else project
+        self._project, self._layers = project, PackedLayers(project)
+        if quantises_by_row(self.weight):
+            self._layers = RepeatableLayers(FrozenProjections(True, int8_exceptions(model)))
         self._kept: OrderedDict[tuple[bytes, bytes], Tensor] = OrderedDict()
         self._bytes, self._lock = 0, threading.Lock()
 
@@ -65,7 +67,7 @@ class MatchStates:
         states = torch.cat(self.read(examples))
         targets = torch.cat([torch.as_tensor(example.target) for example in examples]).to(states.device).long()
         losses = [
-            F.cross_entropy(self._project_exactly(rows, self.layer).float(), tokens, reduction="none")
+            F.cross_entropy(self._project(rows, self.layer).float(), tokens, reduction="none")
             for rows, tokens in zip(states.split(_SCORED_TOKENS), targets.split(_SCORED_TOKENS), strict=True)
         ]
         return -torch.stack([own.sum() for own in torch.cat(losses).split([each.target_length for each in examples])])
@@ -81,7 +83,7 @@ class MatchStates:
         return odds if bias is None else odds + bias[tokens].float() - bias[rivals].float()
 
     def _read_batch(self, batch: Batch) -> Sequence[Tensor]:
-        features = target_features(self.model, batch, self._project)
+        features = target_features(self.model, batch, self._layers)
         return features.split([example.target_length for example in batch.examples])
 
     def _keep(self, found: dict[tuple[bytes, bytes], Tensor]) -> None:

@@ -105,7 +105,7 @@ class ScorerFactory:
         if not any(voters):
             return None
         member = list(self.models).index(model)
-        electorate = Electorate(self.match_states[member], [own.matches if own else () for own in voters])
+        electorate = Electorate(self.match_states[member], voters)
         gates = [own.gates[member] if own else SAFE_GATE for own in voters]
         return Votes(electorate, torch.tensor(gates, device=device_of(model)))
 

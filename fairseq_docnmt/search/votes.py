@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from fairseq_docnmt.data.examples import Gate, Match
+from fairseq_docnmt.data.examples import Gate, Voters
 from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.search.match_states import MatchStates
 from fairseq_docnmt.search.steppers import DropFinished
@@ -35,6 +35,8 @@ _NEAREST_STATES = 6
 _LOWEST, _NEVER = -20.0, -1e4
 _CHANGED_MEANING, _STEEPNESS = -4.0, 3.0
 """If a token's odds against the model's choice are so many nats lower here than in its match, the sources differ in it."""
+_FAMILIAR, _STRANGE, _MOST_CAUTION, _SAME_PHRASE = 0.65, 0.45, 10.0, 0.75
+"""A gate is fitted to sentences like the memory's own. For a strange one, only states in the same phrase may count."""
 
 
 class Ballots(NamedTuple):
@@ -45,7 +47,7 @@ class Ballots(NamedTuple):
     signs: Tensor
     """(places, votes, the length of a gate)"""
     vetoes: Tensor
-    """(places, votes): log-odds that are added whatever the gate is, since meaning is not for a fit to trade."""
+    """(places, votes): log-odds that are added whatever the gate is, since a fit sees no changed meaning and no strange text."""
 
     def log_odds(self, gates: Tensor) -> Tensor:
         """`gates` is one gate, or one for each place."""
@@ -55,8 +57,8 @@ class Ballots(NamedTuple):
 class Electorate:
     """The matches of a batch of sentences, as one model has read them."""
 
-    def __init__(self, states: MatchStates, matches: Sequence[Sequence[Match]]) -> None:
-        self._model = states
+    def __init__(self, states: MatchStates, voters: Sequence[Voters | None]) -> None:
+        self._model, matches = states, [own.matches if own else () for own in voters]
         found = iter(states.of([match for own in matches for match in own]))
         blank = states.weight.new_zeros(_NEAREST_STATES, states.weight.size(1), dtype=torch.bfloat16)
         rows = [torch.cat([*islice(found, len(own)), blank]) for own in matches]
@@ -68,6 +70,8 @@ class Electorate:
         for directions, own in zip(self._directions, rows, strict=True):
             directions[: len(own)] = states.directions(own)
         self._living = torch.arange(len(rows), device=blank.device)
+        familiarity = torch.tensor([own.familiarity if own else 1.0 for own in voters], device=blank.device)
+        self._caution = _MOST_CAUTION * ((_FAMILIAR - familiarity) / (_FAMILIAR - _STRANGE)).clamp(0, 1)
 
     def keep_only(self, kept: Tensor) -> None:
         self._living, self._tokens, self._directions = map(
@@ -90,6 +94,8 @@ class Electorate:
             tokens.eq(choice).float(),
         ]
         vetoes = (_STEEPNESS * (drop - _CHANGED_MEANING)).clamp(_NEVER, 0)
+        caution = self._caution[self._living].repeat_interleave(len(own) // len(self._living))
+        vetoes -= caution[:, None] * (_SAME_PHRASE - closeness).clamp(min=0)
         return Ballots(tokens, torch.stack(signs, dim=2), vetoes.masked_fill(tokens.eq(UNK), _NEVER))
 
     def _nearest_states(self, features: Tensor, choice: Tensor) -> tuple[Tensor, Tensor, Tensor]:

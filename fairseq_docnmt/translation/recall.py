@@ -81,13 +81,13 @@ class Recall:
             return None
 
     def _with_voters(self, passage: Passage, sentence: Sentence) -> Sentence:
-        found = self.memory.near(Query(passage, sentence.span).key)
-        if not found:
+        offer = self.memory.near(Query(passage, sentence.span).key)
+        if offer is None:
             return sentence
-        sentence = replace(sentence, recalled=Recalled(found[0].entry), voters=self.memory.voters(found))
+        sentence = replace(sentence, recalled=Recalled(offer.best.entry), voters=self.memory.voters(offer))
         if sentence.voters is None:
             return sentence
-        return replace(sentence, look_alikes=self.memory.encoder.look_alikes(sentence.wording.ids, found))
+        return replace(sentence, look_alikes=self.memory.encoder.look_alikes(sentence.wording.ids, offer))
 
 
 def as_candidate(sentence: Sentence, passage: Passage, handling: Handling) -> Candidate:

@@ -67,6 +67,9 @@ class ScriptedDecoder:
             found.append(hypothesis(tokens, log_probs, log_probs.mean()))
         return found
 
+    def likelihoods(self, examples):
+        return [0.0] * len(examples)
+
     def limit(self, example):
         return self.max_len
 
