@@ -35,7 +35,7 @@ _NEAREST_STATES = 6
 _LOWEST, _NEVER = -20.0, -1e4
 _CHANGED_MEANING, _STEEPNESS = -4.0, 3.0
 """If a token's odds against the model's choice are so many nats lower here than in its match, the sources differ in it."""
-_FAMILIAR, _STRANGE, _MOST_CAUTION, _SAME_PHRASE = 0.65, 0.45, 10.0, 0.75
+_FAMILIAR, _STRANGE, _MOST_CAUTION, _SAME_PHRASE = 0.6, 0.48, 30.0, 0.8
 """A gate is fitted to sentences like the memory's own. For a strange one, only states in the same phrase may count."""
 
 
@@ -71,7 +71,7 @@ class Electorate:
             directions[: len(own)] = states.directions(own)
         self._living = torch.arange(len(rows), device=blank.device)
         familiarity = torch.tensor([own.familiarity if own else 1.0 for own in voters], device=blank.device)
-        self._caution = _MOST_CAUTION * ((_FAMILIAR - familiarity) / (_FAMILIAR - _STRANGE)).clamp(0, 1)
+        self._caution = _MOST_CAUTION * ((_FAMILIAR - familiarity) / (_FAMILIAR - _STRANGE)).clamp(0, 1) ** 2
 
     def keep_only(self, kept: Tensor) -> None:
         self._living, self._tokens, self._directions = map(
