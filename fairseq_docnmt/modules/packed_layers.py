@@ -174,17 +174,7 @@ class PackedLayers:
 
     def _read(self, attention: MultiheadAttention, packing: Packing, queries: Tensor, keys: Keys) -> Tensor:
         probability = attention.dropout_module.p if attention.training else 0.0
-        read = self._attention_over(queries, keys, probability)
-        return self.project(packing.pack(read.transpose(1, 2).flatten(2)), attention.out_proj)
+        return self.project(self._attended_rows(packing, queries, keys, probability), attention.out_proj)
 
-    def _attention_over(self, queries: Tensor, keys: Keys, probability: float) -> Tensor:
-        return attention_over(queries, keys, probability)
-
-
-class RepeatableLayers(PackedLayers):
-    """For int8, whose rounding would magnify the last digit that a batch's padding changes. In float64 it changes none."""
-
-    def _attention_over(self, queries: Tensor, keys: Keys, probability: float) -> Tensor:
-        bias = None if keys.bias is None else keys.bias.double()
-        wide = keys._replace(keys=keys.keys.double(), values=keys.values.double(), bias=bias)
-        return attention_over(queries.double(), wide, probability).to(queries.dtype)
+    def _attended_rows(self, packing: Packing, queries: Tensor, keys: Keys, probability: float) -> Tensor:
+        return packing.pack(attention_over(queries, keys, probability).transpose(1, 2).flatten(2))

@@ -15,9 +15,10 @@ from fairseq_docnmt.data.examples import Example, Match
 from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import whole_weight
-from fairseq_docnmt.modules.packed_layers import PackedLayers, RepeatableLayers
+from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.projections import FrozenProjections, Projections
 from fairseq_docnmt.modules.quantised import quantises_by_row
+from fairseq_docnmt.modules.repeatable_layers import RepeatableLayers
 from fairseq_docnmt.search.batch import Batch, batches_by_length
 from fairseq_docnmt.search.forced_reading import target_features
 from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
