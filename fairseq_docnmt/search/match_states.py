@@ -16,6 +16,7 @@ from fairseq_docnmt.data.languages import EOS, UNK
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.adapters import whole_weight
 from fairseq_docnmt.modules.packed_layers import PackedLayers
+from fairseq_docnmt.modules.products import product
 from fairseq_docnmt.modules.projections import FrozenProjections, Projections
 from fairseq_docnmt.modules.quantised import quantises_by_row
 from fairseq_docnmt.modules.repeatable_layers import RepeatableLayers
@@ -25,7 +26,7 @@ from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
 from fairseq_docnmt.search.output_layer import output_layer_of
 
 _KEPT_BYTES = 150_000_000
-_BATCH_TOKENS, _SCORED_TOKENS = 1024, 256
+_BATCH_TOKENS, _SCORED_TOKENS = 2048, 256
 _PROBES, _PROBE_TOKENS, _RIDGE = 96, 15, 1.0
 
 
@@ -36,7 +37,7 @@ class MatchStates:
         """Reading is most of what a memory costs, and needs no precision. So it is done in int8 where that works."""
         self.model, self.layer = model, output_layer_of(model)
         self.weight = whole_weight(self.layer).detach()
-        self._project, self._layers = project, PackedLayers(project)
+        self._layers = PackedLayers(project)
         if quantises_by_row(self.weight):
             self._layers = RepeatableLayers(FrozenProjections(True, int8_exceptions(model)))
         self._kept: OrderedDict[tuple[bytes, bytes], Tensor] = OrderedDict()
@@ -68,7 +69,7 @@ class MatchStates:
         states = torch.cat(self.read(examples))
         targets = torch.cat([torch.as_tensor(example.target) for example in examples]).to(states.device).long()
         losses = [
-            F.cross_entropy(self._project(rows, self.layer).float(), tokens, reduction="none")
+            F.cross_entropy(self._layers.project(rows, self.layer).float(), tokens, reduction="none")
             for rows, tokens in zip(states.split(_SCORED_TOKENS), targets.split(_SCORED_TOKENS), strict=True)
         ]
         return -torch.stack([own.sum() for own in torch.cat(losses).split([each.target_length for each in examples])])
@@ -76,7 +77,7 @@ class MatchStates:
     def directions(self, states: Tensor) -> Tensor:
         """Return unit vectors whose cosines say how alike two states are."""
         centre, whitening = self._whitening
-        return F.normalize((states.float() - centre) @ whitening, dim=-1)
+        return F.normalize(product(states.float() - centre, whitening), dim=-1)
 
     def log_odds(self, states: Tensor, tokens: Tensor, rivals: Tensor) -> Tensor:
         """Return each state's log-odds for one token against another. The shapes are broadcast."""
@@ -103,7 +104,7 @@ class MatchStates:
         centre, spread = sample.mean(0), sample.std(0).clamp(min=torch.finfo(torch.float16).tiny)
         variances, axes = torch.linalg.eigh(torch.cov(((sample - centre) / spread).T))
         whitening = axes / (variances + _RIDGE).sqrt() / spread[:, None]
-        return centre.to(device_of(self.model)), whitening.to(device_of(self.model))
+        return centre.to(device_of(self.model)), whitening.T.contiguous().to(device_of(self.model))
 
     def _probes(self) -> list[Example]:
         """Return pairs of random tokens. Dictionaries start with the commonest, so those are drawn most."""

@@ -84,7 +84,10 @@ class Search(SequenceGenerator):
     def batches(self, examples: Sequence[Example]) -> Iterator[list[int]]:
         """Yield the places of the examples that are searched together."""
         lengths = [len(example.source) for example in examples]
-        return batches_by_length(lengths, _TOKENS_A_SENTENCE * self.batch_size, self.batch_size)
+        tokens = _TOKENS_A_SENTENCE * self.batch_size
+        if any(example.voters for example in examples):  # The states of their matches need room too.
+            tokens //= 2
+        return batches_by_length(lengths, tokens, self.batch_size)
 
     def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Search one batch. If memory does not hold it, it is halved, as later ones are."""

@@ -6,7 +6,7 @@ the translator wrote next. A gate weighs each vote's signs into log-odds against
 
 import math
 from collections.abc import Sequence
-from itertools import islice
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import torch
@@ -59,24 +59,22 @@ class Electorate:
 
     def __init__(self, states: MatchStates, voters: Sequence[Voters | None]) -> None:
         self._model, matches = states, [own.matches if own else () for own in voters]
-        found = iter(states.of([match for own in matches for match in own]))
-        blank = states.weight.new_zeros(_NEAREST_STATES, states.weight.size(1), dtype=torch.bfloat16)
-        rows = [torch.cat([*islice(found, len(own)), blank]) for own in matches]
+        blank = states.weight.new_zeros(1, states.weight.size(1), dtype=torch.bfloat16)
+        self._states = torch.cat([*states.of([match for own in matches for match in own]), blank])  # (states, width)
         targets = [[token for match in own for token in match.target.tolist()] for own in matches]
         tokens = [torch.tensor([*own, *[UNK] * _NEAREST_STATES], device=blank.device) for own in targets]
         self._tokens = pad_sequence(tokens, batch_first=True, padding_value=UNK)  # (sentences, states)
-        self._states = pad_sequence(rows, batch_first=True)  # (sentences, states, width)
-        self._directions = torch.zeros_like(self._states, dtype=torch.float32)
-        for directions, own in zip(self._directions, rows, strict=True):
-            directions[: len(own)] = states.directions(own)
-        self._living = torch.arange(len(rows), device=blank.device)
+        starts = [0, *accumulate(map(len, targets))]
+        self._starts = torch.tensor(starts[:-1], device=blank.device)
+        self._directions = blank.new_zeros(*self._tokens.shape, blank.size(1), dtype=torch.float32)
+        for directions, (start, end) in zip(self._directions, pairwise(starts), strict=True):
+            directions[: end - start] = states.directions(self._states[start:end])
         familiarity = torch.tensor([own.familiarity if own else 1.0 for own in voters], device=blank.device)
         self._caution = _MOST_CAUTION * ((_FAMILIAR - familiarity) / (_FAMILIAR - _STRANGE)).clamp(0, 1) ** 2
 
     def keep_only(self, kept: Tensor) -> None:
-        self._living, self._tokens, self._directions = map(
-            DropFinished(kept), (self._living, self._tokens, self._directions)
-        )
+        parts = self._starts, self._caution, self._tokens, self._directions
+        self._starts, self._caution, self._tokens, self._directions = map(DropFinished(kept), parts)
 
     def ballots(self, log_probs: Tensor, features: Tensor) -> Ballots:
         """Each argument has the same number of places for each sentence: its beams, or the tokens of a translation."""
@@ -94,7 +92,7 @@ class Electorate:
             tokens.eq(choice).float(),
         ]
         vetoes = (_STEEPNESS * (drop - _CHANGED_MEANING)).clamp(_NEVER, 0)
-        caution = self._caution[self._living].repeat_interleave(len(own) // len(self._living))
+        caution = self._caution.repeat_interleave(len(own) // len(self._caution))
         vetoes -= caution[:, None] * (_SAME_PHRASE - closeness).clamp(min=0)
         return Ballots(tokens, torch.stack(signs, dim=2), vetoes.masked_fill(tokens.eq(UNK), _NEVER))
 
@@ -104,7 +102,8 @@ class Electorate:
         cosines = (queries @ self._directions.mT).masked_fill_(self._tokens.eq(UNK)[:, None], -1)
         closeness, nearest = cosines.topk(_NEAREST_STATES)  # (sentences, places, votes)
         tokens = self._tokens[:, None].take_along_dim(nearest, dim=2).flatten(0, 1)
-        states = self._states[self._living[:, None, None], nearest].flatten(0, 1)
+        # Padding gets another sentence's state, and a veto.
+        states = self._states[(self._starts[:, None, None] + nearest).clamp(max=len(self._states) - 1)].flatten(0, 1)
         return tokens, closeness.flatten(0, 1), self._model.log_odds(states, tokens, choice)
 
 

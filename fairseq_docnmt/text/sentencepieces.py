@@ -54,7 +54,10 @@ class SentencePieces(Subwords):
         return model.getvalue()
 
     def split(self, lines: Sequence[str]) -> list[list[str]]:
-        return self.processor.encode([line.replace(WORD_START, _LITERAL_WORD_START) for line in lines], out_type=str)
+        literal = [line.replace(WORD_START, _LITERAL_WORD_START) for line in lines]
+        if len(literal) == 1:  # For a list it starts threads, which takes longer than a line.
+            return [self.processor.encode(literal[0], out_type=str)]
+        return self.processor.encode(literal, out_type=str)
 
     def join(self, tokens: Sequence[str]) -> str:
         # A piece from outside this model, such as another language's, comes back with its mark.
