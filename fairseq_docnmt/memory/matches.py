@@ -47,10 +47,10 @@ class MatchEncoder:
         return all(len(source) <= most.source for most in self._budgets)
 
     def _match(self, entry: Entry) -> Match | None:
-        """Return None for a pair that is too long for the models."""
+        """Return None for a source that is too long for the models. Of a target they read as much as they can write."""
         source, target = (side.encode([text])[0] for side, text in zip(self._sides, self.worded(entry), strict=True))
-        fits = self._takes(source) and all(len(target) <= min(most.target, most.output) for most in self._budgets)
-        return Match(source, target) if fits else None
+        longest = min((min(most.target, most.output) for most in self._budgets), default=None)
+        return Match(source, target[:longest]) if self._takes(source) else None
 
     def worded(self, entry: Entry) -> tuple[str, str]:
         if self._bare:

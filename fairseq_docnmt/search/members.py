@@ -27,6 +27,7 @@ class Decoder(Protocol):
 
     context: ContextUse
     source_dictionary: Dictionary
+    target_dictionary: Dictionary
     max_source: int
     longest_output: int | None
     """The number of tokens at which a model stops writing, finished or not, if any does."""

@@ -60,6 +60,7 @@ class Search(SequenceGenerator):
         is_on_cpu = device_of(models[0]).type == "cpu"
         self.batch_size = batch_size or max(1, (512 if is_on_cpu else 2048) // self.beam_size)
         self.context, self.source_dictionary = context_of(models), models[0].encoder.dictionary
+        self.target_dictionary = dictionary
         self.max_source = min(format_of(model).budget.source for model in models)
         specs = [model.spec for model in models if hasattr(model, "spec")]
         self.longest_output = min((spec.longest_output for spec in specs if spec.longest_output), default=None)

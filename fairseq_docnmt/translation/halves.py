@@ -8,9 +8,8 @@ import torch
 
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.search.members import Decoder
-from fairseq_docnmt.text.bpe import CONTINUES
 from fairseq_docnmt.text.halving import middle_cut
-from fairseq_docnmt.text.sentencepieces import WORD_START
+from fairseq_docnmt.text.spacing import spaced
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Context, Sentence, Wording
 
 _SURELY_TOO_LONG = 0.75
@@ -27,7 +26,7 @@ def needs_halves(attempt: Attempt, decoder: Decoder) -> bool:
 def first_half(whole: Attempt, decoder: Decoder) -> Attempt:
     """Return the first attempt at the first half, whose next sentence is the second."""
     ids = whole.wording.ids
-    cut = middle_cut(_spaced([decoder.source_dictionary[index] for index in ids[:-1]]))
+    cut = middle_cut(spaced([decoder.source_dictionary[index] for index in ids[:-1]]))
     return _attempt_at(np.append(ids[:cut], EOS), whole, replace(whole.context, next_source=ids[cut:]))
 
 
@@ -51,11 +50,3 @@ def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candid
 def _attempt_at(ids: np.ndarray, whole: Attempt, context: Context) -> Attempt:
     half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids), voters=whole.example.voters)
     return Attempt(half, half.wording, context, limits=whole.limits.bans)
-
-
-def _spaced(tokens: list[str]) -> list[str]:
-    """Put a space before each token that starts a word, whichever way the subwords mark that."""
-    if any(token.startswith(WORD_START) for token in tokens):
-        return [token.replace(WORD_START, " ") for token in tokens]
-    pairs = zip(["", *tokens], tokens, strict=False)
-    return [token if before.endswith(CONTINUES) else f" {token}" for before, token in pairs]

@@ -39,7 +39,7 @@ class Translation:
     source: str
     translation: str
     score: float
-    """The mean log-probability of its tokens; 0 for a line that is blank or copied."""
+    """The mean log-probability of its tokens; 0 for a line that is blank, copied or from a memory."""
     warnings: list[str]
     """The messages of `findings`."""
     alternatives: list[Alternative]

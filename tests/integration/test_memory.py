@@ -12,6 +12,7 @@ from fairseq_docnmt.memory import memory as memory_module
 from fairseq_docnmt.search.votes import SAFE_GATE
 from support.harness import (
     PLUGIN,
+    ROOT,
     documents_of,
     generate,
     generate_command,
@@ -112,6 +113,14 @@ def test_json_and_the_review_page_show_origin_and_match(sentence_model, tmp_path
     assert [each["match"] for each in results] == [match | {"similarity": 1}, match | {"similarity": 0.857}, None]
     rows = {row[0].text: row.text_content() for row in lxml.html.parse(tmp_path / "review.html").xpath("//tbody/tr")}
     assert "memory" in rows["1"] and all(text in rows["2"] for text in ("model", "86%", *pair))
+
+
+def test_the_measuring_script_bands_every_line(corpus, unsure, past, tmp_path):
+    sources, references = (lines_of(corpus / f"test.{language}")[:20] for language in ("en", "fr"))
+    files = write_lines(tmp_path / "a.en", sources), write_lines(tmp_path / "a.fr", references)
+    script = f"python3 {ROOT}/examples/memory/measure.py {unsure} {files[0]} {files[1]} --memory {past} --bare"
+    *bands, whole = (row.split("\t") for row in run(script).out.splitlines()[3:])
+    assert sum(int(row[1]) for row in bands) == int(whole[1]) == 20 and float(whole[4]) > float(whole[3])
 
 
 def test_refusals(data, sentence_model, tmp_path):

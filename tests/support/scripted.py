@@ -42,7 +42,7 @@ class ScriptedDecoder:
     def __init__(self, script, window=0, context=None, longest_output=None, max_source=100_000, max_len=100_000):
         self.script, self.context = script, context or ContextUse(window=window)
         self.longest_output, self.max_source, self.max_len = longest_output, max_source, max_len
-        self.source_dictionary = Dictionary()
+        self.source_dictionary = self.target_dictionary = Dictionary()
         self.source, self.target = (_AnyText(language, self.source_dictionary) for language in ("en", "fr"))
         self.calls = []
         """The examples of each search."""

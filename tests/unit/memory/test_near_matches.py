@@ -9,7 +9,9 @@ from fairseq_docnmt.corpus.generated import Storyteller
 from fairseq_docnmt.memory.entries import Entry
 from fairseq_docnmt.memory.index import Index
 from fairseq_docnmt.memory.look_alikes import look_alikes
+from fairseq_docnmt.memory.matches import MatchEncoder
 from fairseq_docnmt.memory.selection import near_matches
+from fairseq_docnmt.specification.context import TokenBudget
 from support.scripted import ScriptedDecoder
 
 STORY = [Entry(*pair) for seed in range(60) for pair in Storyteller(random.Random(seed)).document()]
@@ -99,6 +101,17 @@ def test_a_borrowed_negation_is_undone_and_borrowed_wording_is_not():
     assert chosen(no[0], yes, yes[1], "Le lecteur est allumé.") == (yes[1], 2)  # The model alone does no better.
 
 
+def test_a_negation_is_not_borrowed_from_a_match_that_shares_only_a_phrase():
+    sources = (
+        "If the limit is {}set, use the value in the policy.",
+        "Logging stops when a handler is {}set by a caller.",
+    )
+    for own, theirs, borrowed, right in (("", "not ", "n'est pas", "est"), ("not ", "", "est", "n'est pas")):
+        pair = sources[1].format(theirs), f"Le journal cesse si un gestionnaire {borrowed} défini par un appelant."
+        outputs = [f"Si la limite {verb} définie, utilisez la valeur de la politique." for verb in (borrowed, right)]
+        assert chosen(sources[0].format(own), pair, *outputs) == (outputs[1], 2)
+
+
 def test_a_borrowed_number_is_undone():
     pair = ("Wait 15 minutes.", "Patientez 15 minutes.")
     assert chosen("Wait 30 minutes.", pair, pair[1], "Attendez 30 minutes.")[0] == "Attendez 30 minutes."
@@ -112,3 +125,11 @@ def test_a_clause_that_the_votes_skip_comes_back():
     line = "Visit our centre in the old town, or write to us by mail or by phone on any day."
     whole = f"Visitez notre centre dans la vieille ville, ou {pair[1].lower()}"
     assert chosen(line, pair, pair[1], whole) == (whole, 2)
+
+
+def test_a_match_that_is_longer_than_the_model_writes_votes_with_its_start():
+    decoder = ScriptedDecoder(None)
+    encoder = MatchEncoder(decoder.source, decoder.target, [TokenBudget(source=6, output=4)], bare=True)
+    match = encoder.match(Entry("one two three", "un deux trois quatre cinq six"))
+    assert match.target.tolist() == decoder.target.encode(["un deux trois quatre"])[0][:-1].tolist()
+    assert encoder.match(Entry("one two three four five six seven", "sept")) is None
