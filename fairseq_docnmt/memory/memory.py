@@ -34,6 +34,8 @@ logger = logging.getLogger(__name__)
 _ENTRIES_A_PAGE = 256
 """Remembered pairs are indexed so many at a time, so that one more costs little."""
 _RIVALS, _SAMPLED_TARGETS = 32, 2000
+_UNRELATED = 0.53
+"""A large memory that has less of a sentence is about something else, and gets no vote. A small one seldom has more."""
 
 
 class Memory:
@@ -86,7 +88,12 @@ class Memory:
             yield from sorted(entries, key=lambda entry: not query.has_placeholders_of(entry))
 
     def near(self, key: str) -> Offer | None:
-        return near_matches(key, [*self._pages, *self._given])
+        indexes = [*self._pages, *self._given]
+        offer, small = near_matches(key, indexes), [index for index in indexes if len(index) < LEAST_ENTRIES]
+        if offer is None or offer.familiarity >= _UNRELATED or len(small) == len(indexes):
+            return offer
+        own = near_matches(key, small)
+        return offer._replace(voting=own.voting if own else [])
 
     def voters(self, offer: Offer) -> Voters | None:
         voters = self.encoder.voters(offer) if all(map(has_output_layer, self._models)) else None

@@ -47,6 +47,14 @@ def test_text_of_another_kind_is_less_familiar():
     assert near_matches(own, [indexed(STORY)]).familiarity > 0.65 > near_matches(strange, [indexed(STORY)]).familiarity
 
 
+def test_a_large_memory_has_no_vote_on_unrelated_text_but_a_correction_has():
+    memory = ScriptedDecoder(None).memory([entry[:2] for entry in STORY * 4])
+    strange, taught = "The renal biopsy shows a tubular necrosis in adults.", "We repeated the renal biopsy."
+    assert memory.near("The baker sells a blue hat in winter.").voting and not memory.near(strange).voting
+    memory.remember(taught, "Nous avons refait la biopsie rénale.")
+    assert [near.entry.source for near in memory.near(strange).voting] == [taught]
+
+
 @pytest.mark.parametrize(
     ("sentence", "match", "expected"),
     [
