@@ -60,13 +60,18 @@ def windowed(task):
     return task / "window/checkpoint_last.pt"
 
 
-def test_a_trained_window_follows_a_correction(windowed):
+def test_a_trained_window_follows_a_correction(windowed, monkeypatch):
     def words_after(translator, word):
         conversation = translator.conversation()
         conversation.translate("two bike")
         conversation.correct(f"deux {word}")
         return {conversation.translate(line).rpartition(" ")[2] for line in ("one bike", "", "five two bike")} - {""}
 
+    # A sentence model follows it by the memory's votes. Without those, only the window can.
+    assert [words_after(Translator.load(windowed, context_window=0), word) for word in SYNONYMS] == [
+        {word} for word in SYNONYMS
+    ]
+    monkeypatch.setattr("fairseq_docnmt.memory.memory.Memory.remember", lambda *_: None)
     assert [words_after(Translator.load(windowed), word) for word in SYNONYMS] == [{word} for word in SYNONYMS]
     alone = Translator.load(windowed, context_window=0)
     assert words_after(alone, SYNONYMS[0]) == words_after(alone, SYNONYMS[1])

@@ -16,7 +16,7 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("data", "methods", "context", "documents", "adaptation", "evaluation", "speed", "python")
+        for name in ["data", "methods", "context", "documents", "memory", "adaptation", "evaluation", "speed", "python"]
     ),
 ]
 
