@@ -8,12 +8,14 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from bisect import bisect
 from pathlib import Path
 
 from fairseq_docnmt import score
 
+DOCNMT = [sys.executable, "-m", "fairseq_docnmt"]
 EDGES = (0.3, 0.5, 0.7, 1.0)
 BANDS = ("below 0.3", "0.3 to 0.5", "0.5 to 0.7", "from 0.7", "exact")
 
@@ -27,7 +29,7 @@ args, flags = parser.parse_known_args()
 
 
 def translated(output, *own_flags):
-    command = ["docnmt", "translate", args.model, "-i", args.source, "-o", output, "--json", *flags, *own_flags]
+    command = [*DOCNMT, "translate", args.model, "-i", args.source, "-o", output, "--json", *flags, *own_flags]
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:
         raise SystemExit(1)
