@@ -116,8 +116,10 @@ def loss_in_int8(checkpoint, pairs):
     ensemble = translator.ensemble
     examples = list(map(Example, *map(Side.encode, ensemble.languages.sides, zip(*pairs, strict=True))))
     exact = torch.cat(ensemble.log_probs(examples)).sum()
-    with mock.patch.object(reference_scores, "FrozenProjections", lambda: translator.search.scorers.projections):
-        return (torch.cat(ensemble.log_probs(examples)).sum() / exact).item()
+    with mock.patch.object(reference_scores, "Projections", lambda: translator.search.scorers.projections):
+        rounded = torch.cat(ensemble.log_probs(examples)).sum()
+    assert abs(rounded - exact) > 1e-2, "the scorer did not use int8"
+    return (rounded / exact).item()
 
 
 @pytest.mark.slow

@@ -144,7 +144,8 @@ def test_each_step_from_a_public_model_has_its_row(public, tmp_path):
     assert not (tmp_path / "none.json").exists()
     name = "decoder.layers.0.fc1.weight"
     assert not weights(work / "stage2/checkpoint_last.pt")[name].equal(weights(work / "parent.pt")[name])
-    run(f"docnmt translate {work}/tuned.pt -i {tmp_path}/news/test.en -o {tmp_path}/again.fr --beam 1 --max-len 12")
+    flags = "--bare --beam 1 --max-len 12"
+    run(f"docnmt translate {work}/tuned.pt -i {tmp_path}/news/test.en -o {tmp_path}/again.fr {flags}")
     assert lines_of(tmp_path / "again.fr") == lines_of(work / "rows/averaged/old.fr")
     expected = bleu_of(work / "rows/stage2/new.fr", tmp_path / "second/test.fr")
     assert re.search(rf"Adapters, stage 2 +\| +{expected} ", page_with(tmp_path / "figures.json", "public"))
