@@ -1,18 +1,23 @@
 """A text file, its passages, and the edits that put their translations into it. All else stays byte for byte."""
 
+import codecs
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import webencodings
+
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.text.language_names import language_code, standard_tag, varieties_agree
+from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag, varieties_agree
 from fairseq_docnmt.text.lines import not_utf8, refuse_lone_returns
 from fairseq_docnmt.text.passage import MAX_NESTING, Expand, Markup, Passage
 
 _BYTE_ORDER_MARK = "\ufeff"
+_UTF_8 = "utf-8"
+_NO_LANGUAGE = ("und", "mul", "mis", "zxx")
 
 Writer = Callable[[Passage, Expand], str | Finding]
 """Spells a passage's translation as its file needs it, or says why it cannot, which leaves the source in place."""
@@ -35,8 +40,23 @@ class _Edit(NamedTuple):
 class EditedText:
     """The `ParsedFile` of every format that is text."""
 
-    def __init__(self, content: bytes, name: str, languages: tuple[str, str]) -> None:
-        text = _decoded(content, name)
+    def __init__(
+        self,
+        content: bytes,
+        name: str,
+        languages: tuple[str, str],
+        encoding: str | None = None,
+        *,
+        has_references: bool = False,
+    ) -> None:
+        """`encoding` is the one that the file declares. A byte order mark outranks it, and the default is UTF-8.
+
+        A file with such a mark keeps its encoding. So does one that `has_references`, such as `&#339;`, for the
+        characters that its encoding lacks. Any other is written in UTF-8, and its format must edit the declaration.
+        """
+        marked_encoding = encoding_of_mark(content)
+        text = _decoded(content, name, marked_encoding or encoding or _UTF_8)
+        self.output_encoding = marked_encoding or (has_references and encoding) or _UTF_8
         self.text, self.name, self.languages = text.removeprefix(_BYTE_ORDER_MARK), name, languages
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
         self.findings: dict[Passage, list[Finding]] = {}
@@ -64,6 +84,19 @@ class EditedText:
     def limit_nesting(self, depth: int, place: int) -> None:
         if depth > MAX_NESTING:
             raise self.error(place, f"elements are nested more than {MAX_NESTING} deep. Close them, or split the file.")
+
+    def is_other_language(self, stated: str | None) -> bool:
+        """Whether a tag names a language that the model does not read. A region or a script makes no difference."""
+        code = language_code(stated)
+        return code is not None and code not in _NO_LANGUAGE and not same_language(stated, self.languages[0])
+
+    def require_source_language(self, stated: str | None, place: int) -> None:
+        if self.is_other_language(stated):
+            raise self.error(
+                place,
+                f"the file says that its text is in {stated}, but the model reads {standard_tag(self.languages[0])}. "
+                f"Use a model for {stated}, or change the language that the file names.",
+            )
 
     def require_target_language(self, stated: str | None, place: int) -> None:
         if not (stated and language_code(stated)):
@@ -127,19 +160,35 @@ class EditedText:
             """A mark's range may hold edits of its own, such as a tag's translated `title`."""
             return "".join(part if isinstance(part, str) else edited(part.start, part.stop) for part in markup)
 
-        content = (self._byte_order_mark + edited(0, len(self.text))).encode()
+        content = (self._byte_order_mark + edited(0, len(self.text))).encode(self.output_encoding, "xmlcharrefreplace")
         return content, list(results.values())
 
 
-def _decoded(content: bytes, name: str) -> str:
+def encoding_of_mark(content: bytes) -> str | None:
+    """Return the encoding that a byte order mark declares."""
+    _, found = webencodings.decode(content[:3], fallback_encoding="windows-1252")
+    return found.codec_info.name if found.name.startswith("utf") else None
+
+
+def _decoded(content: bytes, name: str, encoding: str) -> str:
     try:
-        text, bad_place = content.decode("utf-8"), content.find(b"\0")
+        text = content.decode(encoding)
+        before_fault = text[: text.index("\0")] if "\0" in text else None
     except UnicodeDecodeError as error:
-        text, bad_place = "", error.start
-    if bad_place >= 0:
-        raise not_utf8(name, content.count(b"\n", 0, bad_place) + 1, content[:4])
-    refuse_lone_returns(name, text)
-    return text
+        before_fault = content[: error.start].decode(encoding, "replace")
+    except (LookupError, ValueError):
+        raise UserError(
+            f"{name} declares the unknown encoding {encoding}. Save it as UTF-8, and declare that."
+        ) from None
+    if before_fault is None:
+        refuse_lone_returns(name, text)
+        return text
+    line = before_fault.count("\n") + 1
+    if codecs.lookup(encoding).name == _UTF_8:
+        raise not_utf8(name, line, content[:4])
+    raise UserError(
+        f"{name}, line {line}: not {encoding} text, as the file declares. Declare the encoding that it has."
+    )
 
 
 def character_places(text: str) -> Callable[[int], int]:
