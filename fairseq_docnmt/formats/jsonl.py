@@ -1,5 +1,6 @@
 """WMT's JSON lines. A record is a document or a piece of one, and each non-blank line of its text is a segment."""
 
+import codecs
 import json
 import logging
 import re
@@ -11,7 +12,7 @@ from typing import IO, Any
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.format import HYPOTHESIS, REFERENCE, SOURCE, Document, Format, Part, Segment
 from fairseq_docnmt.text.language_names import is_known_language, pair_in
-from fairseq_docnmt.text.lines import plain_name, read_raw_lines
+from fairseq_docnmt.text.lines import is_stream, open_binary, plain_name, read_raw_lines, stream_of
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ _FIELDS = {
 }
 _ID_FIELDS = ("doc_id", "docid", "document_id")
 _RECORDS_THAT_NAME_THE_PARTS = 1000
+_LONGEST_FIRST_RECORD = 1_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -39,6 +41,25 @@ def records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, line in enumerate(read_raw_lines(path), 1):
         if line.strip():
             yield number, parse_record(line, path, number)
+
+
+def is_test_set(path: str | Path) -> bool:
+    """Whether a file's first line is a whole record of a test set, and not the start of one JSON document."""
+    if is_stream(path):
+        start = stream_of(path).peek()
+    elif Path(path).is_file():
+        with open_binary(path) as file:
+            start = file.read(_LONGEST_FIRST_RECORD)
+    else:
+        return False
+    first, _, others = start.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
+    if not re.match(_START, first[:4096], re.IGNORECASE):
+        return False
+    try:
+        record = json.loads(first)
+    except (ValueError, RecursionError):
+        return not others  # The record may be longer than what was read.
+    return bool(others.strip()) or any(field in record for field in _FIELDS[SOURCE] + _FIELDS[HYPOTHESIS])
 
 
 def document_id(record: dict[str, Any]) -> str | None:

@@ -8,12 +8,15 @@ from importlib import import_module
 from pathlib import Path
 
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.formats import plain, tsv
+from fairseq_docnmt.formats import jsonl, plain, tsv
 from fairseq_docnmt.formats.format import Format, ParsedFile
 from fairseq_docnmt.formats.xml_reading import root_name
 from fairseq_docnmt.text.lines import OPENERS, display_name, ending_of, is_stream, open_binary, plain_name, stream_of
 
-_MODULES = "tmx tbx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles"
+_MODULES = (
+    "tmx tbx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles "
+    "strings.files"
+)
 FORMATS: list[Format] = []
 """Each `Format` that one of those modules defines. A prefix looks for bilingual files in this order."""
 for _name in _MODULES.split():
@@ -37,8 +40,8 @@ def parse_whole(path: str | Path, languages: tuple[str, str]) -> ParsedFile:
 
 
 def is_whole_file(path: str | Path) -> bool:
-    """Whether the ending names a format that is translated whole, and written back."""
-    return _named_by(path).parse is not None
+    """Whether the ending names a format that is translated whole, and written back. A test set may end in .json too."""
+    return _named_by(path).parse is not None and not (ending_of(path) == ".json" and jsonl.is_test_set(path))
 
 
 def recognise(path: Path) -> tuple[Path, Format]:

@@ -1,0 +1,1 @@
+"""JSON and YAML files that hold the strings of a program."""
