@@ -15,7 +15,7 @@ from fairseq_docnmt.text.lines import OPENERS, display_name, ending_of, is_strea
 
 _MODULES = (
     "tmx tbx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles "
-    "strings.files"
+    "strings.files word.document"
 )
 FORMATS: list[Format] = []
 """Each `Format` that one of those modules defines. A prefix looks for bilingual files in this order."""

@@ -1,0 +1,1 @@
+"""Word's documents, in Office Open XML."""
