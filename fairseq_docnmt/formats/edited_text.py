@@ -21,6 +21,8 @@ _NO_LANGUAGE = ("und", "mul", "mis", "zxx")
 
 Writer = Callable[[Passage, Expand], str | Finding]
 """Spells a passage's translation as its file needs it, or says why it cannot, which leaves the source in place."""
+Mender = Callable[[Passage], Passage]
+"""Fits a passage's translation to the rules of its format before it is written, and adds any findings."""
 
 
 class _Notes(NamedTuple):
@@ -40,6 +42,9 @@ class _Edit(NamedTuple):
 class EditedText:
     """The `ParsedFile` of every format that is text."""
 
+    allows_lone_returns = False
+    """Whether the format lets CR alone end a line."""
+
     def __init__(
         self,
         content: bytes,
@@ -56,20 +61,26 @@ class EditedText:
         """
         marked_encoding = encoding_of_mark(content)
         text = _decoded(content, name, marked_encoding or encoding or _UTF_8)
+        if not self.allows_lone_returns:
+            refuse_lone_returns(name, text)
+        line_end = "\r" if self.allows_lone_returns and "\r" in text and "\n" not in text else "\n"
         self.output_encoding = marked_encoding or (has_references and encoding) or _UTF_8
         self.text, self.name, self.languages = text.removeprefix(_BYTE_ORDER_MARK), name, languages
-        self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+        self.newline = "\r\n" if line_end == "\n" and text.partition("\n")[0].endswith("\r") else line_end
         self.findings: dict[Passage, list[Finding]] = {}
         """Each passage, in the order of adding, with what the parser has to say about it."""
         self.stated_targets: set[str] = set()
         self.finished_pairs: list[tuple[str, str]] = []
         self._byte_order_mark = text[: len(text) - len(self.text)]
         self._edits: list[_Edit] = []
-        self._line_starts = [found.end() for found in re.finditer("\n", self.text)]
+        self._starts: dict[Passage, int] = {}
+        self._menders: dict[Passage, Mender] = {}
+        self._line_starts = [found.end() for found in re.finditer(line_end, self.text)]
 
     @property
     def passages(self) -> list[Passage]:
-        return sorted(self.findings, key=lambda passage: passage.line)
+        """The passages in the file's order, which joining the lines of a paragraph does not change."""
+        return sorted(self.findings, key=lambda passage: (passage.line, self._starts.get(passage, 0)))
 
     @property
     def target_tag(self) -> str:
@@ -116,7 +127,16 @@ class EditedText:
     def add(self, passage: Passage, start: int, end: int, write: Writer, *, replaces_source: bool = True) -> None:
         """Add a passage, whose translation takes the place of a range."""
         self.findings.setdefault(passage, [])
+        self._starts.setdefault(passage, start)
         self._edits.append(_Edit(start, end, write, passage, replaces_source))
+
+    def mend_with(self, passage: Passage, mend: Mender) -> None:
+        self._menders[passage] = mend
+
+    def report(self, place: int, finding: Finding) -> None:
+        """Add a finding about text that is in no passage. An empty passage carries it."""
+        carrier = Passage(self.line_at(place))
+        self.findings[carrier], self._starts[carrier] = [finding], place
 
     def add_notes(self, passages: Sequence[Passage], start: int, end: int, write: Callable[..., str]) -> None:
         """Replace a range with what `write` makes of the findings. It gets those of each passage as one argument."""
@@ -129,6 +149,8 @@ class EditedText:
         results = {}
         for source, passage in zip(self.passages, translated, strict=True):
             results[source] = replace(passage, findings=(*self.findings[source], *passage.findings))
+            if source in self._menders and passage.translation != passage.text:
+                results[source] = self._menders[source](results[source])
         edits = sorted(self._edits, key=lambda edit: (edit.start, edit.start < edit.end, -edit.end))
 
         def written(edit: _Edit) -> str | None:
@@ -181,7 +203,6 @@ def _decoded(content: bytes, name: str, encoding: str) -> str:
             f"{name} declares the unknown encoding {encoding}. Save it as UTF-8, and declare that."
         ) from None
     if before_fault is None:
-        refuse_lone_returns(name, text)
         return text
     line = before_fault.count("\n") + 1
     if codecs.lookup(encoding).name == _UTF_8:

@@ -1,142 +1,19 @@
-"""XLIFF 1.2 and 2.0. Each <file> is a document, and each source without a translation gains a target to review."""
+"""XLIFF 1.2 and 2.x. Each source without a translation gains a target to review."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
-from xml.sax.saxutils import escape
 
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.formats.edited_text import EditedText, character_places
-from fairseq_docnmt.formats.format import REFERENCE, SOURCE, SYSTEM_NAME, Document, Format, Part, Segment
-from fairseq_docnmt.formats.html import declares_other_encoding, in_ascii
-from fairseq_docnmt.formats.inline_codes import closing_tag, opening_tag, standalone_code
+from fairseq_docnmt.formats import xliff_reading as reading
+from fairseq_docnmt.formats.format import SYSTEM_NAME, Format
 from fairseq_docnmt.formats.notes import is_our_note, notes_for
-from fairseq_docnmt.formats.xml_elements import Element, elements
-from fairseq_docnmt.formats.xml_reading import NOT_IN_XML, Budget, is_a_break
-from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
+from fairseq_docnmt.formats.xliff_inline import WRAPPING, InlineReader
+from fairseq_docnmt.formats.xml_editing import EditedXml, escaped, written_attributes
+from fairseq_docnmt.formats.xml_elements import Element
+from fairseq_docnmt.text.passage import Expand, Passage
 
-_START_TAG = re.compile(r"""<[^\s/>]+(?:\s+[^\s=]+\s*=\s*(?:"[^"]*"|'[^']*'))*(?P<closing>\s*/?>)""")
-_BLOCK_BYTES = 1 << 20  # expat reads an unfinished tag again with each block.
-_UNITS = ("trans-unit", "unit")
-_WRAPPING = ("g", "pc", "mrk")
-_HALVES = dict.fromkeys(("bx", "bpt", "sc", "sm"), Role.OPEN) | dict.fromkeys(("ex", "ept", "ec", "em"), Role.CLOSE)
-_CODES = ("x", "ph", "it", "cp", *_HALVES)
-_BREAKS = ("lb", "pb", "cb", "x-lb", "x-br", "x-tab", "xlf:lb", "xlf:pb")
-_NOT_YET_TRANSLATED = ("new", "needs-translation", "initial")
 _REVIEW = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
-_REVIEW_2 = {"state": "translated", "subState": "docnmt:needs-review"}
-
-
-def _segments(unit: Element) -> list[Element]:
-    """Return the elements of a unit that hold a source to translate."""
-    if unit.inherited("translate") == "no":
-        return []
-    return unit.children("segment") if unit.name == "unit" else [unit]
-
-
-def _is_a_copy(segment: Element, source: Element | None, target: Element | None) -> bool:
-    """Whether a tool has only copied the source to a target that is still to be translated."""
-    stated = segment if segment.name == "segment" else segment.child("target") or segment
-    return stated.attributes.get("state") in _NOT_YET_TRANSLATED and _words(source) == _words(target)
-
-
-def _is_finished(segment: Element, target: Element) -> bool:
-    """Whether nothing marks a target as still to be translated or reviewed."""
-    stated = (segment if segment.name == "segment" else target).attributes
-    state = stated.get("state", "")
-    needs_work = state in _NOT_YET_TRANSLATED or state.startswith("needs-")
-    return not needs_work and stated.get("subState") != _REVIEW_2["subState"]
-
-
-def _words(side: Element | None) -> str:
-    """Return the text without its codes. One for a line break or a tab leaves a space."""
-    pieces = []
-    for part in side.content if side else ():
-        if isinstance(part, str):
-            pieces.append(part)
-        elif part.name not in _CODES:
-            pieces.append(_words(part))
-        elif is_a_break(part.attributes, part.all_text()):
-            pieces.append(" ")
-    return "".join(pieces)
-
-
-def _with_codes(side: Element | None) -> str:
-    """Return the text with its codes, as a memory keeps them."""
-    pieces = []
-    for part in side.content if side else ():
-        if isinstance(part, str):
-            pieces.append(part)
-            continue
-        attributes = part.attributes
-        name = next(filter(None, map(attributes.get, ("startRef", "rid", "id"))), "")
-        is_kept = attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
-        if is_kept or part.name in ("x", "ph", "cp"):
-            pieces.append(standalone_code(name, attributes, part.all_text()))
-        elif part.name in _HALVES:
-            pieces.append(opening_tag(name) if _HALVES[part.name] is Role.OPEN else closing_tag(name))
-        elif part.name in ("g", "pc"):
-            pieces += [opening_tag(name), _with_codes(part), closing_tag(name)]
-        elif part.name not in _CODES:
-            pieces.append(_with_codes(part))
-    return "".join(pieces)
-
-
-def _pairs_for_a_memory(segment: Element) -> Iterator[tuple[str, str]]:
-    """A target that awaits review may be a machine's, so it counts as empty."""
-    whole = segment.child("target")
-    is_finished = whole is not None and _is_finished(segment, whole)
-    for source, target in _sides(segment):
-        if _words(source).strip():
-            yield _with_codes(source), _with_codes(target) if is_finished and _words(target).strip() else ""
-
-
-def _pairs_of_words(segment: Element) -> Iterator[tuple[str, str]]:
-    for source, target in _sides(segment):
-        if _words(source).strip():
-            yield _words(source), "" if _is_a_copy(segment, source, target) else _words(target)
-
-
-def parts(path: Path) -> list[Part]:
-    return list(dict.fromkeys(part for unit in _units(path) for part in _parts(unit)))
-
-
-def _read(pairs_in: Callable[[Element], Iterator[tuple[str, str]]], path: Path, part: Part) -> Iterator[Segment]:
-    for unit in _units(path):
-        file = next((element for element in unit.lineage() if element.name == "file"), unit)
-        document = Document(file.attributes.get("original") or file.attributes.get("id") or "file")
-        for segment in _segments(unit):
-            for texts in pairs_in(segment):
-                yield Segment(texts[part.role != SOURCE] if part in _parts(unit) else "", document)
-
-
-def _units(path: Path) -> Iterator[Element]:
-    budget = Budget(path)
-    for element in elements(budget.blocks(_BLOCK_BYTES), str(path), _UNITS, None):
-        if element.name in _UNITS:
-            budget.in_unit = 0
-            yield element
-
-
-def _parts(unit: Element) -> tuple[Part, Part]:
-    source, target = unit.inherited("source-language", "srcLang"), unit.inherited("target-language", "trgLang")
-    return Part(SOURCE, source), Part(REFERENCE, target)
-
-
-def _sides(segment: Element) -> list[tuple[Element | None, Element | None]]:
-    """Return a segment's source and target or, where XLIFF 1.2 marks sentences in both, those of each sentence."""
-
-    def sentences(side: Element | None) -> dict[str | None, Element]:
-        inside = side.descendants() if side else ()
-        return {mark.attributes.get("mid"): mark for mark in inside if mark.attributes.get("mtype") == "seg"}
-
-    target = segment.child("target")
-    sources, targets = sentences(segment.child("seg-source")), sentences(target)
-    if sources and (targets or target is None):
-        return [(source, targets.get(name)) for name, source in sources.items()]
-    return [(segment.child("source"), target)]
 
 
 class _Room(NamedTuple):
@@ -148,67 +25,107 @@ class _Room(NamedTuple):
     frame: tuple[str, str] = ("", "")
 
 
-class _Xliff(EditedText):
+class _Xliff(EditedXml):
     def __init__(self, content: bytes, name: str, languages: tuple[str, str]) -> None:
-        super().__init__(content, name, languages)
-        self._place_of, self._needs_ascii = character_places(self.text), declares_other_encoding(self.text)
-        *inner, root = elements([self.text.encode()], name, _UNITS, "utf-8")
+        super().__init__(content, name, languages, reading.UNITS)
+        root = self.root
         if root.name != "xliff":
-            raise self.error(self._tag(root).start(), f"the root is <{root.name}>, not <xliff>.")
+            raise self.error(self.tag(root).start(), f"the root is <{root.name}>, not <xliff>.")
         self._is_version_2 = root.attributes.get("version", "").startswith("2")
-        key = "trgLang" if self._is_version_2 else "target-language"
-        files = [element for element in inner if element.name == "file" and element.parent is root]
-        for element in [root] if self._is_version_2 else files:
-            self.require_target_language(element.attributes.get(key), self._tag(element).start())
-            if not element.attributes.get(key):
-                self._set(element, {key: self.target_tag})
-        for unit in inner:
-            if unit.name in _UNITS:
-                self._add_unit(unit)
+        if self._is_version_2:
+            self._settle_languages(root, "srcLang", "trgLang")
+        for element in self.inner:
+            if element.name == "file" and element.parent is root and not self._is_version_2:
+                self._settle_languages(element, "source-language", "target-language")
+        for element in self.inner:
+            if element.name in reading.UNITS:
+                self._add_unit(element)
+
+    def _settle_languages(self, element: Element, source_key: str, target_key: str) -> None:
+        self.require_source_language(element.attributes.get(source_key), self.tag(element).start())
+        self.require_target_language(element.attributes.get(target_key), self.tag(element).start())
+        if not element.attributes.get(target_key):
+            self.set_attributes(element, {target_key: self.target_tag})
 
     def _add_unit(self, unit: Element) -> None:
-        segments, keeps_a_target = _segments(unit), False
-        passages: dict[str, Passage] = {}
-        for number, segment in enumerate(segments, 1):
-            target = segment.child("target")
-            if passage := self._add_segment(segment):
-                passages[f"segment {number}: " if segments[1:] else ""] = passage
-            elif target and _words(target).strip():
+        is_translated = unit.inherited("translate") != "no"
+        if not (is_translated or any(map(reading.asks_to_translate, unit.descendants()))):
+            return
+        reader, keeps_a_target = InlineReader(self, is_translated), False
+        segments = _own_children(unit, "segment", "ignorable") if unit.name == "unit" else [unit]
+        added: list[tuple[str, Passage]] = []
+        number = 0
+        for segment in segments:
+            if segment.name == "ignorable":
+                reader.skip(segment.child("source") or segment)
+                continue
+            number += 1
+            added += [(f"segment {name or number}: ", passage) for name, passage in self._add_segment(segment, reader)]
+            if _keeps_words(segment):
                 keeps_a_target = True
-                self.finished_pairs += filter(all, _pairs_for_a_memory(segment))
-        if passages:
-            self._add_notes(unit, passages, keeps_a_target)
+                self.finished_pairs += filter(all, reading.pairs_for_a_memory(segment))
+        if added:
+            needs_names = number > 1 or keeps_a_target or len(added) > 1
+            self._add_notes(unit, [(name * needs_names, passage) for name, passage in added], keeps_a_target)
 
-    def _add_segment(self, segment: Element) -> Passage | None:
-        source, target = segment.child("seg-source") or segment.child("source"), segment.child("target")
+    def _add_segment(self, segment: Element, reader: InlineReader) -> list[tuple[str | None, Passage]]:
+        """Return the new passages, each with its sentence's id if it fills only a part of the target."""
+        source, target = _source_of(segment), segment.child("target")
         if source is None:
-            raise self.error(self._tag(segment).start(), f"<{segment.name}> has no <source>.")
-        if _is_blank(source) or (target and not _is_blank(target) and not _is_a_copy(segment, source, target)):
-            return None
-        builder = PassageBuilder(self.line_at(self._tag(source).start()))
-        self._gather(source, builder)
-        attributes = {} if self._is_version_2 else _REVIEW
+            raise self.error(self.tag(segment).start(), f"<{segment.name}> has no <source>.")
+        if _is_blank(source) or _is_filled(segment, source, target):
+            reader.skip(source)
+            return self._add_missing_sentences(segment, source, target, reader) if target else []
+        self.require_source_language(source.attributes.get("xml:lang"), self.tag(source).start())
+        attributes = _namespaces(source) | ({} if self._is_version_2 else _REVIEW)
         if self._is_version_2:
-            self._set(segment, _REVIEW_2)
+            self.set_attributes(segment, reading.REVIEW_2)
+        passage = reader.passage_of(source)
         if target is None:
             name = _prefix(source) + "target"
             spacing = {key: value for key, value in source.attributes.items() if key == "xml:space"}
-            opening = self._space_before(source) + f"<{name}{_written(spacing | attributes)}>"
-            start = end = self._end_tag(source).stop
+            opening = self.space_before(source) + f"<{name}{written_attributes(spacing | attributes)}>"
+            end = self.end_tag(source).stop
+            self._add_between(passage, end, end, opening, f"</{name}>")
         else:
-            self._set(target, attributes)
-            name, opening = target.written_name, ">"
-            start, end = self._tag(target).start("closing"), self._end_tag(target).stop
+            self.set_attributes(target, attributes)
+            self._fill(target, passage)
+        return [(None, passage)]
 
+    def _add_missing_sentences(
+        self, segment: Element, source: Element, target: Element, reader: InlineReader
+    ) -> list[tuple[str | None, Passage]]:
+        """In XLIFF 1.2, fill those sentences of a half-translated target that are empty, copied or absent."""
+        written, added = reading.sentences_in(target), list[tuple[str | None, Passage]]()
+        place, is_first = self.tag(target).end(), True
+        for name, sentence in reading.sentences_in(source).items() if written else ():
+            own = written.get(name)
+            if not (_is_blank(sentence) or _is_filled(segment, sentence, own)):
+                added.append((name, passage := reader.passage_of(sentence)))
+                opening, closing = self.tag(sentence)[0], self.text[self.end_tag(sentence)]
+                if own:
+                    self._fill(own, passage)
+                elif is_first:
+                    self._add_between(passage, place, place, opening, f"{closing} ")
+                else:
+                    self._add_between(passage, place, place, self.space_before(sentence) + opening, closing)
+            if own:
+                place, is_first = self.end_tag(own).stop, False
+        if added:
+            self.set_attributes(target, _namespaces(source) | _REVIEW)
+        return added
+
+    def _fill(self, element: Element, passage: Passage) -> None:
+        start, end = self.tag(element).start("closing"), self.end_tag(element).stop
+        self._add_between(passage, start, end, ">", f"</{element.written_name}>")
+
+    def _add_between(self, passage: Passage, start: int, end: int, opening: str, closing: str) -> None:
         def write(passage: Passage, expand: Expand) -> str:
-            content = passage.write(passage.translation or passage.text, _escaped, expand)
-            return f"{opening}{in_ascii(content) if self._needs_ascii else content}</{name}>"
+            return opening + passage.write(passage.translation or passage.text, escaped, expand) + closing
 
-        passage = builder.build()
         self.add(passage, start, end, write, replaces_source=False)
-        return passage
 
-    def _add_notes(self, unit: Element, passages: dict[str, Passage], keeps_a_target: bool) -> None:
+    def _add_notes(self, unit: Element, passages: list[tuple[str, Passage]], keeps_a_target: bool) -> None:
         """Put the findings after a unit's notes. An earlier run's go, unless they may be about a target that stays."""
         holder = next(iter(_own_children(unit, "notes")), None)
         earlier, kept = _own_children(holder or unit, "note"), []
@@ -216,88 +133,50 @@ class _Xliff(EditedText):
             if keeps_a_target or not is_our_note(note.all_text()):
                 kept.append(note.all_text().strip())
             else:
-                self.edit(*self._range_with_space(note), "")
+                self.edit(*self.range_with_space(note), "")
         start, end, space, frame = self._room_for_notes(unit, holder, bool(kept))
         name, author = _prefix(unit) + "note", {"category" if unit.name == "unit" else "from": SYSTEM_NAME}
 
         def write(*by_segment: Sequence[Finding]) -> str:
             written = ""
-            for about, findings in zip(passages, by_segment, strict=True):
-                for note in map(_escaped, notes_for(findings, kept, about)):
-                    written += (
-                        f"{space}<{name}{_written(author)}>{in_ascii(note) if self._needs_ascii else note}</{name}>"
-                    )
+            for (about, _), findings in zip(passages, by_segment, strict=True):
+                for note in map(escaped, notes_for(findings, kept, about)):
+                    written += f"{space}<{name}{written_attributes(author)}>{note}</{name}>"
             return written and frame[0] + written + frame[1]
 
-        self.add_notes(list(passages.values()), start, end, write)
+        self.add_notes([passage for _, passage in passages], start, end, write)
 
     def _room_for_notes(self, unit: Element, holder: Element | None, keeps_notes: bool) -> _Room:
         """Find where the schema allows new notes. In 2.0 they need a <notes>, which may not be empty."""
         if unit.name == "trans-unit" or (holder and keeps_notes):
             before = _own_children(holder or unit, "source", "seg-source", "target", "note") or unit.children()
-            end = self._end_tag(before[-1]).stop
-            return _Room(end, end, self._space_before(before[-1]))
+            end = self.end_tag(before[-1]).stop
+            return _Room(end, end, self.space_before(before[-1]))
         if holder:
-            start, end = self._range_with_space(holder)
-            opening = self._tag(holder)[0].removesuffix(">").removesuffix("/") + ">"
-            return _Room(start, end, "", (self._space_before(holder) + opening, f"</{holder.written_name}>"))
+            start, end = self.range_with_space(holder)
+            opening = self.tag(holder)[0].removesuffix(">").removesuffix("/") + ">"
+            return _Room(start, end, "", (self.space_before(holder) + opening, f"</{holder.written_name}>"))
         first = (_own_children(unit, "originalData", "segment", "ignorable") or unit.children())[0]
-        start, name = self._range_with_space(first)[0], _prefix(unit) + "notes"
-        return _Room(start, start, "", (f"{self._space_before(first)}<{name}>", f"</{name}>"))
+        start, name = self.range_with_space(first)[0], _prefix(unit) + "notes"
+        return _Room(start, start, "", (f"{self.space_before(first)}<{name}>", f"</{name}>"))
 
-    def _gather(self, element: Element, builder: PassageBuilder) -> None:
-        for part in element.content:
-            if isinstance(part, str):
-                for piece in re.split("([<>&\r\n\t])", part):
-                    if piece in ("\n", "\t", "\r"):
-                        builder.add(Role.SPACE, self.newline if piece == "\n" else _escaped(piece))
-                    else:
-                        builder.add_text(piece, _escaped(piece))
-                continue
-            attributes, whole = part.attributes, slice(self._tag(part).start(), self._end_tag(part).stop)
-            is_kept = attributes.get("translate") == "no" or attributes.get("mtype") == "protected"
-            if part.name in _WRAPPING and part.content and not is_kept:
-                is_segment = attributes.get("mtype") == "seg"
-                builder.add(Role.BREAK if is_segment else Role.OPEN, slice(*self._tag(part).span()), name=part.name)
-                self._gather(part, builder)
-                builder.add(Role.BREAK if is_segment else Role.CLOSE, self._end_tag(part), name=part.name)
-            elif part.name in _HALVES:
-                key = next(filter(None, map(attributes.get, ("startRef", "rid", "id"))), "")
-                builder.add(_HALVES[part.name], whole, name=f"#{key}")
-            elif part.name == "it" or (attributes.get("ctype") or attributes.get("subType")) in _BREAKS:
-                builder.add(Role.BREAK, whole)
-            else:
-                builder.add(Role.WORD, whole, name=f"<{part.name} id={attributes.get('id', '')}>")
 
-    def _set(self, element: Element, attributes: dict[str, str]) -> None:
-        """Give a start tag these attributes. Its others stay as they are written."""
-        start, end = self._tag(element).start(), self._tag(element).start("closing")
-        missing = dict(attributes)
+def _source_of(segment: Element) -> Element | None:
+    return segment.child("seg-source") or segment.child("source")
 
-        def changed(found: re.Match[str]) -> str:
-            return _written({found[1]: missing.pop(found[1])}) if found[1] in missing else found[0]
 
-        tag = re.sub(r"""\s+([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')""", changed, self.text[start:end])
-        self.edit(start, end, tag + _written(missing))
+def _is_filled(segment: Element, source: Element | None, target: Element | None) -> bool:
+    return target is not None and not _is_blank(target) and not reading.is_a_copy(segment, source, target)
 
-    def _space_before(self, element: Element) -> str:
-        start = self._tag(element).start()
-        before = self.text[max(0, start - 200) : start]
-        return before[len(before.rstrip()) :]
 
-    def _range_with_space(self, element: Element) -> tuple[int, int]:
-        return self._tag(element).start() - len(self._space_before(element)), self._end_tag(element).stop
+def _keeps_words(segment: Element) -> bool:
+    target = segment.child("target")
+    return _is_filled(segment, _source_of(segment), target) and bool(reading.words_of(target).strip())
 
-    def _tag(self, element: Element) -> re.Match[str]:
-        tag = _START_TAG.match(self.text, self._place_of(element.start))
-        assert tag, "expat has read this tag"
-        return tag
 
-    def _end_tag(self, element: Element) -> slice:
-        tag, start = self._tag(element), self._place_of(element.close)
-        if tag[0].endswith("/>"):
-            return slice(tag.end(), tag.end())
-        return slice(start, self.text.index(">", start) + 1)
+def _namespaces(source: Element) -> dict[str, str]:
+    """Return the declarations on which a source's codes may rely."""
+    return {key: value for key, value in source.attributes.items() if key.partition(":")[0] == "xmlns"}
 
 
 def _prefix(element: Element) -> str:
@@ -311,23 +190,15 @@ def _own_children(element: Element, *names: str) -> list[Element]:
 
 def _is_blank(side: Element) -> bool:
     """Whether it holds neither text nor a code."""
-    return not side.all_text().strip() and all(inner.name in _WRAPPING for inner in side.descendants())
-
-
-def _escaped(text: str) -> str:
-    return escape(NOT_IN_XML.sub("", text), {"\r": "&#13;"})
-
-
-def _written(attributes: dict[str, str]) -> str:
-    return "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
+    return not side.all_text().strip() and all(inner.name in WRAPPING for inner in side.descendants())
 
 
 FORMAT = Format(
     endings=(".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
     roots=("xliff",),
-    parts=parts,
-    read=partial(_read, _pairs_of_words),
-    read_as_memory=partial(_read, _pairs_for_a_memory),
+    parts=reading.parts,
+    read=partial(reading.read, reading.pairs_of_words),
+    read_as_memory=partial(reading.read, reading.pairs_for_a_memory),
     parse=_Xliff,
     is_bilingual=True,
     is_from_translators=True,

@@ -1,6 +1,7 @@
 """XML as a stream of elements that know where they lie in their file. It uses expat, which fetches nothing."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from xml.parsers import expat
@@ -45,6 +46,15 @@ class Element:
 
     def all_text(self) -> str:
         return "".join(part if isinstance(part, str) else part.all_text() for part in self.content)
+
+
+def declared_encoding(content: bytes) -> str | None:
+    """Return the encoding that an XML declaration names."""
+    parser, named = expat.ParserCreate(), []
+    parser.XmlDeclHandler = lambda version, encoding, standalone: named.append(encoding)
+    with suppress(expat.ExpatError, LookupError, ValueError):  # Reading the whole file will say what is wrong.
+        parser.Parse(content[: content.find(b">") + 2])
+    return named[0] if named else None
 
 
 def elements(blocks: Iterable[bytes], name: str, units: Collection[str], encoding: str | None) -> Iterator[Element]:
