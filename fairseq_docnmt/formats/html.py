@@ -1,41 +1,62 @@
-"""HTML. Like a browser, it lets tags stay open; only a file that ends inside one is refused."""
+"""HTML, and templates of it. Like a browser, it lets tags stay open; only a file that ends inside one is refused."""
 
 import html
 import re
 
+import webencodings
+
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import Format
-from fairseq_docnmt.formats.html_flow import Flow, tokens_of
+from fairseq_docnmt.formats.html_flow import Flow
+from fairseq_docnmt.formats.html_kept import report_strings
+from fairseq_docnmt.formats.html_templates import DIRECTIVE, templates_in
+from fairseq_docnmt.formats.html_tokens import tokens_of
+from fairseq_docnmt.formats.xml_elements import declared_encoding
 
-_ENCODING = re.compile(r"""<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_STARTS_CODE = re.compile(
+    rf"\{{(?=[{{%#!$/:@]|(?:if|else|foreach|include)|$)|(?<=[$#@])\{{|\[(?=%)|@(?=\*)|(?={DIRECTIVE})@"
+)
+_CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([^\s;"']+)""")
+_BYTES_OF_HEAD = 1 << 16
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(?:.*\n)*?\1[ \t]*(?:\r?\n|\Z)")
 
 
 def escape(text: str) -> str:
-    """Escape HTML's signs, and braces too, since a page may be a template."""
-    return re.sub(r"\{(?=[{%]|$)", "&#123;", html.escape(text, quote=False))
-
-
-def declares_other_encoding(text: str) -> bool:
-    stated = _ENCODING.search(text, 0, 4096)
-    return stated is not None and stated[1].lower() not in ("utf-8", "utf8")
-
-
-def in_ascii(text: str) -> str:
-    return text.encode("ascii", "xmlcharrefreplace").decode()
+    """Escape HTML's signs, and those that would start code, since a page may be a template."""
+    return _STARTS_CODE.sub(lambda sign: f"&#{ord(sign[0])};", html.escape(text, quote=False))
 
 
 def parse(content: bytes, name: str, languages: tuple[str, str]) -> EditedText:
-    file = EditedText(content, name, languages)
-    flow = Flow(file, (lambda text: in_ascii(escape(text))) if declares_other_encoding(file.text) else escape)
-    for token in tokens_of(file.text):
+    file = EditedText(content, name, languages, _declared_encoding(content), has_references=True)
+    front_matter = _FRONT_MATTER.match(file.text)
+    start = front_matter.end() if front_matter else 0
+    templates = templates_in(file.text, start)
+    flow = Flow(file, escape, templates)
+    for token in tokens_of(flow.masked[start:], start):
         if token.kind == "unfinished":
             raise file.error(token.start, "a tag, comment, script or style starts here and never ends. Close it.")
         if token.kind == "text":
             flow.html_text(file.text[token.start : token.end], token.start)
         else:
             flow.tag(token)
-    flow.end_passage()
+    flow.finish()
+    report_strings(file, templates)
     return file
+
+
+def _declared_encoding(content: bytes) -> str | None:
+    """Return the codec that a <meta> or an XML declaration names. As in a browser, an unknown name says nothing."""
+    labels = []
+    for tag in tokens_of(content[:_BYTES_OF_HEAD].decode("latin-1")):
+        if tag.name == "meta" and (tag.attributes.get("http-equiv") or "").lower() == "content-type":
+            labels += _CHARSET.findall(tag.attributes.get("content") or "")
+        if tag.name == "meta":
+            labels.append(tag.attributes.get("charset"))
+    for label in filter(None, [*labels, declared_encoding(content)]):
+        if encoding := webencodings.lookup(label):
+            # Text that could be read this far is not UTF-16, so the standard takes it for UTF-8.
+            return None if encoding.name.startswith("utf") else encoding.codec_info.name
+    return None
 
 
 FORMAT = Format(endings=(".html", ".htm", ".xhtml"), parse=parse)

@@ -2,217 +2,248 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
-from html.parser import HTMLParser
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
+from fairseq_docnmt.formats import html_elements as names
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
-from fairseq_docnmt.text.language_names import language_code, same_language
-from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder, Role
+from fairseq_docnmt.formats.html_attributes import Attributes, language_of
+from fairseq_docnmt.formats.html_kept import report_kept, report_prose
+from fairseq_docnmt.formats.html_templates import Kind, Templates
+from fairseq_docnmt.formats.html_text import CONTROL, TextRun
+from fairseq_docnmt.formats.html_tokens import Token, tokens_of
+from fairseq_docnmt.text.language_names import same_language
+from fairseq_docnmt.text.passage import Expand, Passage, Role
+from fairseq_docnmt.text.words import has_words
+
+__all__ = ["Flow", "Token", "tokens_of"]
+
+_TAG = re.compile("<[^<>]*>")
+_TEXT_FOLLOWS = re.compile(r"[ \t]*[^\s<]")
+_LONGEST_NAME = 80
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+@dataclass(eq=False)
+class _Element:
+    """An open element, with what it inherits."""
 
+    tag: Token
+    is_excluded: bool = False
+    """Whether `translate` or a class asks for it to stay."""
+    is_code: bool = False
+    other_language: str = ""
+    holds_markdown: bool = False
+    is_preformatted: bool = False
+    is_icon: bool = False
+    is_island: bool = False
+    """Whether the whole element is one mark of the sentence around it. Any text to translate in it has its own run."""
+    is_in_sentence: bool = False
+    """Whether its start tag has text before it in the passage, or after it on the line."""
 
-_INLINE = _names(
-    "a abbr acronym b bdi bdo big cite data del dfn em font i ins label mark nobr q s small span strike strong sub sup "
-    "time u"
-)
-_CODE = _names("code kbd samp tt var math")
-_POINTS = _names("img input wbr svg")
-_KEPT = _CODE | _names("script style pre textarea svg xmp listing rt rp")
-_VOID = _names("area base br col embed hr img input link meta param source track wbr")
-_CELLS = _names("td th")
-_ENDS_BY_ITSELF = {"li": {"li"}, "dt": {"dt", "dd"}, "dd": {"dt", "dd"}, "option": {"option"}, "body": {"head"}}
-_ENDS_BY_ITSELF |= {"td": set(_CELLS), "th": set(_CELLS), "tr": {"tr", *_CELLS}}
-_ATTRIBUTE = re.compile(r"""(?<=[\s"'/])([^\s"'<>/=]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]*)""")
-_ENTITY = re.compile(r"(&(?:\w{2,32}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});?)")
+    @property
+    def name(self) -> str:
+        return self.tag.name
 
-
-class Token(NamedTuple):
-    kind: str
-    """The kind is start, empty, end, text or other."""
-    start: int
-    end: int
-    name: str = ""
-    attributes: dict[str, str | None] = {}
-
-
-class _Tokenizer(HTMLParser):
-    def __init__(self, text: str, offset: int) -> None:
-        super().__init__()
-        self._line_starts = [offset, *(offset + found.end() for found in re.finditer("\n", text))]
-        self.found: list[Token] = []
-
-    def _note(self, kind: str, name: str = "", attributes: list[tuple[str, str | None]] | None = None) -> None:
-        line, column = self.getpos()
-        self.found.append(Token(kind, self._line_starts[line - 1] + column, 0, name, dict(attributes or ())))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._note("empty" if tag in _VOID else "start", tag, attrs)
-
-    def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._note("empty", tag, attrs)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._note("end", tag)
-
-    def handle_data(self, data: str) -> None:
-        self._note("text")
-
-    def handle_comment(self, data: str) -> None:
-        self._note("other")
-
-    handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
-
-
-def tokens_of(text: str, offset: int = 0) -> Iterator[Token]:
-    """Split HTML into tokens. If it ends inside a tag, a comment or a script, the last one is `unfinished`."""
-    parser = _Tokenizer(text, offset)
-    try:
-        parser.feed(text + " ")  # Or the parser waits for the rest of a final entity.
-        is_unfinished = bool(parser.rawdata.strip())
-    except AssertionError:  # At a malformed <![ section.
-        is_unfinished = True
-    if is_unfinished:
-        parser._note("unfinished")
-    ends = [*(token.start for token in parser.found[1:]), offset + len(text)]
-    return (token._replace(end=end) for token, end in zip(parser.found, ends, strict=False) if token.start < end)
-
-
-class _Element(NamedTuple):
-    name: str
-    start: int
-    is_kept: bool
-    holds_markdown: bool
+    @property
+    def is_kept(self) -> bool:
+        return self.is_excluded or self.is_code or bool(self.other_language)
 
 
 class Flow:
     """A flow takes a file's text and tags in order. The caller or a block's tag ends each passage."""
 
-    def __init__(self, file: EditedText, escape: Callable[[str], str]) -> None:
+    def __init__(self, file: EditedText, escape: Callable[[str], str], templates: Templates | None = None) -> None:
         """`escape` is for the values of attributes, and for text unless `writer` is replaced."""
-        self.file, self.escape = file, escape
+        self.file, self.escape, self.templates = file, escape, templates or Templates()
+        self.masked = self.templates.masked(file.text)
         self.writer: Writer = self.write_html
-        self.elements = [_Element("", 0, False, False)]
-        self._passage: PassageBuilder | None = None
-        self._start = self._end = 0
-        self._code_depth: int | None = None
-        """While inside an inline element that is kept whole, its place in `elements`."""
+        self.elements = [_Element(Token("start", 0, 0))]
+        self._attributes = Attributes(file, self.templates, self.masked, escape)
+        self._runs = [TextRun(file, self.templates, escape)]
+        """The text outside all islands, and that of each open one."""
+        self._reached = 0
+        self._depth_at_branch: int | None = None
 
     def write_html(self, passage: Passage, expand: Expand) -> str:
-        return passage.write(passage.translation, self.escape, expand)
-
-    def _open_passage(self, start: int, end: int) -> PassageBuilder | None:
-        if self.elements[-1].is_kept or self._code_depth is not None:
-            return None
-        if self._passage is None:
-            self._passage, self._start = PassageBuilder(self.file.line_at(start)), start
-        self._end = end
-        return self._passage
+        return self._runs[0].write_html(passage, expand)
 
     def text(self, text: str, start: int, end: int, written: str | None = None) -> None:
-        if passage := self._open_passage(start, end):
-            passage.add_text(text, self.file.text[start:end] if written is None else written)
+        self._reached = end
+        if not self.elements[-1].is_kept:
+            self._runs[-1].text(text, start, end, self.file.text[start:end] if written is None else written)
 
     def html_text(self, text: str, start: int) -> None:
-        for piece in filter(None, _ENTITY.split(text)):
-            indent = len(piece) - len(piece.lstrip()) if self._passage is None else 0
-            if piece[indent:] and (passage := self._open_passage(start + indent, start + len(piece))):
-                passage.add_text(html.unescape(piece[indent:]), piece[indent:])
-            start += len(piece)
+        """Add text as HTML spells it. Each branch of a template's `if` starts with the same elements open."""
+        done = start
+        for code in self.templates.between(start, start + len(text)):
+            if code.kind is Kind.ELSE and (self._depth_at_branch or len(self.elements)) < len(self.elements):
+                self._add_text(text[done - start : code.start - start], done)
+                self._close_from(self._depth_at_branch or 1, code.start)
+                done = code.start
+            if code.kind not in (Kind.OUTPUT, Kind.COMMENT):
+                self._depth_at_branch = len(self.elements) if code.kind in (Kind.IF, Kind.ELSE) else None
+        self._add_text(text[done - start :], done)
 
     def mark(self, role: Role, start: int, end: int, name: str = "", markup: str | None = None) -> None:
-        if passage := self._open_passage(start, end):
-            passage.add(role, slice(start, end) if markup is None else markup, name=name)
+        self._reached = end
+        if not self.elements[-1].is_kept:
+            self._runs[-1].mark(role, start, end, name, markup)
 
     def end_passage(self) -> None:
-        if self._passage:
-            self.file.add(self._passage.build(), self._start, self._end, self.writer)
-        self._passage = self._code_depth = None
+        """End a paragraph, and with it each inline element that was opened in its text and never closed."""
+        depth = len(self.elements)
+        for place in reversed(range(1, depth)):
+            element = self.elements[place]
+            if (element.is_in_sentence and not element.holds_markdown) or self._is_endless_code(element):
+                depth = place
+            elif element.name in names.BLOCKS:
+                break
+        self._close_from(depth, self._reached)
+        for run in reversed(self._runs):
+            run.end(self.writer)
+        for element in self.elements:
+            element.is_island = False
+        del self._runs[1:]
 
     def tag(self, token: Token) -> None:
         if token.kind == "end":
             self._close(token)
         elif token.kind in ("start", "empty"):
             self._open(token)
-        else:
-            self.mark(Role.POINT if self._passage else Role.BREAK, token.start, token.end)
+        elif self._runs[-1].is_open:
+            self.mark(Role.POINT, token.start, token.end)
+        self._reached = token.end
 
-    def _open(self, token: Token) -> None:
-        name, is_inline = token.name, token.name in _INLINE | _CODE | _POINTS
-        if not (is_inline or name == "br" or self._is_inside_svg_or_math()):
-            self.end_passage()
-            ended = _ENDS_BY_ITSELF.get(name, set()) | {"p"}
-            while self.elements[-1].name in ended:
-                self.elements.pop()
-        parent = self.elements[-1]
-        is_kept = self._is_kept(token, parent)
-        if not is_kept or (name in _KEPT and not parent.is_kept and token.attributes.get("translate") != "no"):
-            self._translate_attributes(token)
-        if token.kind == "empty":
-            if name == "br" or is_inline:
-                self.mark(Role.SPACE if name == "br" else Role.POINT, token.start, token.end)
+    def finish(self) -> None:
+        self._close_from(1, len(self.file.text))
+        self.end_passage()
+
+    def _is_endless_code(self, element: _Element) -> bool:
+        return element.name in names.KEPT and self._last_end_tags.get(element.name, -1) < element.tag.start
+
+    @cached_property
+    def _last_end_tags(self) -> dict[str, int]:
+        return {found[1].lower(): found.start() for found in re.finditer(r"</(\w+)", self.masked)}
+
+    def _add_text(self, text: str, start: int) -> None:
+        element, self._reached = self.elements[-1], start + len(text)
+        if element.is_kept:
             return
-        if is_inline and is_kept and not parent.is_kept:
-            self._open_passage(token.start, token.start)
-            self._code_depth = len(self.elements) if self._code_depth is None else self._code_depth
-        elif is_inline:
-            self.mark(Role.OPEN, token.start, token.end, name)
-        markdown = token.attributes.get("markdown", "0" if not parent.holds_markdown else "1") != "0"
-        self.elements.append(_Element(name, token.start, is_kept, markdown))
-        self.file.limit_nesting(len(self.elements) - 1, token.start)
-
-    def _is_inside_svg_or_math(self) -> bool:
-        return self._code_depth is not None and self.elements[self._code_depth].name in ("svg", "math")
-
-    def _is_kept(self, token: Token, parent: _Element) -> bool:
-        attributes = token.attributes
-        asked = (attributes.get("translate") or "").lower()
-        language = language_code(attributes.get("lang"))
-        is_foreign = token.name != "html" and language and not same_language(language, self.file.languages[0])
-        is_excluded = asked == "no" or "notranslate" in (attributes.get("class") or "").split()
-        if token.name in _KEPT or is_excluded or is_foreign:
-            return True
-        return parent.is_kept and (asked != "yes" or self._code_depth is not None)
-
-    def _close(self, token: Token) -> None:
-        depth = next((d for d in range(len(self.elements) - 1, 0, -1) if self.elements[d].name == token.name), None)
-        if self._code_depth is not None and depth is not None and depth > self._code_depth:
-            del self.elements[depth:]
-        elif self._code_depth is not None and depth == self._code_depth:
-            start, self._code_depth = self.elements[depth].start, None
-            del self.elements[depth:]
-            inside = html.unescape(re.sub("<[^>]*>", "", self.file.text[start : token.end]))
-            self.mark(Role.POINT if token.name == "svg" else Role.WORD, start, token.end, inside[:80])
-        else:
-            if token.name in _INLINE and self._code_depth is None:
-                self.mark(Role.CLOSE, token.start, token.end, token.name)
+        if not element.is_preformatted or self.templates.between(start, start + len(text)):
+            self._runs[-1].html_text(text, start)
+            return
+        for found in re.finditer(r"(\s{2,}|[\n\t])|\S+(?: \S+)*|\s", text):
+            if found[1]:
+                self.mark(Role.BREAK, start + found.start(), start + found.end())
             else:
-                self.end_passage()
-            del self.elements[depth or len(self.elements) :]
+                self._runs[-1].html_text(found[0], start + found.start())
 
-    def _translate_attributes(self, token: Token) -> None:
-        for found in _ATTRIBUTE.finditer(self.file.text, token.start, token.end):
-            name, (start, end) = found[1].lower(), found.span(2)
-            quote = found[2][0] if found[2][:1] in ("'", '"') else ""
-            value = found[2][1:-1] if quote else found[2]
-            if name in ("lang", "xml:lang") and value:
-                self.file.edit(start, end, f"{quote}{self.file.target_tag}{quote}")
-            elif name in ("alt", "title"):
-                self._add_value(value, start, end, quote or '"')
+    def _open(self, tag: Token) -> None:
+        self._close_from(names.depth_after_start(tag.name, [each.name for each in self.elements]), tag.start)
+        if tag.name in names.BLOCKS:
+            self._runs[-1].end(self.writer)
+        element = self._element(tag, self.elements[-1])
+        if not (element.is_excluded or element.other_language or self.elements[-1].is_code and element.is_code):
+            self._attributes.translate(tag)
+        if not element.is_kept:
+            self._attributes.rename_language(tag)
+        if tag.kind == "empty":
+            if tag.name not in names.BLOCKS:
+                self.mark(Role.SPACE if tag.name == "br" else Role.POINT, tag.start, tag.end)
+            return
+        if element.is_island:
+            self._runs.append(TextRun(self.file, self.templates, self.escape))
+        elif tag.name not in names.BLOCKS and not element.is_kept:
+            self.mark(Role.OPEN, tag.start, tag.end, _name_of_pair(tag))
+        self.elements.append(element)
+        self.file.limit_nesting(len(self.elements) - 1, tag.start)
 
-    def _add_value(self, value: str, start: int, end: int, quote: str) -> None:
-        builder = PassageBuilder(self.file.line_at(start))
-        for piece in _ENTITY.split(value):
-            builder.add_text(html.unescape(piece), piece)
+    def _element(self, tag: Token, parent: _Element) -> _Element:
+        name, attributes = tag.name, tag.attributes
+        element = _Element(tag, parent.is_excluded, parent.is_code, parent.other_language)
+        element.holds_markdown = attributes.get("markdown", "1" if parent.holds_markdown else "0") != "0"
+        element.is_preformatted = parent.is_preformatted or name in ("pre", "textarea")
+        element.is_icon = names.is_icon(name, attributes, self.masked, tag.end)
+        if name in names.KEPT or element.is_icon:
+            element.is_code = True
+        elif name in names.TEXT_IN_SVG and any(each.name == "svg" for each in self.elements):
+            element.is_code = False
+        asked = (attributes.get("translate", "inherit") or "yes").lower()
+        if asked == "no" or "notranslate" in (attributes.get("class") or "").split():
+            element.is_excluded = True
+        elif asked == "yes":
+            element.is_excluded, element.is_code = False, name in names.NEVER_TEXT or element.is_icon
+        if (language := language_of(attributes)) is not None:
+            if name == "html":
+                self.file.require_source_language(language, tag.start)
+            element.other_language = language if self.file.is_other_language(language) or language == "zxx" else ""
+        if name not in names.BLOCKS:
+            element.is_island = name in names.EMBEDDED or element.is_kept != parent.is_kept
+            element.is_in_sentence = self._runs[-1].is_open or bool(_TEXT_FOLLOWS.match(self.masked, tag.end))
+        return element
 
-        def escape(text: str) -> str:
-            # A bar would end a cell of a Markdown table.
-            return self.escape(text).replace(quote, html.escape(quote)).replace("|", "&#124;")
+    def _close(self, tag: Token) -> None:
+        depth = names.depth_ended_by(tag.name, [each.name for each in self.elements])
+        is_inline = depth is not None and tag.name not in names.BLOCKS and not self.elements[depth].is_island
+        if depth is not None and is_inline and any(each.name in names.BLOCKS for each in self.elements[depth:]):
+            del self.elements[depth]  # As in a browser, the block inside it stays open.
+        elif depth is not None:
+            self._close_from(depth + 1, tag.start)
+            element = self._pop(tag.start, tag.end)
+            if element.is_island or element.is_kept:
+                return
+        if tag.name in names.BLOCKS:
+            self._runs[-1].end(self.writer)
+        else:
+            self.mark(Role.CLOSE, tag.start, tag.end, _name_of_pair(tag))
 
-        def write(passage: Passage, expand: Expand) -> str:
-            return quote + passage.write(passage.translation, escape, expand) + quote
+    def _close_from(self, depth: int, place: int) -> None:
+        """End elements that have no end tag."""
+        while len(self.elements) > depth:
+            element = self._pop(place, place)
+            if element.is_code and not (
+                element.is_excluded or self.elements[-1].is_kept or element.name in ("rt", "rp")
+            ):
+                self._report(element, place, f"a <{element.name}> that is not closed")
 
-        self.file.add(builder.build(), start, end, write)
+    def _pop(self, content_end: int, end: int) -> _Element:
+        element = self.elements.pop()
+        parent, name = self.elements[-1], element.name
+        if element.is_island:
+            self._runs.pop().end(self.writer)
+            self._mark_island(element, end)
+        elif name in names.BLOCKS or element.is_kept != parent.is_kept:
+            self._runs[-1].end(self.writer)
+        if element.is_excluded or parent.is_kept:
+            return element
+        language = element.other_language
+        if name in names.BLOCKS and language not in ("", "zxx") and not same_language(language, self.file.languages[1]):
+            self._report(element, content_end, f"an element whose language is {language}")
+        elif element.is_code and (
+            name == "textarea" or re.search("template|html", element.tag.attributes.get("type") or "")
+        ):
+            report_prose(self.file, element.tag.start, self.masked[element.tag.end : content_end], f"a <{name}>")
+        return element
+
+    def _mark_island(self, element: _Element, end: int) -> None:
+        start, run = element.tag.start, self._runs[-1]
+        if element.is_icon or element.name in names.SHOWN_IN_LINE:
+            role = Role.WORD if run.is_mid_sentence(end) else Role.POINT
+        else:
+            role = Role.POINT if element.name in names.EMBEDDED else Role.WORD
+        if role is Role.WORD:
+            self.mark(role, start, end, self._words(start, min(end, start + 10 * _LONGEST_NAME))[:_LONGEST_NAME])
+        elif run.is_open:
+            self.mark(role, start, end)
+
+    def _report(self, element: _Element, end: int, where: str) -> None:
+        if has_words(words := self._words(element.tag.end, end)):
+            report_kept(self.file, element.tag.start, words, where)
+
+    def _words(self, start: int, end: int) -> str:
+        return html.unescape(_TAG.sub("", self.masked[start:end]))
+
+
+def _name_of_pair(tag: Token) -> str:
+    return tag.name if tag.name in names.FORMATTING else CONTROL + tag.name
