@@ -5,19 +5,25 @@ from collections.abc import Callable
 
 from fairseq_docnmt.text.words import UNSPACED
 
-MAX_WIDTH = 42
+MAX_WIDTH, MAX_LINES = 42, 2
+STRETCHED_WIDTH = 50
+"""A line may grow to this, if that saves the cue a line."""
 _SPACE = re.compile(r"(?<![«\s])(\s+)(?![\s?!;:»–—-])")
 """French signs keep to their word, and no line starts with a dash."""
+
+
+def words_of(text: str) -> list[str]:
+    """Split text at the spaces where a line may end."""
+    return _SPACE.split(text.strip())[::2]
 
 
 def wrapped(text: str, width_of: Callable[[str], int], limit: int) -> list[str]:
     """Break text into as few lines as possible, of about the same width."""
     words: list[str] = []
-    for number, part in enumerate(_SPACE.split(text.strip())):
-        if number % 2 == 0:
-            space = " " * bool(number)
-            parts = re.findall(r".[、。，！？]?", part) if width_of(part) > limit and UNSPACED.search(part) else [part]
-            words += [space + parts[0], *parts[1:]]
+    for number, part in enumerate(words_of(text)):
+        space = " " * bool(number)
+        parts = re.findall(r".[、。，！？]?", part) if width_of(part) > limit and UNSPACED.search(part) else [part]
+        words += [space + parts[0], *parts[1:]]
     widths = list(map(width_of, words))
     lines = _filled(words, widths, limit)
     narrower = (_filled(words, widths, width) for width in range(sum(widths) // len(lines), limit))
