@@ -57,8 +57,8 @@ _OPENS_A_BODY = re.compile(
     rf"\{{%[-+]?\s*(?:(?P<code>{_NOT_PROSE})\b|(?P<value>block|capture|set)\s+(?P<name>\w+)(?!\w|\s*[=,]))"
 )
 _NAME_FOR_CODE = re.compile(r"(?i)class|style|css|script|attr|(?:^|_)(?:js|id)(?:_|$)|(?:url|href|path|type|lang)$")
-_A_VALUE = re.compile(r"(?:(?!\{%)[^<])*")
-_IDENTIFIERS = re.compile(r"\s*(?:[a-z/.#][\w/.#:-]*\s*)?")
+_SCRIPT = re.compile(r"(?m)[)\]}'\"];[ \t\r]*$|^\s*(?:var|let|const) \w+ ?=")
+_IDENTIFIER = re.compile(r"\s*(?:[a-z/.#][\w/.#:-]*\s*)?")
 
 _FIRST_WORD = re.compile(r"(?:<\?php|[^\w#/^:}$])*(?P<sign>[#/^:}]?)\s*@?(?P<word>\w*)")
 _PRINTING_TAGS = {
@@ -200,14 +200,14 @@ class _Scanner:
         closing = self._search(rf"\{{%[-+]?\s*end{tag}\b[^%]*%\}}", end)
         if closing is None or opening["code"]:
             return _end(closing)
-        is_code = _NAME_FOR_CODE.search(opening["name"]) and not self._has_tag(end, closing.start())
-        is_flat = _end(_A_VALUE.match(self.text, end)) == closing.start()
-        return (
-            closing.end() if is_code or (is_flat and _IDENTIFIERS.fullmatch(self.text, end, closing.start())) else None
-        )
+        if self._has_markup(end, closing.start()):
+            return None
+        body = self.text[end : min(closing.start(), end + _LONGEST_CURLY)]
+        is_code = _NAME_FOR_CODE.search(opening["name"]) or _IDENTIFIER.fullmatch(body) or _SCRIPT.search(body)
+        return closing.end() if is_code else None
 
-    def _has_tag(self, start: int, end: int) -> bool:
-        tag = self._search("<[a-zA-Z]", start)
+    def _has_markup(self, start: int, end: int) -> bool:
+        tag = self._search(r"<[a-zA-Z]|\{%[-+]?\s*block\s", start)
         return tag is not None and tag.start() < end
 
     def _end_of_directive(self, signs: str, place: int) -> int | None:
