@@ -21,19 +21,21 @@ _NO_LANGUAGE = ("und", "mul", "mis", "zxx")
 
 Writer = Callable[[Passage, Expand], str | Finding]
 """Spells a passage's translation as its file needs it, or says why it cannot, which leaves the source in place."""
+JointWriter = Callable[[Sequence[Passage], Expand], str | None]
+"""Spells the translations of several passages together, or leaves the source in place."""
 Mender = Callable[[Passage], Passage]
 """Fits a passage's translation to the rules of its format before it is written, and adds any findings."""
 
 
-class _Notes(NamedTuple):
+class _Joint(NamedTuple):
     passages: Sequence[Passage]
-    write: Callable[..., str]
+    write: JointWriter
 
 
 class _Edit(NamedTuple):
     start: int
     end: int
-    new: str | Writer | _Notes
+    new: str | Writer | _Joint
     passage: Passage = Passage()
     replaces_source: bool = False
     """If so, a translation that equals its source changes nothing, and the file keeps its own spelling."""
@@ -140,7 +142,14 @@ class EditedText:
 
     def add_notes(self, passages: Sequence[Passage], start: int, end: int, write: Callable[..., str]) -> None:
         """Replace a range with what `write` makes of the findings. It gets those of each passage as one argument."""
-        self._edits.append(_Edit(start, end, _Notes(passages, write)))
+        self.add_jointly(passages, start, end, lambda results, _: write(*(each.findings for each in results)))
+
+    def add_jointly(self, passages: Sequence[Passage], start: int, end: int, write: JointWriter) -> None:
+        """Add passages whose translations together take the place of a range."""
+        for passage in passages:
+            self.findings.setdefault(passage, [])
+            self._starts.setdefault(passage, start)
+        self._edits.append(_Edit(start, end, _Joint(passages, write)))
 
     def show(self, markup: Markup) -> str:
         return re.sub(r"\s+", " ", "".join(part if isinstance(part, str) else self.text[part] for part in markup))
@@ -156,8 +165,8 @@ class EditedText:
         def written(edit: _Edit) -> str | None:
             if isinstance(edit.new, str):
                 return edit.new
-            if isinstance(edit.new, _Notes):
-                return edit.new.write(*(results[passage].findings for passage in edit.new.passages))
+            if isinstance(edit.new, _Joint):
+                return edit.new.write([results[passage] for passage in edit.new.passages], expand)
             passage = results[edit.passage]
             if edit.replaces_source and passage.translation == passage.text:
                 return None

@@ -4,12 +4,20 @@ import html
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
+from fairseq_docnmt.formats.html_conditions import (
+    MOST_CODES,
+    branches_of,
+    has_default,
+    parts_of_condition,
+    singular_branch,
+    write_variants,
+)
 from fairseq_docnmt.formats.html_templates import Code, Kind, Templates
 from fairseq_docnmt.text.passage import MARK, Expand, Passage, PassageBuilder, Role
-from fairseq_docnmt.text.words import has_words
+from fairseq_docnmt.text.words import has_words, trimmed
 
 CONTROL = "control "
 """Starts the name of the tags of a link, a button or the like, which may or may not be part of a sentence."""
@@ -20,9 +28,9 @@ _CONTINUATION = re.compile(r"\s*(?:[,.!?:;)'’]|(?P<letter>[^\W\d_])|[\d\x01])"
 _UNSEEN = dict.fromkeys(ord(role.value) for role in (Role.OPEN, Role.CLOSE, Role.POINT))
 _NEW_LINE_OF_TEXT = re.compile(r"[ \t\r]*\n\s*(\w)")
 _ENDS_A_SENTENCE = re.compile(r"[.!?]\s*$")
-_TRIMS_SPACE = re.compile(r"^(?:\{[{%]|<%)[-~]|[-~](?:[%}]\}|%>)$")
+_INLINE_TAG = re.compile(r"\s*<[a-zA-Z]")
 _PLURAL_ENDING = re.compile(r"\|\s*pluralize\b")
-_LONGEST_CONDITION = 12
+_COUNTED_WORDS = re.compile(r"(?: \w+){0,2} ?\{(?:\{[^{}]*\|\s*pluralize|%\s*if [^{}]*[=>]\s*1\b)")
 _NEARBY = 80
 
 
@@ -33,17 +41,20 @@ class TextRun:
         self.file, self.templates, self.escape = file, templates, escape
         self._builder: PassageBuilder | None = None
         self._start = self._end = 0
-        self._last_words = ""
+        self._last_words, self._is_singular = "", False
 
     @property
     def is_open(self) -> bool:
         return self._builder is not None
 
     def write_html(self, passage: Passage, expand: Expand) -> str:
+        return self._write(passage, passage.translation, expand)
+
+    def _write(self, passage: Passage, text: str, expand: Expand) -> str:
         # Where the source spells one of these as a reference, the sign itself would be template code.
         spelled = {passage.text[place] for place in passage.spelling} & set("{}@")
         references = {ord(sign): f"&#{ord(sign)};" for sign in spelled}
-        return passage.write(passage.translation, lambda text: self.escape(text).translate(references), expand)
+        return passage.write(text, lambda words: self.escape(words).translate(references), expand)
 
     def text(self, text: str, start: int, end: int, written: str) -> None:
         self._reach(start, end).add_text(text, written)
@@ -61,10 +72,11 @@ class TextRun:
     def html_text(self, text: str, start: int) -> None:
         """Add text as HTML spells it, with any template code in it."""
         codes, done, number = self.templates.between(start, start + len(text)), start, 0
-        has_prose = codes and has_words(_outside(codes, self.file.text, start, start + len(text)))
+        if codes and not self.is_open and self._add_variants(codes, start, start + len(text)):
+            return
         while number < len(codes):
             self._spelled_text(text[done - start : codes[number].start - start], done)
-            taken = self._add_condition(codes[number : number + _LONGEST_CONDITION]) if has_prose else 0
+            taken = self._add_optional_words(codes[number : number + MOST_CODES])
             if not taken:
                 self._add_code(codes[number])
             number += taken or 1
@@ -73,9 +85,12 @@ class TextRun:
 
     def end(self, writer: Writer | None = None) -> None:
         if self._builder:
-            passage = _with_lone_controls_apart(self._builder.build())
-            self.file.add(passage, self._start, self._end, writer or self.write_html)
-        self._builder, self._last_words = None, ""
+            self.file.add(self._build(), self._start, self._end, writer or self.write_html)
+        self._builder, self._last_words, self._is_singular = None, "", False
+
+    def _build(self) -> Passage:
+        builder = self._reach(self._start, self._end)
+        return _with_lone_controls_apart(builder.build(is_singular=self._is_singular))
 
     def _reach(self, start: int, end: int) -> PassageBuilder:
         if self._builder is None:
@@ -94,62 +109,66 @@ class TextRun:
         written = self.file.text[code.start : code.end]
         next_line = _NEW_LINE_OF_TEXT.match(self.file.text, code.end)
         stands_alone = next_line and next_line[1].isupper() and not _goes_on(self._last_words)
-        if code.kind is Kind.OUTPUT and not stands_alone:
-            role = Role.POINT if _PLURAL_ENDING.search(written) else Role.WORD
-            self.mark(role, code.start, code.end, written[:_NEARBY])
+        if code.kind is Kind.OUTPUT and _PLURAL_ENDING.search(written):
+            self._add_plural_ending(code.start, code.end)
+        elif code.kind is Kind.OUTPUT and not stands_alone:
+            # A model must see a number there, and a mark's name decides what it sees.
+            is_count = _COUNTED_WORDS.match(self.file.text, code.end, code.end + 2 * _NEARBY)
+            self.mark(Role.WORD, code.start, code.end, "{{ count }}" if is_count else written[:_NEARBY])
         elif self.is_open:
             self.mark(Role.POINT if code.kind is Kind.COMMENT else Role.BREAK, code.start, code.end)
 
-    def _add_condition(self, codes: Sequence[Code]) -> int:
-        """Add an `if` that chooses some words of a sentence, which stays whole. Return how many codes that took."""
-        source, parts = self.file.text, _parts_of_condition(codes)
-        if not parts:
+    def _add_variants(self, codes: Sequence[Code], start: int, end: int) -> bool:
+        """If a text stands alone and has one condition, add a passage for each of its branches."""
+        source = self.file.text
+        first = next((number for number, code in enumerate(codes) if code.kind is not Kind.OUTPUT), len(codes))
+        parts = parts_of_condition(codes[first:], source)
+        if not (parts and has_default(parts, source)) or len(parts) != sum(c.kind is not Kind.OUTPUT for c in codes):
+            return False
+        start, end = trimmed(source, start, end)
+        before, after = (start, parts[0].start), (parts[-1].end, end)
+        is_cut_off = _INLINE_TAG.match(source, end) and not _ENDS_A_SENTENCE.search(source, end - 1, end)
+        if is_cut_off or not has_words(self._without_code(*before) + self._without_code(*after)):
+            return False
+        variants = []
+        for number, branch in enumerate(branches_of(parts)):
+            run = TextRun(self.file, self.templates, self.escape)
+            run._reach(start, end)
+            for first, last in (before, branch, after):
+                run.html_text(source[first:last], first)
+            run._is_singular |= number == singular_branch(parts, source)
+            variants.append(run._build())
+        tags = [source[part.start : part.end] for part in parts]
+        self.file.add_jointly(variants, start, end, partial(write_variants, tags, self._write))
+        return True
+
+    def _add_optional_words(self, codes: Sequence[Code]) -> int:
+        """Add an `if` without `else` as a pair of tags, if it is inside a sentence. Return how many codes that took."""
+        source, parts = self.file.text, parts_of_condition(codes, self.file.text)
+        if len(parts) != 2:
             return 0
-        start, end = parts[0].start, parts[-1].end
-        ranges = [(before.end, after.start) for before, after in zip(parts, parts[1:], strict=False)]
-        branches = [_outside(self.templates.between(*span), source, *span) for span in ranges]
-        is_in_sentence = _goes_on(self._last_words) or _continues(source[end : end + _NEARBY])
-        if not is_in_sentence or "\n" in source[start:end] or any(map(_ENDS_A_SENTENCE.search, branches)):
+        opening, closing = parts
+        words = self._without_code(opening.end, closing.start)
+        is_in_sentence = _goes_on(self._last_words) or _continues(source[closing.end : closing.end + _NEARBY])
+        if not is_in_sentence or not has_words(words) or _ENDS_A_SENTENCE.search(words):
             return 0
-        if source[start - 1 : start].isalpha() and all(re.fullmatch("[a-z]*", branch) for branch in branches):
-            self._add_ending(start, end, branches)
-        elif len(branches) > 1 or any(_TRIMS_SPACE.search(source[part.start : part.end]) for part in parts):
-            self.mark(Role.WORD, start, end, source[start:end][:_NEARBY])
-            for first, last in ranges:
-                branch = TextRun(self.file, self.templates, self.escape)
-                branch.html_text(source[first:last], first)
-                branch.end()
+        if words in ("s", "es") and source[opening.start - 1].isalpha():
+            self._add_plural_ending(opening.start, closing.end)
         else:
-            self.mark(Role.OPEN, start, parts[0].end, "condition")
-            self.html_text(source[slice(*ranges[0])], ranges[0][0])
-            self.mark(Role.CLOSE, parts[-1].start, end, "condition")
-        return codes.index(parts[-1]) + 1
+            self.mark(Role.OPEN, opening.start, opening.end, "condition")
+            self.html_text(source[opening.end : closing.start], opening.end)
+            self.mark(Role.CLOSE, closing.start, closing.end, "condition")
+        return codes.index(closing) + 1
 
-    def _add_ending(self, start: int, end: int, endings: Sequence[str]) -> None:
+    def _add_plural_ending(self, start: int, end: int) -> None:
+        """The code adds the ending, so the translation must be in the singular."""
         self.mark(Role.POINT, start, end)
-        if any(endings):
-            message = f"template code chooses a word's ending ({', '.join(filter(None, endings))}), which is kept"
-            self.file.report(start, Finding("untranslated", message))
+        self._is_singular = True
 
-
-def _parts_of_condition(codes: Sequence[Code]) -> list[Code]:
-    """Return the `if` with which the codes start, any `else`, and its end, unless other statements lie among them."""
-    if codes[0].kind is not Kind.IF:
-        return []
-    parts = [codes[0]]
-    for code in codes[1:]:
-        if code.kind is Kind.END:
-            return [*parts, code]
-        if code.kind is Kind.ELSE:
-            parts.append(code)
-        elif code.kind is not Kind.OUTPUT:
-            break
-    return []
-
-
-def _outside(codes: Sequence[Code], text: str, start: int, end: int) -> str:
-    starts, ends = [start, *(code.end for code in codes)], [*(code.start for code in codes), end]
-    return "".join(text[first:last] for first, last in zip(starts, ends, strict=True))
+    def _without_code(self, start: int, end: int) -> str:
+        codes = self.templates.between(start, end)
+        starts, ends = [start, *(code.end for code in codes)], [*(code.start for code in codes), end]
+        return "".join(self.file.text[first:last] for first, last in zip(starts, ends, strict=True))
 
 
 def _goes_on(before: str) -> bool:

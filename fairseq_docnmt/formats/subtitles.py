@@ -11,6 +11,7 @@ from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.subtitle_cues import TAG, Cue, subrip_cues, visible, webvtt_cues, with_own_lines
 from fairseq_docnmt.formats.subtitle_writing import CueWriter, Turn
+from fairseq_docnmt.text.lexicon import lexicon_of
 from fairseq_docnmt.text.passage import PassageBuilder, Role
 from fairseq_docnmt.text.words import has_words
 
@@ -22,12 +23,11 @@ _TAGS = rf"(?P<tags>(?:{TAG})*+[ \t]*)"
 _DASH = r"[-–—](?!\d)[ \t]*|(?:>>|&gt;&gt;)[ \t]*"
 _NAME = r"\p{Lu}[\p{Lu}.'’-]*(?: [\p{Lu}\d#&][\p{Lu}\d.'’-]*){0,2}"
 _LABEL = rf"(?P<name>{_NAME})(?P<aside> ?[(\[][^()\[\]]*[)\]])?(?P<colon> ?:(?:[ \t]+|$|(?=[\p{{L}}<])))"
-_OPENING = regex.compile(rf"{_TAGS}(?P<dash>{_DASH})?(?:{_LABEL})?")
+_CAPITALISED = r"\p{Lu}[\w.'’-]*(?: [\p{Lu}\d][\w.'’-]*){0,2}"
+_OPENING = regex.compile(rf"{_TAGS}(?P<dash>{_DASH})?(?:{_LABEL}|(?P<name>{_CAPITALISED})(?P<colon>:[ \t]+))?")
 _SPEAKER = regex.compile(rf"{_TAGS}(?:{_DASH}|{_LABEL}|[♪♫])|(?:(?!<v[ .\t]){TAG}|[ \t])*+<v[ .\t]")
 """A line that starts so is another speaker's."""
-_PERHAPS_SPEAKER = regex.compile(
-    rf"\s*<(?:font |c\.)|{_TAGS}(?:[(\[]|\p{{Lu}}[\w.'’-]*(?: [\p{{Lu}}\d][\w.'’-]*){{0,2}} ?(?:\([^()]*\))?:(?!\S))"
-)
+_PERHAPS_SPEAKER = regex.compile(rf"\s*<(?:font |c\.)|{_TAGS}(?:[(\[]|{_CAPITALISED} ?(?:\([^()]*\))?:(?!\S))")
 """A colour, a sound or a name in lower case, which starts a turn unless a sentence runs into it."""
 _SECOND_SPEAKER = regex.compile(rf"(?<=[.!?…])[ \t]+(?=[-–—][ \t]*\p{{L}}|{_NAME}: )")
 _ROLES = re.compile(
@@ -36,6 +36,7 @@ _ROLES = re.compile(
     r"CAUTION|CHAPTER|DANGER|DAY|NOTE|PART|STEP|WARNING)\b"
 )
 """A label with one of these words is translated. Any other is a name, which a model would take for a word."""
+_SOUND = re.compile(r"(?:[-–—] ?)?(?:\[[^\[\]]*\]|\([^()]*\))")
 _TIMESTAMP = re.compile(r"<[\d:.]+>")
 _ENDS_A_SENTENCE = re.compile(r"(?:[.!?…。！？][\"”’»']?|[\])♪♫])$")
 _TRAILS_OFF, _GOES_ON = re.compile(r"(?:\.\.\.|…)$"), re.compile(r"(?:\.\.\.|…)\s*")
@@ -86,20 +87,28 @@ class _SubRip(EditedText):
     def _add_speech(self, builder: PassageBuilder, text: str) -> None:
         """Add a speaker's words, after any dash and name."""
         opening = _OPENING.match(text)
-        if opening and (opening["dash"] or opening["name"]):
-            self._add_words(builder, opening["tags"])
-            if opening["dash"]:
-                builder.add(Role.BREAK, opening["dash"])
-            if name := opening["name"]:
-                is_sentence = " " in name and text.isupper()
-                if is_sentence or _ROLES.search(name):
-                    builder.add_text(name)
-                else:
-                    builder.add(Role.BREAK, name)
-                self._add_words(builder, opening["aside"] or "")
-                builder.add(Role.BREAK, opening["colon"])
-            text = text[opening.end() :]
-        self._add_words(builder, text)
+        name = opening["name"] or ""
+        has_label = name.isupper() or (name and self._is_a_name(name))
+        if not (has_label or opening["dash"]):
+            self._add_words(builder, text)
+            return
+        self._add_words(builder, opening["tags"])
+        if opening["dash"]:
+            builder.add(Role.BREAK, opening["dash"])
+        if has_label:
+            is_sentence = " " in name and text.isupper()
+            if is_sentence or _ROLES.search(name):
+                builder.add_text(name)
+            else:
+                builder.add(Role.BREAK, name)
+            self._add_words(builder, opening["aside"] or "")
+            builder.add(Role.BREAK, opening["colon"])
+        self._add_words(builder, text[opening.end(0 if has_label else "dash") :])
+
+    def _is_a_name(self, label: str) -> bool:
+        """Tell `Ann:` from `Remember:`, which is part of its sentence."""
+        lexicon = lexicon_of(self.languages[0])
+        return not (lexicon.is_empty or any(map(lexicon.is_common, label.split())))
 
     def _add_words(self, builder: PassageBuilder, text: str) -> None:
         done = 0
@@ -177,7 +186,7 @@ def _turns(source: str, cue: Cue, has_begun: bool, goes_on: bool) -> list[Turn]:
 def _starts_a_turn(turn_before: str, words_before: str, line: str) -> bool:
     if not (visible(line) and words_before):
         return False
-    if _SPEAKER.match(line):
+    if _SPEAKER.match(line) or _SOUND.fullmatch(words_before):
         return True
     has_ended = _ENDS_A_SENTENCE.search(words_before) or _PERHAPS_SPEAKER.match(visible(turn_before[:200]))
     return bool(has_ended and _PERHAPS_SPEAKER.match(line))

@@ -85,7 +85,8 @@ class InlineReader:
                 if code.name in ("sm", "em", "sc", "ec"):
                     unpaired ^= {name_of_pair(code)}
             if opening.name != "sm" or name_of_pair(opening) not in unpaired:
-                return None if unpaired else number
+                is_whole = isinstance(part, Element) and (part is opening or part.name == "em")
+                return number if is_whole and not unpaired else None
         return None
 
     def _add_pair(self, pair: Element) -> None:
