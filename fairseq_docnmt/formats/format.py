@@ -1,6 +1,6 @@
 """What a format offers: texts to read segment by segment, or a whole file to translate and write back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
@@ -9,6 +9,9 @@ from fairseq_docnmt.text.passage import Markup, Passage
 
 SOURCE, REFERENCE, HYPOTHESIS = "source", "reference", "hypothesis"
 SYSTEM_NAME = "docnmt"
+
+Entries = Callable[[str], Iterable[tuple[str, int, int]]]
+"""Finds the entries in a catalogue's text: the key, start and end of each. A key holds the entry's source."""
 
 
 class Document(NamedTuple):
@@ -80,6 +83,10 @@ class Format:
     """Writes a test set again, with one translation, into a language, for each segment of a part."""
     parse: Callable[[bytes, str, tuple[str, str]], ParsedFile] | None = None
     """Takes the content, the name and the two languages of a file that is translated whole."""
+    entries: Entries | None = None
+    """Set for a catalogue, where a reviewer's edit belongs to one entry, and ends with it."""
+    merge: Callable[[bytes, bytes, bytes], bytes | None] | None = None
+    """Set for a file that is not text. Takes a translation, its reviewed form and the next, and joins the last two."""
     is_bilingual: bool = False
     """Whether a prefix may name one such file for both languages."""
     is_from_translators: bool = False

@@ -1,14 +1,16 @@
 """What a file's run writes: its translation, its review page, and the record from which it can go on."""
 
+import io
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from fairseq_docnmt.atomic import atomic_file, descriptor_of, refuse_overwriting
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats.format import ParsedFile
 from fairseq_docnmt.text.lines import OPENERS, STANDARD_STREAM, display_name, is_stream
 from fairseq_docnmt.translation.batch_record import BatchRecord, record_path
 from fairseq_docnmt.translation.fingerprints import run_fingerprint
@@ -30,25 +32,44 @@ class Destinations(NamedTuple):
                 self.reviewed.append(result)
             yield result
 
+    def write_whole(self, content: bytes) -> None:
+        """Write a document in its own encoding. A program may have put a stream of text in place of standard output."""
+        if isinstance(self.file, io.TextIOWrapper):
+            self.file.flush()
+            self.file.buffer.write(content)
+        else:
+            self.file.write(content.decode())
+
 
 def refuse_bad_destinations(
     translator: Translator, inputs: list[str | Path | None], output: str | Path, review: str | Path | None
 ) -> None:
     """Refuse to write over anything that the run reads, or to write the translation and its review to one place."""
-    glossary = translator.options.glossary
-    inputs = [*inputs, None if isinstance(glossary, Mapping) else glossary, *translator.ensemble.files]
-    inputs += translator.memory.files
     if str(output) != STANDARD_STREAM:
-        refuse_overwriting([output], inputs)
+        refuse_overwriting([output], _all_inputs(translator, inputs))
     if _can_go_on(output):
-        refuse_overwriting([record_path(output)], inputs)
-    if review is None:
-        return
-    refuse_overwriting([review], inputs)
-    if _collide(review, output):
+        refuse_overwriting([record_path(output)], _all_inputs(translator, inputs))
+    if review is not None:
+        refuse_bad_review(translator, inputs, [output], review)
+
+
+def refuse_bad_review(
+    translator: Translator, inputs: Sequence[str | Path | None], outputs: Sequence[str | Path], review: str | Path
+) -> None:
+    refuse_overwriting([review], _all_inputs(translator, inputs))
+    if any(_collide(review, output) for output in outputs):
         raise UserError(f"{review} is also where the translation goes. Give --review a file of its own.")
     if Path(review).suffix.lower() not in (".html", ".htm"):  # `--review A.pt B.pt` must not destroy a model.
         raise UserError(f"--review writes a web page, so end its name in .html, unlike `{review}`.")
+
+
+def require_targets(translator: Translator, parsed: ParsedFile, source: str | Path) -> None:
+    """Refuse a file that asks for a variety of the language which the model could write, but was not imported for."""
+    for tag in parsed.stated_targets & translator.ensemble.passed_over:
+        raise UserError(
+            f"{source} is to be translated into {tag}. The model has a code for that, but was imported with another. "
+            f"Import it again with -t {tag}."
+        )
 
 
 @contextmanager
@@ -73,6 +94,12 @@ def open_destinations(
     finally:
         if record:
             record.close(keeps=not is_done)
+
+
+def _all_inputs(translator: Translator, inputs: Sequence[str | Path | None]) -> list[str | Path | None]:
+    glossary = translator.options.glossary
+    terms = None if isinstance(glossary, Mapping) else glossary
+    return [*inputs, terms, *translator.ensemble.files, *translator.memory.files]
 
 
 def _can_go_on(output: str | Path) -> bool:

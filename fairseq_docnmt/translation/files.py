@@ -14,12 +14,19 @@ from fairseq_docnmt.corpus.choosing import choose
 from fairseq_docnmt.corpus.texts import Text, texts_in
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.binary import refuse_binary
+from fairseq_docnmt.formats.endings import (
+    has_unknown_syntax,
+    refuse_ending_for_json,
+    refuse_ending_for_lines,
+    refuse_other_ending,
+    refuse_unknown_syntax,
+)
 from fairseq_docnmt.formats.format import SOURCE
-from fairseq_docnmt.formats.registry import is_whole_file, parse_whole
+from fairseq_docnmt.formats.registry import BY_ENDING, is_whole_file, parse_whole
 from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag
-from fairseq_docnmt.text.lines import STANDARD_STREAM, has_paused, is_stream, read_lines, stream_of
+from fairseq_docnmt.text.lines import STANDARD_STREAM, ending_of, has_paused, is_stream, read_lines, stream_of
 from fairseq_docnmt.text.passage import Expand, Passage
-from fairseq_docnmt.translation.destinations import open_destinations, refuse_bad_destinations
+from fairseq_docnmt.translation.destinations import open_destinations, refuse_bad_destinations, require_targets
 from fairseq_docnmt.translation.progress import progress_bar
 from fairseq_docnmt.translation.results import TranslatedPassage, Translation, log_findings
 from fairseq_docnmt.translation.stream import Stream
@@ -41,18 +48,31 @@ def translate_file(
 ) -> None:
     """Translate a file or a pipe.
 
-    Markdown, HTML, subtitles, catalogues and test sets come back in their own format, unless `plain`, and anything else
-    as one line for each line. `as_json` writes each line's or passage's `Translation` instead. `review` names a
+    Documents, subtitles, catalogues, string files and test sets come back in their own format, unless `plain`, and plain
+    text as one line for each line. `as_json` writes each line's or passage's `Translation` instead. `review` names a
     web page to write as well. A run that was stopped goes on where it was, if `output` is a file.
     """
     refuse_bad_destinations(translator, [source, docids], output, review)
     refuse_binary(source)
+    source_language, target_language = translator.handling.languages
+    if as_json:
+        refuse_ending_for_json(output, target_language)
     if is_whole_file(source) and not plain:
+        if not as_json:
+            refuse_other_ending(output, BY_ENDING[ending_of(source)], target_language)
         if docids:
             raise UserError(f"{source} is one document. Drop --docids, or read it as lines with --plain.")
         _translate_whole(translator, source, output, as_json, review)
         return
-    text = Text(Path(source)) if is_whole_file(source) else _source_in(source, translator)
+    if not plain:
+        refuse_unknown_syntax(source, source_language)
+    is_read_as_lines = plain and (is_whole_file(source) or has_unknown_syntax(source))
+    text = Text(Path(source)) if is_read_as_lines else _source_in(source, translator)
+    write_test_set = None if plain or as_json else text.format.write
+    if write_test_set:
+        refuse_other_ending(output, text.format, target_language, ending_of(source))
+    elif not as_json:
+        refuse_ending_for_lines(output, target_language, plain=plain)
     pauses = partial(has_paused, stream_of(text.path)) if is_stream(text.path) else None
     is_typed = str(source) == STANDARD_STREAM and sys.stdin.isatty()
     shows_progress = sys.stderr.isatty() and not is_typed
@@ -65,8 +85,8 @@ def translate_file(
         stream = Stream(search, translator.handling, translator.options.splits, progress, translator.memory)
         results = destinations.reviewing(stream.review_lines(AlignedFiles([text], docids).rows(), pauses))
         lines = (_json(result) if as_json else result.translation for result in results)
-        if text.format.write and not (plain or as_json):
-            text.format.write(text.path, text.part, lines, standard_tag(translator.handling.target.language), file)
+        if write_test_set:
+            write_test_set(text.path, text.part, lines, standard_tag(target_language), file)
             next(lines, None)  # Reaching the end checks the ids' length, and reports on the whole file.
         else:
             for line in lines:
@@ -98,11 +118,7 @@ def _translate_whole(
     translator: Translator, source: str | Path, output: str | Path, as_json: bool, review: str | Path | None
 ) -> None:
     parsed = parse_whole(source, translator.handling.languages)
-    for tag in parsed.stated_targets & translator.ensemble.passed_over:
-        raise UserError(
-            f"{source} is to be translated into {tag}. The model has a code for that, but was imported with another. "
-            f"Import it again with -t {tag}."
-        )
+    require_targets(translator, parsed, source)
     with open_destinations(translator, source, output, review) as destinations:
         with progress_bar(len(parsed.passages), "passages", is_shown=sys.stderr.isatty()) as progress:
             search = TrackedSearch(translator.search, progress, destinations.record)
@@ -114,7 +130,7 @@ def _translate_whole(
         if not passages:
             logger.warning(f"{source} has nothing left to translate")
         if not as_json:
-            destinations.file.write(content.decode())
+            destinations.write_whole(content)
         if as_json or review:
             for result in destinations.reviewing(_results(translated, passages, translator.options.nbest, parsed.show)):
                 if as_json:
