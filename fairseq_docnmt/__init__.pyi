@@ -26,6 +26,7 @@ from .process import tune_process as tune_process
 from .reporting.report import report as report
 from .translation.conversation import Conversation as Conversation
 from .translation.files import translate_file as translate_file
+from .translation.folders.run import FolderResult as FolderResult, translate_folder as translate_folder
 from .translation.options import DecodingOptions as DecodingOptions
 from .translation.results import Alternative as Alternative, MemoryMatch as MemoryMatch, Translation as Translation
 from .translation.translator import Translator as Translator

@@ -34,3 +34,12 @@ def model_digest(model: nn.Module) -> bytes:
             zlib.crc32(content.data),
         ]  # Faster than SHA-256.
     return hashlib.sha256(repr(facts).encode()).digest()
+
+
+def weights_digest(model: nn.Module) -> bytes:
+    """Digest a sample of each weight, which tells trained models apart, and is the same on every device."""
+    digest = hashlib.sha256()
+    for weight in model.parameters():
+        sample = weight.detach().flatten()[:: max(1, weight.numel() // 1024)]
+        digest.update(sample.float().cpu().numpy().tobytes())
+    return digest.digest()

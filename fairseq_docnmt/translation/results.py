@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fairseq_docnmt.findings import Finding
@@ -75,16 +76,16 @@ class TranslatedPassage(NamedTuple):
         )
 
 
-def log_findings(passages: Iterable[Passage]) -> None:
-    """Warn of each finding, with its line. The lines that were cut short share one warning."""
-    cut = []
+def log_findings(passages: Iterable[Passage], file: Path | None = None) -> None:
+    """Warn of each finding, with its line, and with its file among many. The lines that were cut short share one."""
+    cut, where = [], f"{file}, " if file else ""
     for passage in passages:
         for finding in dict.fromkeys(passage.findings):
             if finding == CUT_SHORT:
                 cut.append(str(passage.line))
             else:
                 colon = "" if finding.code in ("long-source", "long-output") else ":"  # The line is their subject.
-                logger.warning(f"line {passage.line}{colon} {finding.message}")
+                logger.warning(f"{where}line {passage.line}{colon} {finding.message}")
     if cut:
         more = f" and {len(cut) - _LINES_NAMED} more" if cut[_LINES_NAMED:] else ""
-        logger.warning(f"{CUT_SHORT.message}, in line {', '.join(cut[:_LINES_NAMED])}{more}; see --max-len")
+        logger.warning(f"{CUT_SHORT.message}, in {where}line {', '.join(cut[:_LINES_NAMED])}{more}; see --max-len")

@@ -1,6 +1,6 @@
 """The page on which a reviewer reads each source beside its translation, doubtful ones first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 
 from langcodes import Language, tag_is_valid
@@ -21,15 +21,18 @@ code { font-weight: 600 } @media (max-width: 40rem) { body { font-size: 14px; pa
 _RIGHT_TO_LEFT = ("Adlm", "Arab", "Aran", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa")
 
 
-def review_page(name: str, results: Iterable[Translation], languages: tuple[str, str]) -> str:
-    """Return the HTML for the results of the input of this name. Blank lines are left out."""
+def review_page(
+    name: str, results: Sequence[Translation], languages: tuple[str, str], files: Sequence[str] = ()
+) -> str:
+    """Return the HTML for an input's results, without blank lines. For a folder, `files` has the file of each."""
     doubtful, others = [], []
     for result in sorted(results, key=_doubtful_first):
         if result.findings:
             doubtful.append(result)
         elif result.source:
             others.append(result)
-    page, total = _ReviewPage(f"Review of {name}", languages), len(doubtful) + len(others)
+    file_of = dict(zip(map(id, results), files, strict=False))
+    page, total = _ReviewPage(f"Review of {name}", languages, file_of), len(doubtful) + len(others)
     page.section("With findings", f"{len(doubtful):,} of {total:,} segments, the worst first.")
     page.segments(doubtful)
     meaning = "A score is the mean log-probability of the tokens: the nearer to 0, the surer the model."
@@ -46,8 +49,9 @@ def _doubtful_first(result: Translation) -> tuple[int, int, float]:
 class _ReviewPage(HtmlPage):
     style = _STYLE
 
-    def __init__(self, title: str, languages: tuple[str, str]) -> None:
+    def __init__(self, title: str, languages: tuple[str, str], file_of: dict[int, str]) -> None:
         super().__init__(title)
+        self._file_of = file_of
         self._source, self._target = map(_language_attributes, languages)
 
     def segments(self, results: Sequence[Translation]) -> None:
@@ -61,6 +65,8 @@ class _ReviewPage(HtmlPage):
 
     def _row(self, result: Translation) -> str:
         source, translation = _text(result.source, self._source), _text(result.translation, self._target)
+        if file := self._file_of.get(id(result)):
+            source = f"<small>{escape(file)}</small>{source}"
         if (match := result.match) and result.origin != "memory":
             source += _quoted(f"Best match, {match.similarity:.0%}", _text(match.source, self._source))
             translation += _quoted("Its translation", _text(match.translation, self._target))

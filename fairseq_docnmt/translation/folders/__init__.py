@@ -1,0 +1,1 @@
+"""Translating a whole folder, and on later runs only what has changed in it."""
