@@ -59,6 +59,9 @@ _ENDS: dict[str, tuple[frozenset[str], frozenset[str]]] = {
 _ICON_FONT = re.compile(r"(?:^|\s)(?:material-(?:icons|symbols)|google-(?:symbols|material-icons))(?![a-z])")
 _ICON_ELEMENT = re.compile(r"\w+-icon")
 _ICON_CLASS = re.compile(r"(?i)(?:icons?|symbols?)(?:\s|$)")
+_CODE_CLASSES = _names("command prompt path filename")
+_ENDS_A_SPAN = re.compile(r"[a-z\d](?:\s*\n\s*)?</span>(?:[ \t\r]*\n\s*)?\Z")
+_STARTS_A_PHRASE = re.compile(r"\s*[A-Z][a-z]")
 _LIGATURE = re.compile(r"\s*[a-z0-9_-]+\s*</")
 
 
@@ -99,3 +102,14 @@ def is_icon(name: str, attributes: Mapping[str, str | None], text: str, content_
         return True
     may_be_icon = _ICON_ELEMENT.fullmatch(name) or (name in ("i", "span") and _ICON_CLASS.search(classes))
     return bool(may_be_icon and _LIGATURE.match(text, content_start))
+
+
+def is_styled_as_code(name: str, attributes: Mapping[str, str | None]) -> bool:
+    return name == "span" and not _CODE_CLASSES.isdisjoint((attributes.get("class") or "").split())
+
+
+def is_next_label(name: str, text: str, start: int, end: int) -> bool:
+    """Whether a tag starts the second of two spans that only a style sheet sets apart, such as a card's lines."""
+    return name == "span" and bool(
+        _STARTS_A_PHRASE.match(text, end) and _ENDS_A_SPAN.search(text, max(0, start - 200), start)
+    )

@@ -152,6 +152,8 @@ class Flow:
             if tag.name not in names.BLOCKS:
                 self.mark(Role.SPACE if tag.name == "br" else Role.POINT, tag.start, tag.end)
             return
+        if self._runs[-1].is_open and names.is_next_label(tag.name, self.masked, tag.start, tag.end):
+            self.mark(Role.BREAK, tag.start, tag.start, markup="")
         if element.is_island:
             self._runs.append(TextRun(self.file, self.templates, self.escape))
         elif tag.name not in names.BLOCKS and not element.is_kept:
@@ -165,7 +167,7 @@ class Flow:
         element.holds_markdown = attributes.get("markdown", "1" if parent.holds_markdown else "0") != "0"
         element.is_preformatted = parent.is_preformatted or name in ("pre", "textarea")
         element.is_icon = names.is_icon(name, attributes, self.masked, tag.end)
-        if name in names.KEPT or element.is_icon:
+        if name in names.KEPT or element.is_icon or names.is_styled_as_code(name, attributes):
             element.is_code = True
         elif name in names.TEXT_IN_SVG and any(each.name == "svg" for each in self.elements):
             element.is_code = False
@@ -221,7 +223,7 @@ class Flow:
         if name in names.BLOCKS and language not in ("", "zxx") and not same_language(language, self.file.languages[1]):
             self._report(element, content_end, f"an element whose language is {language}")
         elif element.is_code and (
-            name == "textarea" or re.search("template|html", element.tag.attributes.get("type") or "")
+            name in ("textarea", "span") or re.search("template|html", element.tag.attributes.get("type") or "")
         ):
             report_prose(self.file, element.tag.start, self.masked[element.tag.end : content_end], f"a <{name}>")
         return element

@@ -18,6 +18,7 @@ from fairseq_docnmt.text.words import UNSPACED
 
 _WORD = regex.compile(rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\S)+")
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.!?…])\s+(?![\s?!;:»–—-])")
+_DOTS = re.compile("[.… ]*")
 _LEADING_DASH = re.compile(rf"^((?:\s|{MARK.pattern})*)[-–—]+(?!\d)\s*")
 
 
@@ -95,8 +96,9 @@ class CueWriter:
         return [*shares, _Share(turn, separator, passage.translation[done:])]
 
     def _even_out(self, passage: Passage, shares: list[_Share], full: int, other: int) -> None:
-        cues = [share.turn.cue for share in shares]
-        if cues.count(cues[full]) > 1 or cues.count(cues[other]) > 1 or cues[full].rolls:
+        nearby = [share.turn.cue for share in shares[max(0, full - 2) : full + 3]]
+        cue, neighbour = shares[full].turn.cue, shares[other].turn.cue
+        if nearby.count(cue) > 1 or nearby.count(neighbour) > 1 or cue.rolls:
             return
         giving, taking = words_of(shares[full].text), words_of(shares[other].text)
         while not self._fits(passage, giving):
@@ -137,9 +139,9 @@ class CueWriter:
 
     def _dots_around(self, turn: Turn) -> tuple[int, int]:
         """Count the dots of a sentence that goes on, which stay with their cue and outside the passage's text."""
-        before = self.file.text[turn.cue.lines[0].start() : turn.start]
-        after = self.file.text[turn.end : turn.cue.lines[-1].end()]
-        return len(before) * (not before.strip(".… ")), len(after.strip()) * (not after.strip(".… "))
+        before = _DOTS.fullmatch(self.file.text, turn.cue.lines[0].start(), turn.start)
+        after = _DOTS.fullmatch(self.file.text, turn.end, turn.cue.lines[-1].end())
+        return len(before[0]) if before else 0, len(after[0].strip()) if after else 0
 
     def _width(self, passage: Passage, text: str) -> int:
         return len(html.unescape(re.sub(TAG, "", passage.write(text, str, self._as_in_source))))

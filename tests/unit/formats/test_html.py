@@ -57,6 +57,12 @@ def test_controls_side_by_side_are_no_sentence(name):
     assert sentences_of(PAGE, f"<div><{name}>Save</{name}> <{name}>Go back</{name}></div>") == ["Save", "Go back"]
 
 
+def test_spans_are_one_sentence_unless_they_are_labels_or_commands():
+    assert sentences_of(PAGE, "<span>I met </span><span>Tom</span> <span>today</span>") == ["I met Tom today"]
+    assert sentences_of(PAGE, "<span>My shop</span><span>Old books</span>") == ["My shop", "Old books"]
+    assert sentences_of(PAGE, 'Run <span class="command">make all</span> now.') == ["Run X1 now."]
+
+
 def test_text_inside_an_embedded_element_is_translated_by_itself():
     page = "<p>Show <select><option>Ten<option>Twenty</select> books.<svg><title>A rose</title><g>x</g></svg></p>"
     assert sentences_of(PAGE, page) == ["Show X1 books.", "Ten", "Twenty", "A rose"]
