@@ -87,6 +87,8 @@ def _depth_without(open_names: Sequence[str], depth: int, ended: frozenset[str],
 def depth_ended_by(name: str, open_names: Sequence[str]) -> int | None:
     """Return the place of the open element that an end tag closes. None inside a cell closes one outside it."""
     scope = _TABLE_SCOPE if name in _TABLE_PARTS or name == "table" else _SCOPE
+    if name == "li":
+        scope |= {"ol", "ul"}
     for place in reversed(range(len(open_names))):
         if open_names[place] == name or (name in _HEADINGS and open_names[place] in _HEADINGS):
             return place
