@@ -79,6 +79,10 @@ class StoryReader:
                 self.gathered.report("a bibliography")
         elif tag == "t" and has_words(element.all_text()):
             self.gathered.report("text in a phonetic guide or an unknown element")
+        elif tag == ":Fallback":
+            number = self.gathered.number
+            self._visit_children(element)
+            self.gathered.number = number  # Its paragraphs are copies.
         elif tag == "altChunk":
             self.gathered.report("an embedded document")
         else:

@@ -16,6 +16,7 @@ _TOKEN = re.compile("\x0e(\\d+) ([^\x0f]*)\x0f")
 """A mark's markup: its token's number and its label, between two characters that XML cannot hold."""
 _STYLE_LABELS = {"b": "b", "i": "i", "u": "u", "vertAlign": "sup"}
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th|[eè]?re|er|(?:i?[eè]m)?es?)\b")
+_TYPED_LABEL = re.compile(r"\s*(?:\((?:\d{1,2}|[a-z]|[ivx]+|[IVX]+)\)|(?:\d{1,2}\.)+|(?:\d{1,2}|[a-z])\)|[•▪◦])\s+")
 _RULED_LINE = re.compile(r"([_.…]{4,}|\s{4,})")
 
 Pieces = list[str | int]
@@ -34,7 +35,7 @@ class Paragraph:
         self._tokens: list[_Token] = []
         self._style, self._ordinal_style = usual_style(runs.nodes), runs.ordinal_style
         builder = PassageBuilder(number)
-        self._add(builder, runs.nodes, self._style)
+        self._add(builder, _with_label_apart(runs.nodes, self._style, builder), self._style)
         self.passage = builder.build()
 
     def fits(self, pieces: Pieces) -> bool:
@@ -119,6 +120,15 @@ def shown(markup: Markup) -> str:
 
 def _joined(markup: Markup) -> str:
     return "".join(map(str, markup))
+
+
+def _with_label_apart(nodes: list[Node], usual: Style, builder: PassageBuilder) -> list[Node]:
+    """Add a list item's typed number or bullet as a mark, since models mangle it, and return the rest."""
+    first = nodes[0]
+    if isinstance(first, Text) and first.style.look == usual.look and (label := _TYPED_LABEL.match(first.text)):
+        builder.add(Role.BREAK, label[0])
+        return [Text(first.text[label.end() :], first.style, ()), *nodes[1:]]
+    return nodes
 
 
 def _add_text(builder: PassageBuilder, text: str) -> None:

@@ -1,5 +1,7 @@
 """Bookmarks and the ranges of comments, whose two ends stand among the runs and not around them."""
 
+import re
+
 from fairseq_docnmt.formats.word.nodes import Group, Kept, Node, text_of
 from fairseq_docnmt.text.words import has_words
 
@@ -10,6 +12,8 @@ _ENDS = {
     "moveToRangeEnd": "moveToRangeStart",
 }
 RANGE_MARKS = {*_ENDS, *_ENDS.values()}
+NOISE_BOOKMARK = re.compile(r"_GoBack|_Hl[kt]|OLE_LINK")
+"""Word leaves these wherever the cursor was or text was copied."""
 _DEEPEST = 20
 
 
@@ -36,7 +40,7 @@ def _has_half_a_field(nodes: list[Node]) -> bool:
 
 
 def _with_noise_at_the_edges(nodes: list[Node]) -> list[Node]:
-    """Word leaves bookmarks wherever the cursor was or text was copied. They must not cut words or phrases."""
+    """Move the bookmarks that mean nothing to where they cut no word or phrase."""
     noise = {node.text for node in nodes if isinstance(node, Kept) and node.kind == "noiseStart"}
 
     def place(node: Node) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from fairseq_docnmt.formats.word.fields import with_fields_folded, with_result
 from fairseq_docnmt.formats.word.nodes import Group, Kept, Node, Report, Text, kept_whole, text_of
 from fairseq_docnmt.formats.word.part import Raw, value_of, values_of
-from fairseq_docnmt.formats.word.ranges import RANGE_MARKS, with_ranges_folded
+from fairseq_docnmt.formats.word.ranges import NOISE_BOOKMARK, RANGE_MARKS, with_ranges_folded
 from fairseq_docnmt.formats.word.styles import RunStyles
 from fairseq_docnmt.formats.xml_elements import Element
 from fairseq_docnmt.text.passage import Role
@@ -66,7 +66,7 @@ class ParagraphReader:
         if tag == "instrText":
             return Kept(Role.POINT, raw, tag, element.all_text())
         if tag in RANGE_MARKS:
-            is_noise = re.match(r"_GoBack|_Hl[kt]|OLE_LINK", value_of(element, "name"))
+            is_noise = NOISE_BOOKMARK.match(value_of(element, "name"))
             return Kept(Role.POINT, raw, "noiseStart" if is_noise else tag, value_of(element, "id"))
         if tag == "br":
             return Kept(Role.BREAK if value_of(element, "type") in ("page", "column") else Role.SPACE, raw, tag)
