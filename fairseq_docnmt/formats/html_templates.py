@@ -39,6 +39,7 @@ _OPENING = re.compile(
     r"|(?P<comment>\{\{~?!--|\{\{--|\{\{(?:- )?/\*|<%--|<#--|@\*(?=\s))"
     r"|(?P<plain><%|\{!!|\[%|\{\{~?!(?=\s))|(?P<curly>\{\{|\{%|[$#]\{)|(?P<hash>\{#)"
     r"|(?P<whole></?[#@][a-z][^<>]*>|\{(?:[/:@$][a-zA-Z_]|(?:if|elseif|foreach|include)\s|else(?=\}))[^{}\n]*\})"
+    r"|(?P<field>\*\|[\w:]+\|\*|\[\[ ?[\w$][\w.${}]* ?\]\])"
     rf"|(?P<directive>{DIRECTIVE})|(?P<brace>[{{}}])"
 )
 _CLOSING = {"<%--": "--%>", "<#--": "-->", "@*": r"\*@", "<%": "%>", "{!!": r"!!\}", "[%": r"%\]"}
@@ -46,7 +47,8 @@ _INSIDE_CURLY = re.compile(rf"{_STRING}|%\}}|\{{%|[{{}}]|</[a-zA-Z]", re.DOTALL)
 _LONGEST_CURLY = 20_000
 _SIMPLE_CURLY = re.compile(r"\{\{(?:(?!</)[^{}])*\}\}|\{%(?:(?!</|\{%|%\}).)*%\}", re.DOTALL)
 _HASH = re.compile(r"\{#(?:(?!\{#|#\}).)*#\}|\{#(?:if|each|await|key|snippet)\s[^{}]*\}", re.DOTALL)
-_INSIDE_PHP = re.compile(rf"{_STRING}|/\*.*?(?:\*/|\Z)|(?://|#)(?:(?!\?>)[^\n])*|(?P<end>\?>)", re.DOTALL)
+_HEREDOC = r"""<<<\s*["']?(?P<label>\w+)["']?\r?\n.*?(?:\b(?P=label)\b|\Z)"""
+_INSIDE_PHP = re.compile(rf"{_HEREDOC}|{_STRING}|/\*.*?(?:\*/|\Z)|(?://|#)(?:(?!\?>)[^\n])*|(?P<end>\?>)", re.DOTALL)
 _INSIDE_BRACKETS = re.compile(r""""[^"\n]*"|'[^'\n]*'|[(){}]|@[a-z]""")
 _ICU_SELECTOR = re.compile(r"(?:=\d+|\b(?:zero|one|two|few|many|other))\s*$")
 _ELSE_AFTER_BRACE = re.compile(r"\s*(?:else(?:\s+if\s*\([^{}]*\))?)\s*\{")
@@ -56,6 +58,7 @@ _NOT_PROSE = "comment|highlight|schema|javascript|stylesheet|style|doc|filter +(
 _OPENS_A_BODY = re.compile(
     rf"\{{%[-+]?\s*(?:(?P<code>{_NOT_PROSE})\b|(?P<value>block|capture|set)\s+(?P<name>\w+)(?!\w|\s*[=,]))"
 )
+_HIGHLIGHT = re.compile(r"\{\{[<%]\s*highlight\b")
 _NAME_FOR_CODE = re.compile(r"(?i)class|style|css|script|attr|(?:^|_)(?:js|id)(?:_|$)|(?:url|href|path|type|lang)$")
 _SCRIPT = re.compile(r"(?m)[)\]}'\"];[ \t\r]*$|^\s*(?:var|let|const) \w+ ?=")
 _IDENTIFIER = re.compile(r"\s*(?:[a-z/.#][\w/.#:-]*\s*)?")
@@ -78,7 +81,9 @@ _GO_STATEMENT = re.compile(
     r"\{\{[-~]?\s*(?:[#/^>*<%]|(?:if|range|with|define|block|template)\s+[^\s|]|(?:else|end|break|continue)\b(?![.|])"
     r"|\$\w+\s*:?=)"
 )
-_PRINTS = re.compile(r"<%[=:]|<\?=|\{!!|[$#]?\{[^%#/:@ief]|[$#]\{|\{@html|<\?php\s+(?:echo|print|_e|esc_\w+|the_\w+)\b")
+_PRINTS = re.compile(
+    r"\[\[|\*\|(?!IF|ELSE|END)|<%[=:]|<\?=|\{!!|[$#]?\{[^%#/:@ief]|[$#]\{|\{@html|<\?php\s+(?:echo|print|_e|esc_\w+|the_\w+)\b"
+)
 _OPENS_A_BLOCK = re.compile(r"(?:\bdo(?:\s*\|[^|]*\|)?|\{)\s*-?%>$")
 
 
@@ -152,7 +157,7 @@ class _Scanner:
         if signs == "}" and self._braces and self._braces[-1]:
             following = _ELSE_AFTER_BRACE.match(self.text, end)
             return following.end() if following else self._braces.pop() and end
-        return end if opening["whole"] else None
+        return end if opening["whole"] or opening["field"] else None
 
     def _is_in_script(self) -> bool:
         return self._limit < len(self.text)
@@ -193,6 +198,8 @@ class _Scanner:
 
     def _end_of_body(self, start: int, end: int) -> int | None:
         """Return the end of a block's closing tag, if the block holds code or a value such as a class's name."""
+        if _HIGHLIGHT.match(self.text, start, end):
+            return _end(self._search(r"\{\{[<%]\s*/highlight\s*[>%]\}\}", end))
         opening = _OPENS_A_BODY.match(self.text, start, end)
         if opening is None:
             return None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from xml.sax.saxutils import escape
 
-from fairseq_docnmt.formats.edited_text import EditedText, character_places
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats.edited_text import EditedText, character_places, encoding_of_mark
 from fairseq_docnmt.formats.xml_elements import Element, declared_encoding, elements
 from fairseq_docnmt.formats.xml_reading import NOT_IN_XML
 
@@ -14,7 +15,12 @@ _START_TAG = re.compile(r"""<[^\s/>]+(?:\s+[^\s=]+\s*=\s*(?:"[^"]*"|'[^']*'))*(?
 class EditedXml(EditedText):
     def __init__(self, content: bytes, name: str, languages: tuple[str, str], units: Collection[str]) -> None:
         """Only the `units` keep their content."""
-        super().__init__(content, name, languages, declared_encoding(content), has_references=True)
+        encoding = declared_encoding(content)
+        if encoding and encoding.lower().startswith("utf-16") and not encoding_of_mark(content):
+            raise UserError(
+                f"{name} declares {encoding}, but has no byte order mark. Declare the encoding that it has."
+            )
+        super().__init__(content, name, languages, encoding, has_references=True)
         self._place_of = character_places(self.text)
         *self.inner, self.root = elements([self.text.encode()], name, units, "utf-8")
 

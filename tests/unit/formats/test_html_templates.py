@@ -13,7 +13,7 @@ PAGE = "page.html"
 OUTPUTS = [
     "{{ user.name }}", '{{ note|default:"<none>" }}', "{{ {'one': {'more': 2}} }}", '{{ "}}" }}', "{{{ body }}}", "{{ a > b ? one : more }}",
     "{{ .Page.Title }}", "<%= user.name %>", "<%= note > more ? 'one' : 'none' %>", "<?= $user->name ?>", '<?php echo "?> one"; ?>',
-    "${order.total}", "{% url 'home' %}", "{!! $note !!}", "{$note}",
+    "${order.total}", "{% url 'home' %}", "{!! $note !!}", "{$note}", "*|NOTE|*", "[[ note ]]",
 ]  # fmt: skip
 BLOCKS = [
     ("{% if one > more %}", "{% endif %}"), ("{%- for note in notes -%}", "{%- endfor %}"), ("{{#each notes}}", "{{/each}}"),
@@ -26,6 +26,7 @@ NOT_PROSE = [
     "{% comment %}one <p>note{% endcomment %}", "{% highlight ruby %}puts 'one'{% endhighlight %}", '{% schema %}{"name": "one"}{% endschema %}',
     "{% block bodyclass %}one more{% endblock %}", "{% block setup %}\nopen(door);\n{% endblock %}", "{% capture to %}/one/more{% endcapture %}",
     "<?php\n// it's one\n$note = '<p>one</p>';\n?>", "@let note = one + more;",
+    "<?php $note = <<<END\nit's one\nEND;\n?>", "{{< highlight go >}}open(one){{< /highlight >}}",
 ]  # fmt: skip
 
 

@@ -140,3 +140,8 @@ def test_the_standards_own_files_still_follow_its_schema():
             after = translated(path.name, without_targets(path.read_text(), ".xliff"), script)
             assert "<target" in after
             schema.assertValid(etree.fromstring(after.encode()))
+
+
+def test_a_false_declaration_is_named():
+    with pytest.raises(UserError, match="declares utf-16, but"):
+        translated(NAME, f'<?xml version="1.0" encoding="utf-16"?>{version_2("Go.")}', str)
