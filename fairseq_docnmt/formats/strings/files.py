@@ -9,10 +9,16 @@ from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.strings.json_values import json_values
-from fairseq_docnmt.formats.strings.locales import rename_locales
+from fairseq_docnmt.formats.strings.locales import refuse_other_locale_in_path, rename_locales
 from fairseq_docnmt.formats.strings.prose import is_prose, is_sentence
-from fairseq_docnmt.formats.strings.purpose import Purpose, has_path_of_configuration, has_path_of_strings, purpose_of
-from fairseq_docnmt.formats.strings.records import messages_among
+from fairseq_docnmt.formats.strings.purpose import (
+    Purpose,
+    has_path_of_configuration,
+    has_path_of_strings,
+    is_sidebar_category,
+    purpose_of,
+)
+from fairseq_docnmt.formats.strings.records import messages_among, missing_plural_forms
 from fairseq_docnmt.formats.strings.values import Value, add_value
 from fairseq_docnmt.formats.strings.yaml_values import yaml_values
 from fairseq_docnmt.text.passage import Passage
@@ -29,6 +35,8 @@ def is_configuration(content: bytes, name: str) -> bool:
     `name` is its path, since folders such as `locales` count. A file that does not parse is taken for
     configuration, such as a template, unless its path says that it holds strings.
     """
+    if is_sidebar_category(name):
+        return False
     if has_path_of_configuration(name) and not has_path_of_strings(name):
         return True
     read = yaml_values if PurePath(name).suffix.lower() in YAML.endings else json_values
@@ -69,9 +77,14 @@ def _add_values(file: EditedText, values: Sequence[Value]) -> None:
 
 
 def _add_messages(file: EditedText, values: Sequence[Value]) -> None:
+    refuse_other_locale_in_path(file, values)
+    missing = missing_plural_forms(values, file.target_tag)
     for value in values:
         if value.spell and is_prose(value.text, value.name):
-            add_value(file, value)
+            passage = add_value(file, value)
+            if value in missing:
+                message = f"{file.target_tag} also needs the plural forms {', '.join(missing[value])}. Add their keys."
+                file.findings[passage].append(Finding("missing-plural", message))
         elif value.text in _BOOLEAN_WORDS:
             _report(file, value, f"YAML reads {value.text} as a boolean, so it is kept. Put it in quotes.")
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from fairseq_docnmt.formats.edited_text import EditedText
+from fairseq_docnmt.formats.other_language import is_in_other_language
 from fairseq_docnmt.formats.strings.values import Value
 from fairseq_docnmt.formats.strings.yaml_writing import inline_scalar
 from fairseq_docnmt.text.language_names import is_known_language, same_tag
 
 _LOCALE = re.compile(r"([a-z]{2})(?:[-_](?:[A-Z][a-z]{3}|[A-Za-z]{2}|\d{3})){0,2}")
 _ALSO_WORDS = {"am", "an", "as", "be", "hr", "id", "is", "my", "no", "or", "os", "so", "to", "ts"}
+_SAMPLED_MESSAGES = _SAMPLED_CHARACTERS = 200
 _LOCALE_KEYS = {("@@locale",), ("locale",), ("@metadata", "locale")}
 
 
@@ -33,6 +35,16 @@ def locale_roots(values: Sequence[Value], name: str) -> list[Value]:
 def stated_locales(values: Sequence[Value]) -> list[Value]:
     """Return the values that name the file's language, such as ARB's `@@locale`."""
     return [value for value in values if value.keys in _LOCALE_KEYS and not value.is_key and is_locale(value.text)]
+
+
+def refuse_other_locale_in_path(file: EditedText, messages: Sequence[Value]) -> None:
+    """Refuse `de.json` or `de/common.json`, if its words bear its name out."""
+    path = PurePath(file.name)
+    sample = " ".join(value.text[:_SAMPLED_CHARACTERS] for value in messages[:_SAMPLED_MESSAGES])
+    sample = re.sub(r"\{[^{}]*\}|<[^<>]*>", " ", sample)
+    for word in (*path.name.split(".")[:-1], path.parent.name):
+        if is_locale(word) and is_in_other_language(sample, word, file.languages[0]):
+            file.require_source_language(word, messages[0].start)
 
 
 def rename_locales(file: EditedText, values: Sequence[Value]) -> list[Value]:

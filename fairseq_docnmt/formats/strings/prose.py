@@ -6,7 +6,7 @@ import regex
 
 _LETTER = regex.compile(r"\p{L}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}|[%$]?\{[\w.]*\}|%[-_0^]?[A-Za-z](?![A-Za-z])")
+_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}|[%$]?\{[\w.]*\}|<%[^<>]*%>|%[-_0^]?[A-Za-z](?![A-Za-z])")
 _TOKEN_FOR_PROGRAMS = re.compile(
     r"""(?x)
       (?:[a-z][\w+.-]*://|mailto:|tel:|data:|urn:|www\.).*      # an address
@@ -20,7 +20,7 @@ _TOKEN_FOR_PROGRAMS = re.compile(
     | \#[\w-]+ | (?=.*\d)[\dA-Fa-f-]{7,} | [\w+/=]{40,}         # a colour, an anchor or a digest
     | [v^~]?\d+(?:\.[\dx]+)+(?:[-+][\w.]+)?                     # a version
     | -?[\d.]+(?:px|r?em|pt|v[hw]|ms) | \d{4}-\d\d-\d\dT[\d:.+Z-]+
-    | \^.* | true | false | null | ltr | rtl | (?i:utf-?8)
+    | \^.* | true | false | null | ltr | rtl | (?i:utf-?\d+|iso-8859-\d+|windows-125\d)
     """
 )
 _CALL_FOR_PROGRAMS = re.compile(r"(?:rgba?|hsla?|var|calc|url|\$t)\([^()]*\)|\^.*\$")
@@ -31,9 +31,8 @@ _DATE_PATTERN = regex.compile(
 _TIME_DIRECTIVES = re.compile(r"%[-_0^]?[A-Za-z](?:[ ,.:/-]{0,2}%[-_0^]?[A-Za-z])*(?![A-Za-z])")
 _ONLY_IN_TIMES = re.compile(r"(?<![\d%])%[-_0^]?[aAbBHIMYy](?![A-Za-z])")
 _KEY_FOR_PROGRAMS = re.compile(
-    r"(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))"
-    r"(?i:id|key|slug|type|kind|icon|class|class_?name|colou?r|variant|layout|align|dir|direction|locale|lang|href|url"
-    r"|path|route|src|target|font|font[_-]?family|time_?zone|currency_?code)$"
+    r"^(?i:key|type|kind|colou?r|layout|align|dir|direction|locale|lang|path|route|src|target|font|format)$"
+    r"|(?:^|[_.-]|(?<=[a-z])(?=[A-Z]))(?i:id|slug|icon|class_?name|css_?class|variant|href|url|time_?zone)$"
 )
 _NAMES_FOR_PROGRAMS = re.compile(r"[a-z][a-z\d-]*|[\w-]+/[\w/-]+|(?:[a-z\d-]+ )*[a-z]+-[a-z\d-]+")
 _SENTENCE = regex.compile(r"\p{Lu}\p{Ll}*[,'’]?\p{Ll}*(?: \S+)+[.!?…]|\p{Lu}\p{Ll}+(?: \p{L}+[,.]?){2,}|\p{Lo}{4}.*")
@@ -49,7 +48,7 @@ def is_prose(text: str, key: str = "") -> bool:
     if _CALL_FOR_PROGRAMS.fullmatch(text) or _DATE_PATTERN.fullmatch(text):
         return False
     # A label is often its own key, as in `"type": "type"`.
-    return text == key or not (_KEY_FOR_PROGRAMS.search(key) and _NAMES_FOR_PROGRAMS.fullmatch(text))
+    return key.lower().endswith(text) or not (_KEY_FOR_PROGRAMS.search(key) and _NAMES_FOR_PROGRAMS.fullmatch(text))
 
 
 def is_sentence(text: str) -> bool:

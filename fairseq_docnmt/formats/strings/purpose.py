@@ -21,6 +21,7 @@ _CONFIGURATION_KEYS = [
     *({"on", "jobs"}, {"$schema", "properties"}),
 ]
 _HOME_OF_STRINGS = re.compile(r"(?i)_?(locales?|i18n|l10n|intl|langs?|languages|translations?|messages|strings|nls)")
+_HOMES_OF_DATA = ("_data", "config", "fixtures")
 _SHARE_OF_PROSE = 0.7
 _SHARE_OF_OTHER_TYPES = 0.1
 _COMMAND = re.compile(r"[a-z./].*(?: --?[a-z]| && |\w[./=]\w)|(?:npm|npx|yarn|pip|make|git|docker|python3?|echo) ")
@@ -50,18 +51,27 @@ def has_path_of_configuration(name: str) -> bool:
     return bool(_CONFIGURATION_NAME.fullmatch(path.name)) or ".github" in path.parts[-3:-1]
 
 
+def is_sidebar_category(name: str) -> bool:
+    """Docusaurus keeps a folder's label among its settings, and shows it beside the folder's pages."""
+    return PurePath(name).stem == "_category_"
+
+
 def purpose_of(values: Sequence[Value], name: str) -> Purpose:
     scalars = [value for value in values if not value.is_key]
     labels = {value.name for value in scalars if len(value.keys) == 1 and value.spell and is_prose(value.text)}
     settings = {value.text for value in values if value.is_key} - labels
     if any(keys <= settings for keys in _CONFIGURATION_KEYS) or _is_compiled(scalars):
         return Purpose.CONFIGURATION
+    if is_sidebar_category(name):
+        return Purpose.DATA
     if has_path_of_configuration(name):
         # `locales/en/compose.json` holds the strings of a page of that name.
         return Purpose.STRINGS if has_path_of_strings(name) and _is_mostly_prose(scalars) else Purpose.CONFIGURATION
     states_locale = any(value.name == "@@locale" for value in stated_locales(values))
     if has_path_of_strings(name) or states_locale or locale_roots(values, name):
         return Purpose.STRINGS
+    if PurePath(name).parent.name in _HOMES_OF_DATA:
+        return Purpose.DATA
     is_table = any(isinstance(key, int) for value in scalars for key in value.keys[:-1][:2])
     if holds_records(scalars) and not (is_table and any(value.name == "message" for value in scalars)):
         return Purpose.STRINGS

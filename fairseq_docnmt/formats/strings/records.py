@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from babel import Locale, UnknownLocaleError
+
 from fairseq_docnmt.formats.strings.values import Value
 
 PLURAL_FORMS = ("zero", "one", "two", "few", "many", "other")
@@ -13,6 +15,7 @@ _NOTE_FIELDS = {
     *("id", "hash", "file", "start", "end", "line", "col", "leftDelim", "rightDelim", "ignoreUnused"),
 }
 _NOTE_KEY = re.compile(r"@@.*|//.*|_+comments?\d*_*|_.*\.comment|\$(schema|comment)")
+_NUMBERS_TRIED = 200
 _TOOL_SETTINGS = ("smartling", "$schema")
 _RAILS_SETTINGS = (("date", "order"), ("i18n", "plural"), ("i18n", "transliterate"))
 
@@ -39,6 +42,22 @@ def messages_among(values: Sequence[Value]) -> list[Value]:
     if not holds_records(values):
         return shown
     return [value for value in shown if value.keys[0] not in _TOOL_SETTINGS and not _is_note_field(value)]
+
+
+def missing_plural_forms(messages: Sequence[Value], language: str) -> dict[Value, list[str]]:
+    """Return the `other` of each plural that lacks forms which this language needs for whole numbers."""
+    try:
+        form_of = Locale.parse(language, sep="-").plural_form
+    except (UnknownLocaleError, ValueError):
+        return {}
+    needed = {form_of(number) for number in range(_NUMBERS_TRIED)}
+    plurals: dict[tuple[str | int, ...], dict[str, Value]] = defaultdict(dict)
+    for value in messages:
+        stem, _, form = value.name.rpartition("_")
+        if form in PLURAL_FORMS and not stem.endswith("ordinal"):
+            plurals[(*value.keys[:-1], stem)][form] = value
+    lacking = [forms for forms in plurals.values() if {"one", "other"} <= forms.keys() and needed - forms.keys()]
+    return {forms["other"]: sorted(needed - forms.keys(), key=PLURAL_FORMS.index) for forms in lacking}
 
 
 def _is_note_field(value: Value) -> bool:

@@ -10,13 +10,14 @@ from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.word.archive import Archive
 from fairseq_docnmt.formats.word.gathering import Gathered, StoryReader
 from fairseq_docnmt.formats.word.languages import Proofing
+from fairseq_docnmt.formats.word.merging.merge import merge
 from fairseq_docnmt.formats.word.paragraphs import Pieces, pieces_of, shown
 from fairseq_docnmt.formats.word.part import Part
 from fairseq_docnmt.formats.word.styles import named_styles
 from fairseq_docnmt.text.language_names import standard_tag
 from fairseq_docnmt.text.passage import Markup, Passage
 
-STORIES = ("footnotes", "endnotes", "header", "footer")
+_STORIES = ("footnotes", "endnotes", "header", "footer")
 """The kinds of parts that are translated, after the body."""
 _LEFT_ALONE = {"comments": "the text of comments", "chart": "the text of charts", "diagramData": "the text of SmartArt"}
 _TEXT_WITH_WORDS = re.compile(rb"<\w+:[tv](?: [^<>]*)?>[^<A-Za-z\x80-\xff]*[A-Za-z\x80-\xff]{2}")
@@ -36,7 +37,7 @@ class WordDocument:
             raise UserError(f"{name} is an Office file, but no Word document. Give it the ending of its own format.")
         sheet = next((Part(archive, part) for part in archive.related(archive.main, "styles")), None)
         self._gathered = Gathered(languages, named_styles(sheet))
-        others = dict.fromkeys(part for kind in STORIES for part in archive.related(archive.main, kind))
+        others = dict.fromkeys(part for kind in _STORIES for part in archive.related(archive.main, kind))
         parts = [body, *(Part(archive, part) for part in others)]
         self._stories = [StoryReader(part, self._gathered).story for part in parts]
         for part in parts:
@@ -99,4 +100,4 @@ def _texts(pieces: Pieces) -> list[str]:
     return [piece for piece in pieces if isinstance(piece, str) and piece.strip()]
 
 
-FORMAT = Format(endings=(".docx",), parse=WordDocument)
+FORMAT = Format(endings=(".docx",), parse=WordDocument, merge=merge)

@@ -5,9 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from fairseq_docnmt.findings import Finding
+from fairseq_docnmt.formats.other_language import can_be_judged, is_in_other_language
 from fairseq_docnmt.formats.strings.prose import is_prose
 from fairseq_docnmt.formats.word.fields import OpenFields
-from fairseq_docnmt.formats.word.languages import can_be_judged, is_in_other_language, is_right_to_left
+from fairseq_docnmt.formats.word.languages import is_right_to_left
 from fairseq_docnmt.formats.word.nodes import Node, text_of, texts_in
 from fairseq_docnmt.formats.word.paragraphs import Paragraph
 from fairseq_docnmt.formats.word.part import Part, value_of

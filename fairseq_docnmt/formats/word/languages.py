@@ -3,12 +3,11 @@
 import re
 
 import langcodes
-import simplemma
 from babel import Locale, UnknownLocaleError
 
 from fairseq_docnmt.formats.word.part import Part
 from fairseq_docnmt.formats.word.styles import Style
-from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag
+from fairseq_docnmt.text.language_names import language_code, standard_tag
 
 _RUN_PROPERTIES = (
     "rStyle rFonts b bCs i iCs caps smallCaps strike dstrike outline shadow emboss imprint noProof snapToGrid vanish "
@@ -18,8 +17,6 @@ _ORDER = {name: place for place, name in enumerate(_RUN_PROPERTIES.split())}
 """The schema's order, which Word insists on. What it does not list comes last."""
 _FOR_COMPLEX_SCRIPTS = {"b": "bCs", "i": "iCs", "sz": "szCs"}
 _EAST_ASIAN = ("zh", "ja", "ko")
-_WORDS_TO_JUDGE = 4
-_SURE_SHARE, _SURE_LEAD = 0.7, 0.25
 
 
 class Proofing:
@@ -49,28 +46,6 @@ def is_right_to_left(language: str) -> bool:
         return Locale.parse(standard_tag(language), sep="-").text_direction == "rtl"
     except (UnknownLocaleError, ValueError):
         return False
-
-
-def can_be_judged(text: str) -> bool:
-    return len(text.split()) >= _WORDS_TO_JUDGE
-
-
-def is_in_other_language(text: str, marked: str, source: str) -> bool:
-    """Whether text is marked as another language, and has that language's words.
-
-    The mark alone proves little, since Word gives any text the language of the keyboard that typed it.
-    """
-    if not language_code(marked) or same_language(marked, source) or not can_be_judged(text):
-        return False
-    share = _share_of_words(text, marked)
-    return share >= _SURE_SHARE and share - _share_of_words(text, source) >= _SURE_LEAD
-
-
-def _share_of_words(text: str, language: str) -> float:
-    try:
-        return simplemma.in_target_language(text, lang=language_code(language) or language)
-    except ValueError:  # There is no dictionary for it.
-        return 0.0
 
 
 def _with_country(tag: str) -> str:

@@ -299,3 +299,23 @@ def test_a_test_set_may_still_end_in_json(records, tmp_path):
     assert not is_whole_file(path) and recognise(path)[1] is jsonl.FORMAT
     path.write_text('{\n  "doc_id": "Document number",\n  "source": "Source"\n}\n')
     assert is_whole_file(path)
+
+
+def test_a_name_refuses_a_file_only_if_its_words_agree():
+    assert texts('{"a": "The cat sleeps on the chair"}', "locales/fr.json")
+    with pytest.raises(UserError, match="is in fr, but the model reads en"):
+        parsed('{"a": "Le chat {{count}} dort sur la chaise"}', "locales/fr/common.json")
+
+
+@pytest.mark.parametrize(("language", "count"), [("fr", 0), ("ja", 0), ("ru", 2)])
+def test_plural_forms_that_the_new_language_needs_are_reported(language, count):
+    content = b'{"a_one": "A cat", "a_other": "Cats", "b": {"one": "A dog", "other": "Dogs"}, "other": "Other"}'
+    file = BY_ENDING[".json"].parse(content, "en.json", ("en", language))
+    messages = [finding.message for found in file.findings.values() for finding in found]
+    assert len(messages) == count and all("few, many" in message for message in messages)
+
+
+def test_a_sidebar_category_has_its_label_translated():
+    text = '{"label": "Some words", "position": 2, "link": {"type": "doc", "id": "Intro"}}'
+    assert not is_configuration(text.encode(), "i18n/en/docs/_category_.json")
+    assert texts(text, "i18n/en/docs/_category_.json") == ["Some words"]
