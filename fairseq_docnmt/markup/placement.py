@@ -24,7 +24,15 @@ def place_tags(tree: TagTree, target: str, scorer: WordScorer | None) -> str:
     marked = _Placement(tree, target, scorer).fill(tree.root, 0, len(target))
     if _nesting(marked, tree.passage) != _nesting(tree.marked, tree.passage):
         raise TagsDoNotFit
+    # A link's target may hold a placeholder that is filled in by position.
+    with_tags, without = (_ordered_marks(text, tree.passage) for text in (marked, target))
+    if len(with_tags) > len(without) and with_tags != _ordered_marks(tree.marked, tree.passage):
+        raise TagsDoNotFit
     return marked
+
+
+def _ordered_marks(marked: str, passage: Passage) -> list[str]:
+    return [mark for mark in MARK.findall(marked) if passage.marks[mark].is_ordered]
 
 
 def _nesting(marked: str, passage: Passage) -> dict[str, set[str]]:

@@ -7,18 +7,36 @@ from dataclasses import replace
 import regex
 
 from fairseq_docnmt.formats.xml_reading import is_entity
+from fairseq_docnmt.markup.icu_syntax import has_branches
+from fairseq_docnmt.markup.light_markup import emphasis, links_and_roles
+from fairseq_docnmt.markup.options import OPTION, option_columns
 from fairseq_docnmt.text.passage import MARK, MARKS, MAX_NESTING, Passage, Role
 from fairseq_docnmt.text.placeholders import BRACES, PRINTF, TEMPLATE
 
 _URL_CHARACTER = rf"""[^\s<>"`«»“”()\p{{Han}}\u3000-\u30ff\uff00-\uffef{MARKS}]"""
+_AFTER_A_FRENCH_COLON = r"(?i:les?|la|une?|des|du|ce|il|elle|je|nous|vous) \w|\w{1,2}['’]\w\w"
+_APP_PLACEHOLDERS = [
+    r"(?<![\w%])%(?!(?:hh|ll|[hlz])?[diuf]%%)[A-Za-z_][\w.-]{1,63}%(?![\w(])",  # Symfony
+    r"%<\w{1,64}>[-+#0]?[\d.]{0,6}[a-z]?|#\{[\w.@]{1,64}\}",  # Ruby
+    r"(?<![^\s(]):[a-z][a-z\d_+-]{1,40}:(?![^\s).,!?])",  # An emoji's name
+    rf"""(?<![^\s(\[{{"“«‘'/|=#$€£~>{MARKS}-]):(?!{_AFTER_A_FRENCH_COLON})[A-Za-z][A-Za-z\d_]++(?!\w)""",  # Laravel
+    r"\$t\((?:[^()]|\([^()]{0,200}\)){1,300}\)",  # i18next
+    r"""@(?:\.[a-z]{1,20})?:(?:\([\w.-]{1,200}\)|\{'[^{}']{1,200}'\}|\w+(?:[.-]\w+)*)|\{'[^']{1,40}'\}""",  # vue-i18n
+    r"\{ ?(?:\$|-(?=[a-z]))[\w.-]{1,64} ?\}|\{ \w{1,64} \}",  # Fluent and Angular
+    r"\{\w{1,64}, ?(?:(?:number|date|time|spellout|ordinal|duration), ?[^{}]{1,200}|-?\d{1,3}(?::[^{}]{1,40})?)\}",
+]
+_DATE_FIELD = r"(?<![\w%])%[-_^]?[A-Za-z](?![A-Za-z])"
 _WORDS = "|".join(
     [
         TEMPLATE,
+        *_APP_PLACEHOLDERS,
+        OPTION,
         rf"(?<![\w.+-])(?:[a-zA-Z][a-zA-Z0-9+.-]{{1,20}}://|www\.|mailto:)(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\))++",
         r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+",
         r"(?<![\w@])@[A-Za-z]\w{1,63}(?:-\w+)*",
         r"``.{1,500}?``|`[^`\s][^`']{0,500}`",
         rf"(?<!\d){PRINTF}|(?<=\d)%[sd@](?![\w'’])|%%|%#@\w+@|%\{{\w+\}}|%[A-Z_]{{2,}}%|(?<!\d)%[1-9](?![\d.,]?\d)",
+        _DATE_FIELD,
         rf"\$?{BRACES}|\$\(\w+\)|(?<![\w$])\$[A-Za-z_]\w*\$?",
         r"&(?:\w{2,32}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});|(?<![\w&])&[a-z]\w{2,}",
     ]
@@ -26,7 +44,7 @@ _WORDS = "|".join(
 _EMOJI = r"(?:(?![©®™‼⁉↔-↪])(?=\p{Extended_Pictographic}|\p{Regional_Indicator}|[0-9#*]\ufe0f?\u20e3)\X)++"
 _TAG = r"<(?P<closes>/)?(?P<name>\p{L}[\w:-]{0,63}|\d{1,2}(?=/?>))(?P<rest>[\s/][^<>]{0,500})?>"
 _SPANS = regex.compile(f"(?P<word>{_WORDS})|(?P<emoji>{_EMOJI})|{_TAG}", regex.DOTALL)
-_MAY_HOLD_SPANS = re.compile(r"[{@`%$&<\u20e3-\U0010ffff]|://|www\.")
+_MAY_HOLD_SPANS = re.compile(r"[{@`%$&<*_|#\[~\u20e3-\U0010ffff]|:[/:A-Za-z]|www\.|-(?<!\w-)[\w?]")
 _SIGN_OR_NAME = regex.compile(r"[\p{S}{}\\]|\b[\p{Lu}µμ]\w*")
 _END_OF_A_SENTENCE = ".,;:!?'’*_]…"
 _VOID_TAGS = {"img", "input", "wbr"}
@@ -39,8 +57,11 @@ _FORMULA = re.compile("(?<!\\w)(?:\\w{1,3}\x02[\\d+−-]{1,4}\x03)+\\w{0,3}(?!\\
 
 
 def protect(passage: Passage) -> Passage:
-    """Make marks of the URLs, addresses, placeholders, code, emoji and tags that the passage has as text."""
-    return passage.marking(list(_spans(passage.text))) if may_hold_spans(passage.text) else passage
+    """Make marks of the URLs, addresses, placeholders, options, code, emoji and markup that the passage has as text."""
+    if may_hold_spans(passage.text):
+        for find in (option_columns, links_and_roles, _spans, emphasis):
+            passage = passage.marking(list(find(passage)))
+    return passage
 
 
 def may_hold_spans(text: str) -> bool:
@@ -100,7 +121,10 @@ def _merged(passage: Passage, pattern: re.Pattern[str], role: Role) -> Passage:
     return passage.marking([(*found.span(), role, "") for found in pattern.finditer(passage.shape())])
 
 
-def _spans(text: str) -> Iterator[tuple[int, int, Role, str]]:
+def _spans(passage: Passage) -> Iterator[tuple[int, int, Role, str]]:
+    text = passage.text
+    # The braces of an ICU message that nobody has read, such as one in a memory, may be those of a branch.
+    braces_are_text = has_branches(passage)
     closed = set(re.findall(r"</([\w:-]{1,64})", text))
     place, bracket = 0, None  # Inside words in angle brackets, such as <sighs deeply>, `bracket` is where they end.
     while True:
@@ -112,12 +136,13 @@ def _spans(text: str) -> Iterator[tuple[int, int, Role, str]]:
             yield place - 1, place, Role.CLOSE, "<"
             continue
         start, place = found.span()
-        if MARK.search(found[0]) or (found[0][0] == "&" and found[0][-1] == ";" and not is_entity(found[0])):
+        is_no_entity = found[0][0] == "&" and found[0][-1] == ";" and not is_entity(found[0])
+        if is_no_entity or (braces_are_text and found[0][0] == "{") or not _may_hold_its_marks(found, passage):
             place = start + 1
         elif found["word"]:
             is_url = "://" in found[0][:24] or found[0].startswith(("www.", "mailto:"))
             place = start + len(found[0].rstrip(_END_OF_A_SENTENCE)) if is_url else place
-            yield start, place, Role.WORD, text[start:place]
+            yield start, place, Role.WORD, MARK.sub(lambda inner: passage.marks[inner[0]].name, text[start:place])
         elif found["emoji"]:
             is_enclosed = text[start - 1 : start] in tuple("([\"“«'")
             yield start, place, Role.WORD if is_enclosed else Role.POINT, found[0]
@@ -126,6 +151,14 @@ def _spans(text: str) -> Iterator[tuple[int, int, Role, str]]:
         else:
             place, bracket = start + 1, place - 1
             yield start, place, Role.OPEN, "<"
+
+
+def _may_hold_its_marks(span: "regex.Match[str]", passage: Passage) -> bool:
+    """A tag's attributes and code may hold a placeholder that the file's format has marked."""
+    inner = [passage.marks[mark] for mark in MARK.findall(span[0])]
+    if "=" in (span["rest"] or "") or span[0][0] == "`":
+        return all(mark.role is Role.WORD and mark.is_typed for mark in inner)
+    return not inner
 
 
 def _role_of_tag(tag: "regex.Match[str]", closed: set[str]) -> Role | None:

@@ -1,19 +1,23 @@
 """Short names that a model copies, in place of the spans that it must not touch."""
 
 import re
-from itertools import count
+from collections.abc import Iterable
+from itertools import chain, count
 
-from fairseq_docnmt.text.passage import MARK, MARKS, Passage
-from fairseq_docnmt.text.placeholders import BRACES, PRINTF, TEMPLATE
+from fairseq_docnmt.text.passage import MARK, MARKS, Mark, Passage
+from fairseq_docnmt.text.placeholders import BRACES, COUNT, PRINTF, TEMPLATE
 
 _FAMILIES = (("X", 71), ("P", 23))
 """Each family of stand-ins has its letter for names, and its first number for counts."""
 FAMILIES = len(_FAMILIES)
-_RUN = re.compile(rf"[{MARKS}](?:[/:.=#_|-]{{0,3}}[{MARKS}])*")
+_RUN = re.compile(rf"[{MARKS}](?:[/:.,=#_|-]{{0,3}}[{MARKS}])*")
 """Spans that touch, as in `%s:%d`, travel as one."""
-_COUNTS = re.compile(r"%.*[diuf]|\{+ ?(?:n|count|num\w*) ?\}+")
-BY_POSITION = re.compile(r"%[^$(%{]*[a-zA-Z@]|\{(?:[!:].*)?\}")
+BY_POSITION = re.compile(r"%[^$(%{<]*[a-zA-Z@]|\{(?:[!:].*)?\}")
 PLACEHOLDER = re.compile(rf"{TEMPLATE}|{BRACES}|(?<!\d)(?<!\d\s){PRINTF}(?![\w'’])")
+
+
+def keeps_its_order(mark: Mark) -> bool:
+    return mark.is_ordered or bool(BY_POSITION.fullmatch(mark.name))
 
 
 class StandIns:
@@ -27,12 +31,20 @@ class StandIns:
         self.runs: dict[str, str] = {}
         """Each stand-in's marks, in the sentence's order."""
         for run in _RUN.findall(sentence):
-            is_count = len(run) == 1 and _COUNTS.fullmatch(passage.marks[run].name)
-            is_one = is_count and passage.is_singular and family == 0 and "1" not in (*taken, *self.runs)
-            self.runs["1" if is_one else next(numbers if is_count else names)] = run
+            mark = passage.marks[run[0]]
+            is_count = len(run) == 1 and bool(mark.examples or COUNT.fullmatch(mark.name))
+            examples = mark.examples or ((1,) if passage.is_singular and "1" not in self.runs else ())
+            if not is_count:
+                offers: Iterable[str] = names
+            elif examples == (1,):
+                # Any other number would make a plural, whereas a name leaves the words as they are.
+                offers = chain(["1"] if family == 0 else [], names)
+            else:
+                offers = chain(map(str, examples[family:]), numbers)
+            self.runs[next(offer for offer in offers if offer not in taken and offer not in self.runs)] = run
         self._sentence, self._passage, self._taken = sentence, passage, taken
         self._names = {run: name for name, run in self.runs.items()}
-        by_position = {mark for mark in MARK.findall(sentence) if BY_POSITION.fullmatch(passage.marks[mark].name)}
+        by_position = {mark for mark in MARK.findall(sentence) if keeps_its_order(passage.marks[mark])}
         self._ordered = [run for run in self._names if by_position.intersection(run)]
         """Placeholders that a program fills in from left to right."""
         self._pattern = re.compile(rf"{letter}\d{{1,5}}|(?<![\d{letter}])(?<!\d[.,])\d{{1,5}}(?![.,]?\d)")
@@ -40,7 +52,8 @@ class StandIns:
     def hide(self, text: str) -> str:
         def name(run: re.Match[str]) -> str:
             touches = [text[place : place + 1].isalnum() for place in (run.start() - 1, run.end())]
-            return " " * touches[0] + self._names[run[0]] + " " * touches[1]
+            is_apart = touches[1] and not self._is_ordinal(run[0])
+            return " " * touches[0] + self._names[run[0]] + " " * is_apart
 
         return _RUN.sub(name, text) if self.runs else text
 
@@ -75,13 +88,19 @@ class StandIns:
             return text
         if suffix[0] and after.lstrip().startswith(suffix[0]):
             after = after.lstrip()
-        elif re.match(r"[A-Za-zÀ-ɏ\d]", after):
+        elif re.match(r"[A-Za-zÀ-ɏ\d]", after) and not self._is_ordinal(run):
             after = f" {after}"
         if prefix[0] and before.rstrip().endswith(prefix[0]):
             before = before.rstrip()
         elif re.match(r"[A-Za-zÀ-ɏ\d]", before[-1:]):
             before = f"{before} "
         return before + run + after
+
+    def _is_ordinal(self, run: str) -> bool:
+        """Whether a count has an ending, as in `#th`, for which the translation has one of its own."""
+        if not (self._passage.marks[run[0]].examples and self._names[run].isdigit()):
+            return False
+        return self._sentence.partition(run)[2][:1].isalpha()
 
     def missing(self, text: str) -> list[str]:
         return [run for run in self._names if run not in text]

@@ -100,7 +100,7 @@ def _counterparts(source: Passage, target: Passage, own: Passage, ours: dict[str
     found, unused = dict[str, str](), [mark for mark in ours if source.marks[mark].role not in BREAKS]
     in_order = [mark for mark in unused if BY_POSITION.fullmatch(source.marks[mark].name)]
     for mark in MARK.findall(target.text):
-        role, _, name, partner = target.marks[mark]
+        role, _, name, partner, *_ = target.marks[mark]
         if role is Role.CLOSE and partner in found:
             found[mark] = own.marks[found[partner]].partner
             unused = [each for each in unused if ours[each] != found[mark]]
@@ -152,7 +152,7 @@ def _numbers(theirs: str, ours: str) -> bool:
 
 def _is_prose(passage: Passage, mark: str) -> bool:
     """Whether a mark is a link, a quotation of code or an emoji, on which no program relies."""
-    role, markup, name, _ = passage.marks[mark]
+    role, markup, name, *_ = passage.marks[mark]
     is_code = PLACEHOLDER.fullmatch(name) or is_standalone_code(name) or name.startswith(("%", "$"))
     return role in (Role.WORD, Role.POINT) and _is_typed(markup) and not (is_code or _typed(passage, mark)[:1] == "<")
 

@@ -5,7 +5,7 @@ same kind, with the same characters in other places.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import NamedTuple
@@ -51,6 +51,28 @@ class Mark(NamedTuple):
     """An opening and a closing mark of one name are a pair. A word's name is its text."""
     partner: str = ""
     """The character of the pair's other mark."""
+    is_ordered: bool = False
+    """Whether it must keep its place in the order of such marks, as a program fills them in from left to right."""
+    examples: tuple[int, ...] = ()
+    """For a count, numbers that it may stand for here. The model is shown one, so that the words agree with it."""
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether it was written as text, unlike a code of the file's own format."""
+        return all(isinstance(part, str) for part in self.markup)
+
+    @property
+    def typed(self) -> str:
+        """Its markup, without any ranges of the file."""
+        return "".join(part for part in self.markup if isinstance(part, str))
+
+
+class Rewriting(NamedTuple):
+    """How a message was written, where the model is given it in another form."""
+
+    original: "Passage"
+    restore: Callable[[str], str]
+    """Puts a translation of that form in the syntax of the original."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +90,9 @@ class Passage:
     """Whether its placeholder for a number stands for 1."""
     translation: str = ""
     findings: tuple[Finding, ...] = ()
+    syntax: str = ""
+    """The syntax that it is known to have, such as `c` or `markdown` from a catalogue's flags."""
+    rewriting: Rewriting | None = None
 
     def shape(self) -> str:
         """Return the text with each mark as the value of its role, for patterns."""
@@ -80,11 +105,26 @@ class Passage:
         builder, done = PassageBuilder(self.line, self.marks), 0
         for start, end, role, name in spans:
             builder.copy(self, done, start)
-            builder.add(role, *self._markup_of(start, end), name=name)
+            builder.add_mark(self.as_mark(start, end, role, name))
             done = end
         builder.copy(self, done, len(self.text))
         marked = builder.build()
         return replace(self, text=marked.text, marks=marked.marks, spelling=marked.spelling)
+
+    def as_mark(self, start: int, end: int, role: Role, name: str = "") -> Mark:
+        """Return one mark for a range, with any marks that lie in it."""
+        is_ordered = any(self.marks[inner].is_ordered for inner in MARK.findall(self.text, start, end))
+        return Mark(role, tuple(self._markup_of(start, end)), name, is_ordered=is_ordered)
+
+    def without(self, places: Iterable[int]) -> "Passage":
+        """Return a copy that lacks the characters at these places, which are in order."""
+        builder, done = PassageBuilder(self.line), 0
+        for place in places:
+            builder.copy(self, done, place)
+            done = place + 1
+        builder.copy(self, done, len(self.text))
+        shorter = builder.build()
+        return replace(self, text=shorter.text, spelling=shorter.spelling)
 
     def with_findings(self, *findings: Finding) -> "Passage":
         return replace(self, findings=(*self.findings, *findings))
@@ -119,7 +159,13 @@ class PassageBuilder:
         return self
 
     def add(self, role: Role, *markup: str | slice, name: str = "") -> None:
-        self._append(self._new(Mark(role, markup, name)))
+        self.add_mark(Mark(role, markup, name))
+
+    def add_mark(self, mark: Mark) -> str:
+        """Add a mark, and return its character."""
+        character = self._new(mark)
+        self._append(character)
+        return character
 
     def copy(self, passage: Passage, start: int, end: int) -> None:
         """Add a range of the passage whose marks this builder was given."""
@@ -128,8 +174,9 @@ class PassageBuilder:
                 self._spelling[self._length + place - start] = passage.spelling[place]
         self._append(passage.text[start:end])
 
-    def build(self, *, opens_document: bool = False, is_singular: bool = False) -> Passage:
-        return Passage(self.line, "".join(self._parts), self._marks, self._spelling, opens_document, is_singular)
+    def build(self, *, opens_document: bool = False, is_singular: bool = False, syntax: str = "") -> Passage:
+        text = "".join(self._parts)
+        return Passage(self.line, text, self._marks, self._spelling, opens_document, is_singular, syntax=syntax)
 
     def _new(self, mark: Mark) -> str:
         if len(self._marks) == MAX_MARKS:

@@ -19,6 +19,8 @@ _ENCLOSING = regex.compile(r"""["“”«»()\[\]]|(?<!\w)['‘]|['’](?!\w)"""
 _ENDED = regex.compile(r"(?r)[\p{Sentence_Terminal}…]\W*$")
 _CRY = regex.compile(r"[!?][^\w.]*$")
 _LONG_SENTENCE = 120
+_CAPITAL = "Ω"
+"""The splitter sees this in place of a mark. It would take `X.` for an initial, which ends no sentence."""
 _UNSEEN = dict.fromkeys("\u00ad\u034f\u200b\u200e\u200f\u202a\u202b\u202c\u2060\u2066\u2067\u2068\u2069")
 """Soft hyphens, and the marks of word breaks and direction. The joiners U+200C and U+200D are part of spelling."""
 _LIGATURES = {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
@@ -47,7 +49,7 @@ def trimmed(text: str, start: int, end: int) -> Span:
 def sentence_spans(text: str, language: str) -> list[Span]:
     """Return each sentence's range. A long quotation or bracket is split too, since a model would cut it short."""
     code, spans = language_code(language) or "en", []
-    plain = regex.sub(r"\s", " ", MARK.sub("X", text))
+    plain = regex.sub(r"\s", " ", MARK.sub(_CAPITAL, text))
     for start, end in _split(plain, code):
         is_long = end - start > _LONG_SENTENCE and _ENCLOSING.search(plain, start, end)
         inner = _split(_ENCLOSING.sub(" ", plain[start:end]), code) if is_long else [(0, 0)]

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fairseq_docnmt.findings import Finding, Severity
+from fairseq_docnmt.markup.light_markup import without_new_signs
+from fairseq_docnmt.markup.messages import as_written, in_own_syntax, with_safe_apostrophes
 from fairseq_docnmt.markup.placement import TagsDoNotFit, place_tags
 from fairseq_docnmt.markup.segmentation import gap_in
 from fairseq_docnmt.memory.exact import Query, inner_span
 from fairseq_docnmt.memory.keys import key_of, words_in
 from fairseq_docnmt.memory.selection import similarity
-from fairseq_docnmt.text.passage import Passage
+from fairseq_docnmt.text.passage import MARK, Passage
 from fairseq_docnmt.text.typography import Typography
 from fairseq_docnmt.text.words import legible
 from fairseq_docnmt.translation.alphabet import unreadable
@@ -60,15 +62,23 @@ def join(
         gap = gap_in(handling.target.language, passage.text[done:start]) if done else passage.text[:start]
         best, *others = (begun.followed_by(gap, candidate) for begun in beam for candidate in finished)
         beam, done = [best, *sorted(others, key=lambda begun: -begun.score)][:wanted], end
-    alternatives = [Alternative(begun.text + passage.text[done:], begun.score) for begun in beam]
+    alternatives = [
+        Alternative(in_own_syntax(begun.text + passage.text[done:], passage), begun.score) for begun in beam
+    ]
     translation = alternatives[0].translation
     chosen = [candidates[0].sentence for candidates in by_sentence]
     rare = handling.alphabet.spelled_in_bytes(legible(passage.text)) if handling.guards and "model" in origins else []
     if lost := [character for character in rare if character not in translation]:
         findings.append(unreadable(lost))
-    translated = replace(passage.with_findings(*findings), translation=translation)
+    findings = [_with_names(finding, passage) for finding in findings]
+    translated = replace(as_written(passage).with_findings(*findings), translation=translation)
     origin: Origin = "model" if len(origins) > 1 else next(iter(origins), "copied")
     return TranslatedPassage(translated, alternatives, len(by_sentence), origin, _match(passage, chosen))
+
+
+def _with_names(finding: Finding, passage: Passage) -> Finding:
+    """A message may quote words of the sentence, and its reader knows no marks."""
+    return replace(finding, message=MARK.sub(lambda mark: passage.marks[mark[0]].name or "…", finding.message))
 
 
 def _match(passage: Passage, sentences: Sequence[Sentence]) -> MemoryMatch | None:
@@ -93,12 +103,14 @@ def _finished(candidate: Candidate, handling: Handling, typography: Typography) 
         return replace(candidate, text=marked, findings=_kept_for(candidate.findings))
     if text == sentence.source:
         return replace(candidate, text=marked)
+    passage = sentence.tags.passage
     if not handling.bare:
-        text = typography.applied(text, sentence.source)
+        text = typography.applied(without_new_signs(text, marked, passage), sentence.source)
     try:
-        return replace(candidate, text=place_tags(sentence.tags, text, handling.word_scorer))
+        text = place_tags(sentence.tags, text, handling.word_scorer)
     except TagsDoNotFit:
         return replace(candidate, text=marked, findings=(*candidate.findings, _NO_ROOM))
+    return replace(candidate, text=text if handling.bare else with_safe_apostrophes(text, passage))
 
 
 def _kept_for(findings: Sequence[Finding]) -> tuple[Finding, ...]:

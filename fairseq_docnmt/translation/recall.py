@@ -49,6 +49,12 @@ class Recall:
         """Return the sentence with its exact match, which may add marks to the passage, or else with its voters."""
         return self._exact(passage, sentence, neighbours) or (passage, self._with_voters(passage, sentence))
 
+    def has_whole(self, passage: Passage) -> bool:
+        """Whether an exact match will serve for the whole passage, with all its marks."""
+        query = Query(passage, inner_span(passage))
+        entries = self.memory.exact(query, Neighbours())
+        return any(fitted.has_tags for entry in entries for fitted in query.fitted(entry))
+
     def _with_matches(self, passage: Passage, sentences: list[Sentence], around: list[list[int]]) -> Segmented:
         """`around` has the digests before the passage, those of each sentence, and those after it."""
         span = inner_span(passage)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from fairseq_docnmt.findings import Finding
+from fairseq_docnmt.markup.messages import rewritten
 from fairseq_docnmt.markup.protection import protect, protect_characters, settle_marks
-from fairseq_docnmt.markup.segmentation import segment
+from fairseq_docnmt.markup.segmentation import segment, with_few_tags
 from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.text.halving import halve_to_fit
 from fairseq_docnmt.text.lines import normalize
@@ -16,11 +17,19 @@ from fairseq_docnmt.translation.alphabet import unreadable
 from fairseq_docnmt.translation.attempts import Sentence
 from fairseq_docnmt.translation.handling import Handling
 
+_MANY_TAGS = Finding("in-pieces", "a sentence has too many tags to place at once, so it is translated in pieces")
 _PIECE_TOKENS = 100
 """Models have seen few sentences that are longer, whatever their positions allow."""
 _SENTENCE_START = re.compile(r"(?:^|[.!?…]\s)\W*\w|\bi\b(?!\.)")
 _SHORTEST_IN_CAPITALS = 4
 """A single word with fewer letters is taken for an acronym."""
+
+
+def for_the_model(passage: Passage, handling: Handling) -> Passage:
+    """Protect a passage's spans and, if it is a message with plurals or an access key, rewrite it."""
+    if handling.bare:
+        return protected(passage, handling)
+    return rewritten(passage, handling.languages, partial(protected, handling=handling))
 
 
 def protected(passage: Passage, handling: Handling) -> Passage:
@@ -40,20 +49,34 @@ def protected(passage: Passage, handling: Handling) -> Passage:
 def sentences_of(
     passage: Passage, handling: Handling, splits: bool, max_source: int, document: int, position: int
 ) -> tuple[Passage, list[Sentence]]:
-    """Number the sentences from `position`. One with more tokens than the model takes is cut, which is a finding."""
+    """Number the sentences from `position`. One with too many tags or tokens is cut, which is a finding."""
 
-    def numbered(limit: int | None) -> list[Sentence]:
-        spans = segment(passage, partial(_spans_to_translate, handling, splits, limit))
+    def numbered(spans: list[Span]) -> list[Sentence]:
         return [_sentence(passage, span, handling, document, number) for number, span in enumerate(spans, position)]
 
-    sentences = numbered(None)
+    def cut(limit: int | None) -> tuple[list[Span], bool]:
+        spans = list(segment(passage, partial(_spans_to_translate, handling, splits, limit)))
+        pieces = _with_few_tags(passage, spans) if passage.marks else spans
+        return pieces, pieces != spans
+
+    spans, has_many_tags = cut(None)
+    passage = passage.with_findings(_MANY_TAGS) if has_many_tags else passage
+    sentences = numbered(spans)
     longest = max((len(sentence.wording.ids) for sentence in sentences), default=0)
     if longest <= max_source:
         return passage, sentences
-    sentences = numbered(max_source)
+    sentences = numbered(cut(max_source)[0])
     reason = f"has {longest} tokens, more than the model's {max_source}"
     finding = Finding("long-source", f"{reason}, so it is translated in {len(sentences)} pieces")
     return passage.with_findings(finding), sentences
+
+
+def _with_few_tags(passage: Passage, spans: list[Span]) -> list[Span]:
+    shape, pieces = passage.shape(), list[Span]()
+    for span in spans:
+        own = with_few_tags(shape, *span)
+        pieces += [piece for piece in own if len(own) == 1 or has_words(passage.text[slice(*piece)])]
+    return pieces
 
 
 def _spans_to_translate(handling: Handling, splits: bool, limit: int | None, text: str) -> Iterator[Span]:

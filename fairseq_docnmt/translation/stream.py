@@ -21,7 +21,7 @@ from fairseq_docnmt.translation.loop import Loop
 from fairseq_docnmt.translation.progress import Progress
 from fairseq_docnmt.translation.recall import Recall, Segmented, as_candidate
 from fairseq_docnmt.translation.results import TranslatedPassage, Translation, log_findings
-from fairseq_docnmt.translation.sentences import protected, sentences_of
+from fairseq_docnmt.translation.sentences import for_the_model, protected, sentences_of
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Stream:
     def read(self, passage: Passage) -> Segmented:
         """Protect the next passage's spans, and cut it into sentences."""
         self.document += passage.opens_document
-        passage = protected(passage, self.handling)
+        passage = self._prepared(passage)
         place = self.document, self.position
         passage, sentences = sentences_of(passage, self.handling, self.splits, self.decoder.max_source, *place)
         self.history.add_sources(sentences)
@@ -94,6 +94,15 @@ class Stream:
             for sentence, ids in zip(sentences, target.encode([translation[a:b] for a, b in spans]), strict=True):
                 self.history.add_output(sentence, ids)
         return len(spans) == len(sentences)
+
+    def _prepared(self, passage: Passage) -> Passage:
+        """A message that the memory has as it is written is not rewritten, so that it gets the translator's own syntax."""
+        prepared = for_the_model(passage, self.handling)
+        if prepared.rewriting and self.recall and self.recall.memory:
+            as_written = protected(passage, self.handling)
+            if self.recall.has_whole(as_written):
+                return as_written
+        return prepared
 
     def _translate(self, segmented: Sequence[Segmented], sentences: list[Sentence]) -> list[TranslatedPassage]:
         recalled = {}

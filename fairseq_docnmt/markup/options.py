@@ -1,0 +1,42 @@
+"""The options of a command, such as `--out=FILE` and `-v`, in a sentence or in the first column of a help text."""
+
+import re
+
+from fairseq_docnmt.text.passage import MARKS, Passage, Role
+
+_IN_A_VALUE = rf"""[^\s"'’”»`()\[\]<>;{MARKS}]"""
+_VALUE = rf"""(?:'[^'\s]{{0,80}}'|"[^"\s]{{0,80}}"|<[^<>\s]{{1,40}}>|{_IN_A_VALUE}{{1,200}}(?<![.,:!?]))"""
+_NAME = r"[A-Za-z\d]*(?:[-_.][A-Za-z\d]+)*"
+_LONG = rf"--(?:\[no-?\])?[a-z\d]{_NAME}"
+_LETTER = r"-(?:[B-HJ-Zb-z]|[aAI](?![ '’]\w)|[AI](?= (?:[A-Z]{2}|option|is\b))|(?<=\[-)[AI])"
+# A dash before a plain word is mostly a slip, a bullet or a speaker's, so more must show that the word is an option.
+_WORD_OF_OPTIONS = "|".join(
+    [
+        rf"(?<=\S )-(?:a|[b-df-hj-np-tv-xz]{{2,8}}|[a-z]+[A-Z\d]{_NAME}|W(?:all|error|extra)|[a-zW]+(?:-[a-z\d]+){{2,}})",
+        rf"""(?<=[\["“‘'`|]|option |flag |(?:^|[{MARKS}]) {{2,16}})-[a-z]{_NAME}""",
+        rf"""-[A-Za-z]{_NAME}(?==|['’"”]? (?:option|flag|switch)\b)""",
+    ]
+)
+_START = rf"""(?=-)(?<![^\s(\[{{"“«‘'`|/,{MARKS}])(?<!\w["',])"""
+_CLOSES_AN_ASIDE = r"[ ,][^-]{0,80}\w--?(?![\w-])"
+_END = rf"(?![\w-]|['’]\w|\.\w|{_CLOSES_AN_ASIDE})(?:\[={_VALUE}\]|={_VALUE}?)?"
+OPTION = rf"{_START}(?:{_LONG}|{_LETTER}|{_WORD_OF_OPTIONS}){_END}"
+"""A pattern for the `regex` module. A dash between words has spaces on both sides, or on neither."""
+
+_LINE_BREAKS = Role.SPACE.value + Role.BREAK.value
+_UNSPACED = rf"[^\s{Role.OPEN.value}{Role.CLOSE.value}{_LINE_BREAKS}]"
+_FURTHER = rf"(?: {{1,2}}-{_UNSPACED}{{1,80}}| [<\[{{A-Z|]{_UNSPACED}{{0,60}}| [a-z]{{1,12}}(?=  |{Role.BREAK.value}))"
+_COLUMN = re.compile(
+    rf"(?:^|(?<=[{_LINE_BREAKS}]))(?: {{2,16}}--?[\w?\[]| ?--?[a-z]| ?-[A-Z](?:[A-Z]|(?![\w'’]| [a-z])))"
+    rf"{_UNSPACED}{{0,80}}{_FURTHER}{{0,8}}(?<![.!?])(?:(?P<spaces> {{2,80}}(?=\S))|(?={Role.BREAK.value}))"
+)
+_TABS = ("\t", "\\t")
+
+
+def option_columns(passage: Passage) -> list[tuple[int, int, Role, str]]:
+    """Find the options that start a line of help, with the spaces that align their descriptions."""
+    spans = []
+    for found in _COLUMN.finditer(passage.shape()) if "-" in passage.text else ():
+        if found["spaces"] or passage.marks[passage.text[found.end()]].typed in _TABS:
+            spans.append((*found.span(), Role.BREAK, ""))
+    return spans
