@@ -64,10 +64,12 @@ def _validate(file: EditedText, start: int, end: int) -> None:
         done = right
     standard = "".join(parts) + file.text[done:end]
     try:
-        json.loads(standard if file.text[start:end].strip() else "{}", parse_int=str)
+        json.loads(standard, parse_int=str)
     except json.JSONDecodeError as error:
         cure = "If each line is a record, end its name in .jsonl." if error.msg == "Extra data" else "Mend it."
-        raise file.error(start + error.pos, f"not valid JSON: {error.msg.removesuffix(' at')}. {cure}") from None
+        found = repr(standard[error.pos : error.pos + 10]) if error.pos < len(standard) else "the end"
+        problem = f"{error.msg.removesuffix(' at')} at {found}" if standard.strip() else "it is empty"
+        raise file.error(start + error.pos, f"not valid JSON: {problem}. {cure}") from None
 
 
 def _quoted(source: str, is_ascii: bool, text: str) -> str:

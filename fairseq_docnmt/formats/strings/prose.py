@@ -4,6 +4,8 @@ import re
 
 import regex
 
+_LONGEST_NAME = 200
+"""A longer string is not tried against the patterns for names and formats, some of which take quadratic time."""
 _LETTER = regex.compile(r"\p{L}")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}|[%$]?\{[\w.]*\}|<%[^<>]*%>|%[-_0^]?[A-Za-z](?![A-Za-z])")
@@ -43,7 +45,10 @@ def is_prose(text: str, key: str = "") -> bool:
     text = text.strip()
     if _LONE_SURROGATE.search(text) or not _LETTER.search(_PLACEHOLDER.sub("", text)):
         return False
-    if len(text.split()) == 1 and _TOKEN_FOR_PROGRAMS.fullmatch(text):
+    is_one_token = len(text.split()) == 1
+    if len(text) > _LONGEST_NAME:
+        return not (is_one_token and text.isascii())
+    if is_one_token and _TOKEN_FOR_PROGRAMS.fullmatch(text):
         return False
     if _CALL_FOR_PROGRAMS.fullmatch(text) or _DATE_PATTERN.fullmatch(text):
         return False

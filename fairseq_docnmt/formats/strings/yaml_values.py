@@ -14,6 +14,13 @@ from fairseq_docnmt.formats.strings.yaml_writing import Block, inline_scalar, is
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING_TAGS = ("!", "tag:yaml.org,2002:str")
 _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*\s+(?:#.*\s+)*)*")
+_CURES = {
+    r"\A```": "Remove the code fence around it.",
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"^ *(\{[{%]|<%)": "If it is a template, translate the strings that it is filled with.",
+    r"^ *[\w-]+:\xa0": "A key is followed by a no-break space; type a plain one.",
+}
+"""The common causes of an error, for which the parser's own words are no help."""
 
 
 @dataclass
@@ -50,8 +57,7 @@ def _events(file: EditedText, start: int, end: int) -> Iterator[yaml.Event]:
     try:
         yield from yaml.parse(text, _LOADER)
     except yaml.MarkedYAMLError as error:
-        is_template = re.search(r"(?m)^\s*(\{[{%]|<%)", text)
-        cure = "If it is a template, translate the strings that it is filled with." if is_template else "Mend it."
+        cure = next((cure for sign, cure in _CURES.items() if re.search(sign, text, re.MULTILINE)), "Mend it.")
         raise file.error(start + error.problem_mark.index, f"not valid YAML: {error.problem}. {cure}") from None
     except yaml.reader.ReaderError as error:
         place = start + max(0, text.find(chr(error.character)))

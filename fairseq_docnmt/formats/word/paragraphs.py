@@ -80,7 +80,7 @@ class Paragraph:
             if isinstance(node, Kept):
                 label = NOT_IN_XML.sub("", node.text) if node.role is Role.WORD and node.text else f"<{node.kind}/>"
                 name = label if node.role is Role.WORD else ""
-                builder.add(node.role, self._markup(_Token(node.raw), label), name=name)
+                builder.add(node.role, *self._markup(_Token(node.raw), label), name=name)
             elif isinstance(node, Group):
                 self._add_pair(builder, node, usual_style(node.children))
             elif node.style.look == usual.look:
@@ -93,13 +93,14 @@ class Paragraph:
 
     def _add_pair(self, builder: PassageBuilder, group: Group, style: Style) -> None:
         number = len(self._tokens)
-        builder.add(Role.OPEN, self._markup(_Token(group.head, opens=style), f"<{group.kind}>"), name=f"#{number}")
+        builder.add(Role.OPEN, *self._markup(_Token(group.head, opens=style), f"<{group.kind}>"), name=f"#{number}")
         self._add(builder, group.children, style)
-        builder.add(Role.CLOSE, self._markup(_Token(group.tail, closes=number), f"</{group.kind}>"), name=f"#{number}")
+        builder.add(Role.CLOSE, *self._markup(_Token(group.tail, closes=number), f"</{group.kind}>"), name=f"#{number}")
 
-    def _markup(self, token: _Token, label: str) -> str:
+    def _markup(self, token: _Token, label: str) -> Markup:
+        """The empty range says that the mark is the file's own code, and was not typed as text."""
         self._tokens.append(token)
-        return f"\x0e{len(self._tokens) - 1} {label}\x0f"
+        return f"\x0e{len(self._tokens) - 1} {label}\x0f", slice(0, 0)
 
 
 def pieces_of(passage: Passage, marked: str) -> Pieces:
@@ -119,7 +120,7 @@ def shown(markup: Markup) -> str:
 
 
 def _joined(markup: Markup) -> str:
-    return "".join(map(str, markup))
+    return "".join(part for part in markup if isinstance(part, str))
 
 
 def _with_label_apart(nodes: list[Node], usual: Style, builder: PassageBuilder) -> list[Node]:

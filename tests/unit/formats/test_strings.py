@@ -223,13 +223,15 @@ def test_a_file_is_given_its_new_locale(name, text, expected):
         ("a.yml", "en:\n  a: Go\nfr:\n  a: Va\n", "line 3: the file has fr already"),
         ("a.yml", "a: b\n{{- if .x }}\nc: d\n", "not valid YAML.*template"),
         ("a.yml", "é: b\nc: \x01\n", "line 2: YAML forbids"),
+        ("a.yml", "a:\n\tb: c\n", "line 2: .*not tabs"),
+        ("a.json", " \n", "it is empty"),
         ("a.yml", "Only a sentence.\n", "--plain"),
         ("a.yml", "[" * 100_000, "nest"),
         ("a.json", "[" * 100_000, "nested more than"),
         ("a.json", '{"a": "b",\n"c" "d"}', "line 2: not valid JSON"),
         ("a.json", '{"a": "b"}\n{"a": "c"}\n', r"line 2: .*\.jsonl"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_that_cannot_be_translated_is_refused_with_its_line(name, text, message):
     with pytest.raises(UserError, match=message):
