@@ -11,7 +11,7 @@ from fairseq_docnmt.formats.strings.yaml_writing import inline_scalar
 from fairseq_docnmt.text.language_names import is_known_language, same_tag
 
 _LOCALE = re.compile(r"([a-z]{2})(?:[-_](?:[A-Z][a-z]{3}|[A-Za-z]{2}|\d{3})){0,2}")
-_ALSO_WORDS = {"am", "an", "as", "be", "hr", "id", "is", "my", "no", "or", "os", "so", "to", "ts"}
+_ALSO_WORDS = {"am", "an", "as", "be", "hi", "hr", "id", "is", "my", "no", "or", "os", "so", "to", "ts"}
 _SAMPLED_MESSAGES = _SAMPLED_CHARACTERS = 200
 _LOCALE_KEYS = {("@@locale",), ("locale",), ("@metadata", "locale")}
 

@@ -10,7 +10,7 @@ from fairseq_docnmt.formats.strings.prose import is_prose
 from fairseq_docnmt.formats.word.fields import OpenFields
 from fairseq_docnmt.formats.word.languages import is_right_to_left
 from fairseq_docnmt.formats.word.nodes import Node, text_of, texts_in
-from fairseq_docnmt.formats.word.paragraphs import Paragraph
+from fairseq_docnmt.formats.word.paragraphs import Paragraph, shown
 from fairseq_docnmt.formats.word.part import Part, value_of
 from fairseq_docnmt.formats.word.reading import ParagraphReader, holds_data
 from fairseq_docnmt.formats.word.runs import TidyRuns
@@ -64,7 +64,7 @@ class StoryReader:
         self.part, self.gathered, self.story = part, gathered, Story(part, [])
         self._styles, self._fields = RunStyles(part), OpenFields()
         self._turns_round = len(set(map(is_right_to_left, gathered.languages))) == 2
-        self._in_drawing: dict[tuple[object, ...], Passage] | None = None
+        self._in_drawing: dict[tuple[str, ...], Passage] | None = None
         self._visit(part.root)
 
     def _visit(self, element: Element) -> None:
@@ -191,6 +191,7 @@ class StoryReader:
     def _added(self, passage: Passage) -> Passage:
         """A drawing holds its text twice, for new programs and for old. Both copies share one passage."""
         if self._in_drawing is not None:
-            passage = self._in_drawing.setdefault((passage.text, *passage.marks.values()), passage)
+            spelled = (shown(mark.markup) for mark in passage.marks.values())
+            passage = self._in_drawing.setdefault((passage.text, *spelled), passage)
         self.gathered.findings.setdefault(passage, [])
         return passage

@@ -208,6 +208,7 @@ def test_the_form_for_one_is_singular():
         ("a.yml", '"en-GB":\n  a: Go\n---\nen-GB:\n  b: Go\n', '"fr":\n  a: Gọ\n---\nfr:\n  b: Gọ\n'),
         ("a.yml", "de:\n  a: Los\nen:\n  a: Go\n", "de:\n  a: Los\nfr:\n  a: Gọ\n"),
         ("a.yml", "en: Some English\nde: Some German\n", "en: Sọmḛ English\nde: Sọmḛ Gḛrman\n"),
+        ("a.json", '{"hi": {"message": "Go"}}', '{"hi": {"message": "Gọ"}}'),
         ("a.yml", "id:\n  a: Go\n", "id:\n  a: Gọ\n"),
     ],
 )

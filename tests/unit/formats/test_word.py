@@ -38,6 +38,7 @@ from support.word import (
     run,
     style,
     styled,
+    text_box,
     text_of,
     translated,
     tree,
@@ -217,8 +218,9 @@ def test_an_entry_of_the_contents_is_worded_as_its_heading():
 
 
 def test_both_copies_of_a_text_box_are_one_passage():
-    assert asked(report()).count("Do not open this box.") == 1
-    assert lines_of(translated(report(), accented)[0]).count(accented("Do not open this box.")) == 2
+    content = docx(paragraph("Beside it", text_box(run("Some ") + run("words", BOLD))))
+    assert asked(content) == ["Beside it", "Some words"]
+    assert styled(translated(content, accented)[0], "b") == ["wọrds", "wọrds"]
 
 
 @pytest.mark.parametrize("is_inline", [False, True])
