@@ -39,9 +39,8 @@ def links_and_roles(passage: Passage) -> list[_Span]:
     """Find the markup that may hold a URL or look like a tag, and so must be marked before those."""
     if not re.search(r"[`\[|#*]|::", passage.text):
         return []
-    shape = passage.shape()
-    links = list(_links(passage.text, shape, 0, len(shape)))
-    signs = [(*found.span(), Role.BREAK, found[0].strip()) for found in _BLOCK_SIGNS.finditer(shape)]
+    links = list(_links(passage, 0, len(passage.text)))
+    signs = [(*found.span(), Role.BREAK, found[0].strip()) for found in _BLOCK_SIGNS.finditer(passage.shape())]
     spans, done = [], 0
     for span in sorted([*links, *signs], key=lambda span: span[0]):
         if span[0] >= done:
@@ -50,46 +49,49 @@ def links_and_roles(passage: Passage) -> list[_Span]:
     return spans
 
 
-def _links(text: str, shape: str, start: int, end: int) -> Iterator[_Span]:
-    for found in _LINKS.finditer(text, start, end):
+def _links(passage: Passage, start: int, end: int) -> Iterator[_Span]:
+    for found in _LINKS.finditer(passage.text, start, end):
         if found["kept"]:
             yield *found.span(), Role.POINT if found[0][0] == "[" else Role.WORD, found[0]
         elif found["opening"]:
-            yield from _markdown_link(found, shape)
+            yield from _markdown_link(found, passage)
         elif found["role"] or found["underscores"]:
-            yield from _interpreted_text(found, shape)
+            yield from _interpreted_text(found, passage)
 
 
-def _markdown_link(link: re.Match[str], shape: str) -> Iterator[_Span]:
+def _markdown_link(link: re.Match[str], passage: Passage) -> Iterator[_Span]:
     is_reference = link["closing"].endswith("]")
     has_words = bool(re.search(rf"[^\W\d_]|[{MARKS}]", link["text"]))
-    if not _can_be_one_mark(shape[slice(*link.span("closing"))]) or (is_reference and not has_words):
+    if not _can_be_one_mark(link["closing"], passage) or (is_reference and not has_words):
         return
     # The words of `[words][]` name its target.
     if not has_words or link["closing"] == "][]":
-        if _can_be_one_mark(shape[slice(*link.span())]):
+        if _can_be_one_mark(link[0], passage):
             yield *link.span(), Role.WORD, link[0]
         return
     yield *link.span("opening"), Role.OPEN, _LINK
-    yield from _links(link.string, shape, *link.span("text"))
+    yield from _links(passage, *link.span("text"))
     yield *link.span("closing"), Role.CLOSE, _LINK
 
 
-def _interpreted_text(found: re.Match[str], shape: str) -> Iterator[_Span]:
+def _interpreted_text(found: re.Match[str], passage: Passage) -> Iterator[_Span]:
     """A role or a reference has words to translate if it names its target apart from them."""
     start, end = found.span("words")
     if with_target := _WORDS_AND_TARGET.fullmatch(found.string, start, end):
         end = with_target.start("target")
-    if (with_target and end < found.end("words") and found.string[end].isspace()) or found["role"] in _ROLES_OF_PROSE:
+    if not _can_be_one_mark(found[0], passage):
+        return
+    if (with_target and found.string[end].isspace()) or found["role"] in _ROLES_OF_PROSE:
         yield found.start(), start, Role.OPEN, _INTERPRETED
         yield end, found.end(), Role.CLOSE, _INTERPRETED
-    elif _can_be_one_mark(shape[slice(*found.span())]):
+    else:
         yield *found.span(), Role.WORD, MARK.sub(" ", found[0])
 
 
-def _can_be_one_mark(shape: str) -> bool:
-    """Whether a range holds no tag of the file's, whose partner would be left alone."""
-    return not any(role.value in shape for role in (Role.OPEN, Role.CLOSE, Role.BREAK))
+def _can_be_one_mark(text: str, passage: Passage) -> bool:
+    """Whether its marks are only placeholders and plain line breaks. A file's writer must find the others."""
+    marks = [passage.marks[mark] for mark in MARK.findall(text)]
+    return all(mark.role is Role.WORD or (mark.role is Role.SPACE and not mark.name) for mark in marks)
 
 
 def emphasis(passage: Passage) -> list[_Span]:
