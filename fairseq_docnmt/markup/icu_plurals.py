@@ -35,6 +35,7 @@ class Plurals:
         """For a plural that has no `#`, by its head, the name of the code that seems to show its number."""
         named = (_NUMBER_ARGUMENT.fullmatch(mark.name) for mark in self._marks.values())
         self._shown_arguments = {found[1] for found in named if found}
+        self._shown_arguments |= {token.argument.name for token in message.tokens.values() if token.part is Part.POUND}
 
     def adapted(self, nodes: list[Node]) -> list[Node]:
         return [node if isinstance(node, str) else self._adapted_choice(node) for node in nodes]

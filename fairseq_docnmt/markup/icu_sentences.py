@@ -11,6 +11,7 @@ from fairseq_docnmt.markup.icu_plurals import Plurals
 from fairseq_docnmt.markup.icu_syntax import Branch, Choice, Message, Node, Part, tree_of
 from fairseq_docnmt.markup.icu_writing import Writer
 from fairseq_docnmt.markup.segmentation import segment
+from fairseq_docnmt.text.counts import plural_rule
 from fairseq_docnmt.text.passage import MARK, Mark, Passage, PassageBuilder, Rewriting, Role
 from fairseq_docnmt.text.words import Span, has_words, sentence_spans
 
@@ -57,6 +58,8 @@ class _Mover:
         for place, choice in enumerate(nodes):
             if isinstance(choice, Choice):
                 before, after = nodes[:place], nodes[place + 1 :]
+                if settled := self._settled_branch(choice, path):
+                    return self.rewritten([*before, *settled.content, *after], path)
                 around = "".join(node for node in (*before, *after) if isinstance(node, str))
                 self.moved.setdefault(choice.head, set()).update(MARK.findall(around))
                 written = [choice.head]
@@ -66,6 +69,16 @@ class _Mover:
                 return "".join([*written, choice.end])
         return MARK.sub(lambda mark: self._counted(mark[0], path), "".join(map(str, nodes)))
 
+    def _settled_branch(self, choice: Choice, path: _Path) -> Branch | None:
+        """Return the only branch that can be chosen, where an enclosing choice has made the same distinctions."""
+        own = {branch.selector: branch for branch in choice.branches}
+        for outer, branch in path:
+            if outer.argument == choice.argument and own.keys() <= {each.selector for each in outer.branches}:
+                rule = plural_rule(self._language, choice.argument.kind == "selectordinal")
+                category = rule(branch.examples[0]) if branch.examples else "other"
+                return own.get(branch.selector) or own.get(category) or own.get("other")
+        return None
+
     def _counted(self, character: str, path: _Path) -> str:
         """Give a count the examples of its branch. A `#` that has moved into another argument must name its own."""
         mark, token = self._passage.marks[character], self._message.tokens.get(character)
@@ -74,7 +87,7 @@ class _Mover:
                 offset = 0 if token else choice.argument.offset
                 mark = mark._replace(examples=tuple(number + offset for number in branch.examples))
                 break
-        is_displaced = token and token.part is Part.POUND and token.container is not path[-1][0].argument
+        is_displaced = token and token.part is Part.POUND and token.container != path[-1][0].argument
         if token and is_displaced:
             name, _, offset = token.argument
             written = f"{{{name}, plural, offset:{offset} other {{#}}}}" if offset else f"{{{name}, number}}"

@@ -19,7 +19,9 @@ _WORD_OF_OPTIONS = "|".join(
 )
 _START = rf"""(?=-)(?<![^\s(\[{{"“«‘'`|/,{MARKS}])(?<!\w["',])"""
 _CLOSES_AN_ASIDE = r"[ ,][^-]{0,80}\w--?(?![\w-])"
-_END = rf"(?![\w-]|['’]\w|\.\w|{_CLOSES_AN_ASIDE})(?:\[={_VALUE}\]|={_VALUE}?)?"
+_END = (
+    rf"(?![\w-]|['’]\w|\.\w|{_CLOSES_AN_ASIDE})(?:\[={_VALUE}\]|={_VALUE}?| ?<[a-z][\w-]{{0,30}}>(?![^<>]{{0,200}}</))?"
+)
 OPTION = rf"{_START}(?:{_LONG}|{_LETTER}|{_WORD_OF_OPTIONS}){_END}"
 """A pattern for the `regex` module. A dash between words has spaces on both sides, or on neither."""
 
@@ -31,6 +33,25 @@ _COLUMN = re.compile(
     rf"{_UNSPACED}{{0,80}}{_FURTHER}{{0,8}}(?<![.!?])(?:(?P<spaces> {{2,80}}(?=\S))|(?={Role.BREAK.value}))"
 )
 _TABS = ("\t", "\\t")
+_SYNOPSIS = re.compile(
+    rf"(?:^|(?<=[{_LINE_BREAKS}]))(?:[^:{_LINE_BREAKS}]{{1,20}}: )? {{0,80}}"
+    rf"(?P<synopsis>(?:(?:[a-z][\w.-]{{0,40}}|{Role.WORD.value}) ){{0,4}}(?P<arguments>[-\[(<][^\x02-\x06]{{1,400}}))(?![^{_LINE_BREAKS}])"
+)
+_OPTIONAL = re.compile(r"\[--?\w|\(--?[\w-]+ ?\||\[<?(?i:options?)\b")
+_BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|<[^<>]*>")
+_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_A-Z]\w")
+
+
+def synopses(passage: Passage) -> list[tuple[int, int, Role, str]]:
+    """Find the lines that show how a command is called, such as `git add [-n | --all] <file>...`."""
+    spans = []
+    for found in _SYNOPSIS.finditer(passage.shape()) if _OPTIONAL.search(passage.text) else ():
+        outside, removed = found["arguments"], 1
+        while removed:
+            outside, removed = _BRACKETED.subn("", outside)
+        if _OPTIONAL.search(found["arguments"]) and not _PLAIN_WORD.search(outside):
+            spans.append((*found.span("synopsis"), Role.BREAK, ""))
+    return spans
 
 
 def option_columns(passage: Passage) -> list[tuple[int, int, Role, str]]:

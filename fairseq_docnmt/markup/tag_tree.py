@@ -47,7 +47,8 @@ class TagTree:
                     text = text.rstrip()  # The space belongs to the mark, as in `well done 🎉.`
                     cut.start = cut.end = len(text)
                 text += character
-                if cut and character.isspace() and not cut.opening[-1].isspace():
+                # All the spaces that indent the next line belong to its break.
+                if cut and character.isspace() and (text[cut.end :].isspace() or not cut.opening[-1].isspace()):
                     cut.opening += character
             elif mark.partner not in present:
                 if cut is None:

@@ -10,7 +10,7 @@ _WORDS = ["green", "lamp", "baker", "river", "today", "house", "isn''t", "'{'bul
 
 def random_message(seed):
     """Plurals and selections, nested or side by side, in one sentence or several."""
-    rng, names = random.Random(seed), iter("abcdefghijklmnopqrstuvwxyz")
+    rng = random.Random(seed)
 
     def text(depth, count=""):
         parts = [*rng.sample(_WORDS, rng.randint(1, 2)), count]
@@ -19,7 +19,7 @@ def random_message(seed):
         return " ".join(filter(None, parts))
 
     def choice(depth):
-        name = next(names)
+        name = rng.choice("abc")
         if rng.random() < 0.4:
             return f"{{g{name}, select, female {{{text(depth)}}} other {{{text(depth)}}}}}"
         offset, exact = rng.choice(["", "", "offset:1 "]), rng.choice(["", f"=0 {{{text(2)}}} "])

@@ -115,9 +115,17 @@ def test_a_tag_may_hold_a_directive(tmp_path):
 
 
 def test_the_columns_of_a_help_text_stay(tmp_path):
-    lines = ["  -h, --help        show this note\n", "      --home=DIR    move to DIR\n", "-mode\tgo on\n"]
+    lines = [
+        "  -h, --help        show this note\n",
+        "      --home=DIR    move to DIR\n",
+        "                    or to root\n",
+        "-mode\tgo on\n",
+    ]
     (result,) = polib.pofile(through(saved(tmp_path, polib.POEntry(msgid="".join(lines))), str.upper, guards=False))
-    assert result.msgstr == "  -h, --help        SHOW THIS NOTE\n      --home=DIR    MOVE TO DIR\n-mode\tGO ON\n"
+    assert (
+        result.msgstr
+        == "  -h, --help        SHOW THIS NOTE\n      --home=DIR    MOVE TO DIR\n                    OR TO ROOT\n-mode\tGO ON\n"
+    )
 
 
 PLURALS = [

@@ -55,6 +55,7 @@ def test_the_models_signs_are_shown_as_it_wrote_them(signs):
         ("{n, plural, =1 {It is here.} other {They are here.}} Look.", ["It is here.", "They are here.", "Look."]),
         ("Your {n, selectordinal, one {#st} two {#nd} other {#th}} try", ["Your 1st try", "Your 72nd try", "Your 73th try"]),
         ("There {0,choice,1#is one|1<are {0,number} cats} here", ["There is one here", "There are 71 cats here"]),
+        ("{n, plural, =0 {No cat} one {# cat} other {# cats}} {n, plural, one {is} other {are}} in", ["No cat are in", "1 cat is in", "71 cats are in"]),
         ("Don''t pay {price, number, ::currency/EUR}", ["Don't pay X1"]),
     ],
 )  # fmt: skip

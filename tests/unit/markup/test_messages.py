@@ -24,7 +24,7 @@ SPANS = [
     "%name%", "%order_total%", "%{owner}", "%<owner>s", "#{owner}", ":owner", ":Owner", ":first_name", "{{owner}}",
     "{{- owner}}", "$t(common.more)", '$t(hero, {"count": 2})', "@:message.hello", "@.lower:message.hello", "{'@'}",
     "{ $owner }", "{$START_BOLD}", "{0,-10:N2}", "{when, date, ::yMMMMd}", "__owner__", ":rocket:",
-    "--password", "--no-color", "--out=FILE", "--color[=WHEN]", "--[no-]progress", "--mode='zero'", "-e", "-o", "-mode=one",
+    "--password", "--no-color", "--out=FILE", "--color[=WHEN]", "--[no-]progress", "--mode='zero'", "-e", "-o", "-mode=one", "--file <some-file>",
     ":func:`open_valve`", ":py:meth:`~os.open`", "`Some section`_", "|project|", "``one *two*``",
 ]  # fmt: skip
 
@@ -65,6 +65,16 @@ def test_a_span_is_hidden_from_the_model_and_comes_out_once(span):
 )
 def test_ordinary_text_reaches_the_model_as_it_is(line):
     assert asked_for(line) == [line]
+
+
+@pytest.mark.parametrize(
+    "synopsis",
+    ["git merge-base [-a | --all] <commit>...", "copy [OPTION]... SOURCE DEST", "go [-o option] (--more | --one)"],
+)
+def test_the_synopsis_of_a_command_stays_whole(synopsis):
+    assert asked_for(synopsis) == []
+    assert translation(f"Usage: {synopsis}", lambda _: "Emploi:") == f"Emploi : {synopsis}"
+    assert asked_for(f"{synopsis} shows some more")
 
 
 def test_a_sentence_ends_after_a_placeholder():
