@@ -21,8 +21,8 @@ def keys_of(passages: Sequence[Passage]) -> list[str]:
         marks = []
         for character, mark in passage.marks.items():
             markup = [part if isinstance(part, str) else None for part in mark.markup]
-            marks.append((character, mark.role.name, mark.name, markup))
-        facts = json.dumps([passage.text, marks, sorted(passage.spelling.items()), passage.is_singular])
+            marks.append((character, mark.role.name, mark.name, markup, mark.is_ordered, mark.examples))
+        facts = json.dumps([passage.text, marks, sorted(passage.spelling.items()), passage.is_singular, passage.syntax])
         digest = hashlib.sha256(facts.encode()).hexdigest()[:32]
         seen[digest] += 1
         keys.append(f"{digest}.{seen[digest]}")
@@ -34,7 +34,7 @@ def stored(translated: Passage, source: Passage) -> dict[str, Any]:
     marks = {}
     for character, mark in translated.marks.items():
         markup = [part if isinstance(part, str) else numbers[part.start, part.stop] for part in mark.markup]
-        marks[character] = [mark.role.name, markup, mark.name, mark.partner]
+        marks[character] = {**mark._asdict(), "role": mark.role.name, "markup": markup}
     return {
         "text": translated.text,
         "marks": marks,
@@ -47,9 +47,9 @@ def stored(translated: Passage, source: Passage) -> dict[str, Any]:
 def restored(facts: dict[str, Any], source: Passage) -> Passage:
     """Return the translation of a source that has the same key as the one for which these facts were stored."""
     ranges, marks = _ranges(source), {}
-    for character, (role, markup, name, partner) in facts["marks"].items():
-        parts = tuple(part if isinstance(part, str) else ranges[part] for part in markup)
-        marks[character] = Mark(Role[role], parts, name, partner)
+    for character, fields in facts["marks"].items():
+        markup = tuple(part if isinstance(part, str) else ranges[part] for part in fields["markup"])
+        marks[character] = Mark(**fields)._replace(role=Role[fields["role"]], markup=markup)
     findings = tuple(Finding(code, message, Severity[severity]) for code, message, severity in facts["findings"])
     text, spelling, translation = facts["text"], dict(facts["spelling"]), facts["translation"]
     return replace(source, text=text, marks=marks, spelling=spelling, translation=translation, findings=findings)
