@@ -13,7 +13,7 @@ from fairseq_docnmt.formats.word.styles import PLAIN, Look, Style
 from fairseq_docnmt.text.passage import Role
 from fairseq_docnmt.text.words import UNSPACED, has_words
 
-_PUNCTUATION = re.compile(r"""[\s.,;:!?'"‘’“”()–—-]*""")
+_PUNCTUATION = re.compile(r"""[\s.,;:!?'"‘’“”«»…()\[\]{}<>=+×/%&$€£°–—-]*""")
 _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _ORDINAL_ENDING = re.compile(r"st|nd|rd|th|[eè]re?|e|[eè]me|[oa]")
 _EMPHASIS = {"b", "i", "u", "highlight", "shd", "color", "rStyle", "strike"}

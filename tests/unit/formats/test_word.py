@@ -166,9 +166,10 @@ def test_bold_italics_links_and_comments_move_with_their_words():
         (["Type ", run("open it", '<w:rFonts w:ascii="Courier New"/>'), " now."], ["Type X1 now."]),
         ([run("A typed letter.", '<w:rFonts w:ascii="Courier New"/>')], ["A typed letter."]),
         ([run("o", '<w:rFonts w:ascii="Wingdings"/>'), " Tick here"], ["Tick here"]),
+        (["Up and", run("/", ITALIC), "or down by 5", run("%", BOLD)], ["Up and/or down by 5%"]),
         (["Sign at ________ today."], ["Sign at X1 today."]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_the_model_is_given_plain_sentences(content, sentences):
     assert asked(docx(paragraph(*content))) == sentences
