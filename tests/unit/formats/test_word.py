@@ -166,7 +166,7 @@ def test_bold_italics_links_and_comments_move_with_their_words():
         (["Type ", run("open it", '<w:rFonts w:ascii="Courier New"/>'), " now."], ["Type X1 now."]),
         ([run("A typed letter.", '<w:rFonts w:ascii="Courier New"/>')], ["A typed letter."]),
         ([run("o", '<w:rFonts w:ascii="Wingdings"/>'), " Tick here"], ["Tick here"]),
-        (["Up and", run("/", ITALIC), "or down by 5", run("%", BOLD)], ["Up and/or down by 5%"]),
+        (["More", run("/", ITALIC), "less over 5", run("%", BOLD)], ["More/less over 5%"]),
         (["Sign at ________ today."], ["Sign at X1 today."]),
     ],
     ids=range(11),
