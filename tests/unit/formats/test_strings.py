@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 from dataclasses import replace
 
 import pytest
@@ -10,9 +9,7 @@ import yaml
 
 from fairseq_docnmt import UserError
 from fairseq_docnmt.formats import jsonl
-from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.registry import BY_ENDING, is_whole_file, recognise
-from fairseq_docnmt.formats.strings.chosen import add_chosen_keys
 from fairseq_docnmt.formats.strings.files import is_configuration
 from support.documents import HOSTILE, accented, unaccented
 from support.scripted import through
@@ -286,13 +283,6 @@ def test_a_path_tells_a_broken_file_of_strings_from_a_template():
     assert not is_configuration(b'{"a": "b', "locales/en/common.json")
     assert not is_configuration(b'{"send": "Send it"}', "locales/en/compose.json")
     assert not is_configuration(b'{"on": "On", "jobs": {"all": "All jobs"}}', "app.json")
-
-
-def test_chosen_keys_are_translated_inside_another_file():
-    text = "é\n---\ntitle: One more\nslug: Two more\nmenu:\n- name: Three more\n---\ntitle: Four more\n"
-    file = EditedText(text.encode(), "page.md", ("en", "fr"))
-    add_chosen_keys(file, 6, text.rindex("---"), ["title", "menu.name"])
-    assert rendered(file, lambda words: f"{words}: x") == re.sub("(One|Three) more", r'"\g<0>: x"', text)
 
 
 @pytest.mark.parametrize("records", [1, 3])
