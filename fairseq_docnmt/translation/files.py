@@ -23,6 +23,7 @@ from fairseq_docnmt.formats.endings import (
 )
 from fairseq_docnmt.formats.format import SOURCE
 from fairseq_docnmt.formats.registry import BY_ENDING, is_whole_file, parse_whole
+from fairseq_docnmt.formats.word.document import FORMAT as WORD
 from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag
 from fairseq_docnmt.text.lines import STANDARD_STREAM, ending_of, has_paused, is_stream, read_lines, stream_of
 from fairseq_docnmt.text.passage import Expand, Passage
@@ -57,6 +58,8 @@ def translate_file(
     source_language, target_language = translator.handling.languages
     if as_json:
         refuse_ending_for_json(output, target_language)
+    if ending_of(source) in WORD.endings:
+        _refuse_as_text(source, plain, is_shown=not as_json and str(output) == STANDARD_STREAM and sys.stdout.isatty())
     if is_whole_file(source) and not plain:
         if not as_json:
             refuse_other_ending(output, BY_ENDING[ending_of(source)], target_language)
@@ -91,6 +94,13 @@ def translate_file(
         else:
             for line in lines:
                 print(line, file=file, flush=pauses is not None and file is sys.stdout)
+
+
+def _refuse_as_text(source: str | Path, plain: bool, is_shown: bool) -> None:
+    if plain:
+        raise UserError(f"{source} is an archive, and has no lines to read. Drop --plain; --json gives its passages.")
+    if is_shown:
+        raise UserError(f"The translation of {source} is a DOCX file, which a terminal cannot show. Name it with -o.")
 
 
 def _count_segments(text: Text) -> int:

@@ -88,3 +88,12 @@ def test_the_command_translates_a_folder_and_fails_if_a_file_does(tmp_path):
     assert (tmp_path / "fr/c.md").read_text() == (tmp_path / "fr/a.md").read_text()
     refused(command, "must name a folder")
     refused(f"{command} -o {tmp_path}/fr --json", "--json")
+
+
+def test_a_word_document_is_neither_read_as_lines_nor_shown_in_a_terminal(translator, tmp_path, monkeypatch):
+    source = source_in(tmp_path, "in.docx")
+    with pytest.raises(UserError, match="Drop --plain"):
+        translate_file(translator, source, tmp_path / "out.txt", plain=True)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    with pytest.raises(UserError, match="with -o"):
+        translate_file(translator, source)

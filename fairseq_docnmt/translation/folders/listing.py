@@ -3,11 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.formats.endings import may_hold_prose
 from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.plain import TEXT_FILE
-from fairseq_docnmt.formats.registry import BY_ENDING, MAX_WHOLE_BYTES, is_whole_file
+from fairseq_docnmt.formats.registry import BY_ENDING, MAX_WHOLE_BYTES, is_whole_file, parse_whole
 from fairseq_docnmt.formats.strings.files import JSON, YAML, is_configuration
 from fairseq_docnmt.translation.folders.ledger import LEDGER_FOLDER
 
@@ -47,3 +50,15 @@ def format_for(path: Path, name: Path) -> Format | None:
         is_data = path.stat().st_size > MAX_WHOLE_BYTES or is_configuration(path.read_bytes(), str(path.absolute()))
         return None if is_data else BY_ENDING[ending]
     return BY_ENDING[ending]
+
+
+def reason_for_copying(path: Path, languages: tuple[str, str]) -> str | None:
+    """Say why a file is copied, if a reader may miss its translation."""
+    if may_hold_prose(path):
+        return "its format cannot be written back"
+    file_format = BY_ENDING.get(path.suffix.lower())
+    if file_format in (JSON, YAML) and not path.name.startswith(".") and is_whole_file(path):
+        with suppress(UserError):  # It is a template, or too large to be strings.
+            if parse_whole(path, languages).passages:
+                return "it reads as configuration or data. Give it alone to -i to have its text translated"
+    return None

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, explain
-from fairseq_docnmt.formats.endings import may_hold_prose
 from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.registry import MAX_WHOLE_BYTES
 from fairseq_docnmt.text.lines import STANDARD_STREAM, printable
@@ -21,7 +20,7 @@ from fairseq_docnmt.translation.destinations import refuse_bad_review, require_t
 from fairseq_docnmt.translation.fingerprints import run_fingerprint, settings_fingerprint
 from fairseq_docnmt.translation.folders.jobs import Job, not_ours
 from fairseq_docnmt.translation.folders.ledger import Entry, Ledger, digest_of
-from fairseq_docnmt.translation.folders.listing import files_in, format_for
+from fairseq_docnmt.translation.folders.listing import files_in, format_for, reason_for_copying
 from fairseq_docnmt.translation.progress import progress_bar
 from fairseq_docnmt.translation.results import Translation
 from fairseq_docnmt.translation.review_page import review_page
@@ -182,8 +181,8 @@ class _Run:
             shutil.copyfile(source, unfinished)
             unfinished.chmod(source.stat().st_mode & 0o777 | 0o200)
         self.result.copied.append(entry.name)
-        if may_hold_prose(source):
-            logger.warning(printable(f"{source}: copied untranslated, since its format cannot be written back"))
+        if reason := reason_for_copying(source, self.translator.handling.languages):
+            logger.warning(printable(f"{source}: copied untranslated, since {reason}"))
 
     def _complete(self, jobs: list[Job]) -> None:
         """Translate and write. A catalogue with finished entries has a memory and a convention of its own."""
