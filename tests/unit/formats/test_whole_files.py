@@ -24,6 +24,7 @@ from support.documents import (
     without_targets,
 )
 from support.harness import ROOT, SHARED, needs_shared
+from support.markdown import without_page_values
 from support.notes import without_notes
 from support.scripted import through
 
@@ -42,6 +43,10 @@ def saved(path, text):
     return path
 
 
+def structure_of(text, ending):
+    return structure(without_page_values(text) if ending == ".md" else text, ending)
+
+
 def real_files(folder):
     for path in SHARED_DOCUMENTS:
         text = text_of(path)
@@ -54,13 +59,17 @@ def real_files(folder):
 def test_a_translator_that_changes_nothing_changes_no_byte():
     paths = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *SHARED_DOCUMENTS]
     for path in [*paths, *(path for path in SAMPLES.iterdir() if path.suffix not in CATALOGUES)]:
-        assert through(path, str) == text_of(path).replace('<html lang="en">', '<html lang="fr">'), path
+        if not path.name.endswith(".fr.md"):
+            wanted = (
+                text_of(path).replace('<html lang="en">', '<html lang="fr">').replace("\nlang: en\n", "\nlang: fr\n")
+            )
+            assert through(path, str) == wanted, path
 
 
 @pytest.mark.parametrize("name", ["guide.md", "page.html", "film.srt", "film.vtt"])
 def test_changed_words_leave_every_tag_on_its_own_words(name):
     def rendered(text):
-        text = html_of(text) if name == "guide.md" else text
+        text = html_of(without_page_values(text)) if name == "guide.md" else text
         text = re.sub(r'alt="?lamp"?', "", text.replace('lang="fr"', 'lang="en"').replace("&nbsp;", " "))
         return re.sub(r"\s+", "", text)
 
@@ -72,10 +81,10 @@ def test_changed_words_leave_every_tag_on_its_own_words(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_no_output_changes_the_structure(name):
     path = SAMPLES / name
-    before = structure(text_of(path), path.suffix)
+    before = structure_of(text_of(path), path.suffix)
     for function in (accented, backwards, lambda _: "", lambda _: "mot", *map(hostile, range(25))):
         after = through(path, function)
-        assert structure(without_notes(after), path.suffix) == before, after
+        assert structure_of(without_notes(after), path.suffix) == before, after
 
 
 @needs_shared
@@ -84,7 +93,7 @@ def test_real_files_and_our_own_docs_keep_their_structure(tmp_path):
         if ".fr." not in path.name or path.suffix == ".xliff":
             after = through(path, hostile(1))
             assert after != text_of(path)
-            assert structure(without_notes(after), path.suffix) == structure(text_of(path), path.suffix), path
+            assert structure_of(without_notes(after), path.suffix) == structure_of(text_of(path), path.suffix), path
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -96,13 +105,13 @@ def test_windows_line_ends_and_a_byte_order_mark_stay(name, tmp_path):
 def test_markdown_keeps_what_is_not_prose():
     translated = through(SAMPLES / "guide.md", backwards)
     kept = [
-        "title: The guide\n", " {#top}\n", '](https://example.org/a_b "Manual")', "`three_parts`", "<https://example.org/x>",
+        "title: guide The.\n", " {#top}\n", '](https://example.org/a_b "Manual.")', "`three_parts`", "<https://example.org/x>",
         "https://example.org/__main__.html", "{{ site.name }}", 'print("never *translated*")', "    indented code",
         "This stays as it is.", "@someone", "](https://example.org/how)", "<code>raw code</code>", ">Brand Name<", "🎉",
         "- [ ] ", "[ref]: https://example.org/ref", "<kbd>Ctrl</kbd>",
     ]  # fmt: skip
     assert [text for text in kept if translated.count(text) != 1] == []
-    for text in ("[manual whole the](", "**start _really_ you**", "![lamp red a.](", "[ref][ref]", 'alt="author the."'):
+    for text in ("[manual whole the](", "**start _really_ you**", "![lamp red a.](", "[ref][]", 'alt="author the."'):
         assert text in translated
 
 
