@@ -1,4 +1,4 @@
-"""The syntax of an app's messages that a model is spared by rewriting them: plurals, selections and access keys."""
+"""The syntax of an app's messages that a model is spared by rewriting them: plurals, help texts and access keys."""
 
 import re
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from fairseq_docnmt.markup.icu_sentences import in_whole_sentences
 from fairseq_docnmt.markup.icu_syntax import MalformedMessage, has_branches, is_icu, read_message
 from fairseq_docnmt.markup.icu_writing import TYPOGRAPHIC_APOSTROPHE
 from fairseq_docnmt.markup.light_markup import with_one_ending
+from fairseq_docnmt.markup.options import with_help_marked
 from fairseq_docnmt.markup.plural_forms import in_separate_forms
 from fairseq_docnmt.text.passage import MARKS, Passage, Rewriting, Role
 
@@ -27,8 +28,11 @@ def rewritten(passage: Passage, languages: tuple[str, str], protect: Callable[[P
                 return _kept(passage, str(fault))
         else:
             return in_whole_sentences(replace(message, passage=protect(message.passage)), passage, languages)
-    label = protect(without_access_key(passage, languages[0]))
-    return label if label.rewriting else in_separate_forms(label)
+    passage = with_help_marked(passage)
+    if not passage.rewriting:
+        passage = without_access_key(passage, languages[0])
+    passage = protect(passage)
+    return passage if passage.rewriting else in_separate_forms(passage)
 
 
 def _kept(passage: Passage, reason: str) -> Passage:

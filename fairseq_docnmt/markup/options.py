@@ -1,8 +1,9 @@
 """The options of a command, such as `--out=FILE` and `-v`, in a sentence or in the first column of a help text."""
 
 import re
+from dataclasses import replace
 
-from fairseq_docnmt.text.passage import MARKS, Passage, Role
+from fairseq_docnmt.text.passage import MARKS, Passage, Rewriting, Role
 
 _IN_A_VALUE = rf"""[^\s"'’”»`()\[\]<>;{MARKS}]"""
 _VALUE = rf"""(?:'[^'\s]{{0,80}}'|"[^"\s]{{0,80}}"|<[^<>\s]{{1,40}}>|{_IN_A_VALUE}{{1,200}}(?<![.,:!?]))"""
@@ -42,7 +43,14 @@ _BRACKETED = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|<[^<>]*>")
 _PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_A-Z]\w")
 
 
-def synopses(passage: Passage) -> list[tuple[int, int, Role, str]]:
+def with_help_marked(passage: Passage) -> Passage:
+    """Make breaks of the synopses and columns of a help text. Any other passage is returned as it is."""
+    marked = passage.marking(_synopses(passage))
+    marked = marked.marking(_option_columns(marked))
+    return passage if marked is passage else replace(marked, rewriting=Rewriting(passage, str))
+
+
+def _synopses(passage: Passage) -> list[tuple[int, int, Role, str]]:
     """Find the lines that show how a command is called, such as `git add [-n | --all] <file>...`."""
     spans = []
     for found in _SYNOPSIS.finditer(passage.shape()) if _OPTIONAL.search(passage.text) else ():
@@ -54,7 +62,7 @@ def synopses(passage: Passage) -> list[tuple[int, int, Role, str]]:
     return spans
 
 
-def option_columns(passage: Passage) -> list[tuple[int, int, Role, str]]:
+def _option_columns(passage: Passage) -> list[tuple[int, int, Role, str]]:
     """Find the options that start a line of help, with the spaces that align their descriptions."""
     spans = []
     for found in _COLUMN.finditer(passage.shape()) if "-" in passage.text else ():

@@ -9,7 +9,7 @@ import regex
 from fairseq_docnmt.formats.xml_reading import is_entity
 from fairseq_docnmt.markup.icu_syntax import has_branches
 from fairseq_docnmt.markup.light_markup import emphasis, links_and_roles
-from fairseq_docnmt.markup.options import OPTION, option_columns, synopses
+from fairseq_docnmt.markup.options import OPTION
 from fairseq_docnmt.text.passage import MARK, MARKS, MAX_NESTING, Passage, Role
 from fairseq_docnmt.text.placeholders import BRACES, PRINTF, TEMPLATE
 
@@ -59,7 +59,7 @@ _FORMULA = re.compile("(?<!\\w)(?:\\w{1,3}\x02[\\d+−-]{1,4}\x03)+\\w{0,3}(?!\\
 def protect(passage: Passage) -> Passage:
     """Make marks of the URLs, addresses, placeholders, options, code, emoji and markup that the passage has as text."""
     if may_hold_spans(passage.text):
-        for find in (synopses, option_columns, links_and_roles, _spans, emphasis):
+        for find in (links_and_roles, _spans, emphasis):
             passage = passage.marking(list(find(passage)))
     return passage
 

@@ -102,8 +102,13 @@ def _counterparts(source: Passage, target: Passage, own: Passage, ours: dict[str
     for mark in MARK.findall(target.text):
         role, _, name, partner, *_ = target.marks[mark]
         if role is Role.CLOSE and partner in found:
-            found[mark] = own.marks[found[partner]].partner
-            unused = [each for each in unused if ours[each] != found[mark]]
+            closing = own.marks[found[partner]].partner
+            same_link = (
+                each for each in unused if ours[each] == closing and _typed(source, each) == _typed(own, closing)
+            )
+            if not (any(same_link) and _is_another_target(_typed(target, mark), _typed(own, closing))):
+                found[mark] = closing
+            unused = [each for each in unused if ours[each] != closing]
         elif same := next((each for each in unused if _typed(source, each) == _typed(target, mark)), None):
             found[mark] = ours[same]
             unused.remove(same)
@@ -117,6 +122,11 @@ def _counterparts(source: Passage, target: Passage, own: Passage, ours: dict[str
         return None
     breaks = _breaks(target, own)
     return found | breaks if breaks is not None and _keeps_order(found, target, own) else None
+
+
+def _is_another_target(theirs: str, ours: str) -> bool:
+    """Whether a translator has pointed a link of Markdown or reStructuredText elsewhere, and it holds no placeholder."""
+    return theirs != ours and not (theirs.startswith("</") or PLACEHOLDER.search(theirs) or PLACEHOLDER.search(ours))
 
 
 def _breaks(target: Passage, own: Passage) -> dict[str, str] | None:

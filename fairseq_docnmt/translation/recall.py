@@ -50,10 +50,12 @@ class Recall:
         return self._exact(passage, sentence, neighbours) or (passage, self._with_voters(passage, sentence))
 
     def has_whole(self, passage: Passage) -> bool:
-        """Whether an exact match will serve for the whole passage, with all its marks."""
-        query = Query(passage, inner_span(passage))
+        """Whether an exact match is sure to serve for the whole passage."""
+        span = inner_span(passage)
+        query, shape = Query(passage, span), passage.shape()[slice(*span)]
+        needs_tags = Role.OPEN.value in shape or Role.BREAK.value in shape
         entries = self.memory.exact(query, Neighbours())
-        return any(fitted.has_tags for entry in entries for fitted in query.fitted(entry))
+        return any(fitted.has_tags or not needs_tags for entry in entries for fitted in query.fitted(entry))
 
     def _with_matches(self, passage: Passage, sentences: list[Sentence], around: list[list[int]]) -> Segmented:
         """`around` has the digests before the passage, those of each sentence, and those after it."""

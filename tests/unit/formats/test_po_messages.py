@@ -128,6 +128,22 @@ def test_the_columns_of_a_help_text_stay(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("  -o, --out=FILE   write to %s\n", "  -o, --out=FICHIER écrire dans %s\n"),
+        ("Usage: %s [OPTION]... FILE\n", "Emploi : %s [OPTION]... FICHIER\n"),
+        ("Read [the **rules**](https://example.org/en) of %s", "Lire [les **règles**](https://example.org/fr) de %s"),
+        ("Use --out=FILE with :name and %s", "Utiliser --out=FICHIER avec :name et %s"),
+        ("one cat | %d cats", "aucun chat | un chat | %d chats"),
+    ],
+)
+def test_a_finished_entry_serves_its_twin_as_the_translator_wrote_it(source, target, tmp_path):
+    finished = polib.POEntry(msgctxt="done", msgid=source, msgstr=target, flags=["c-format"])
+    path = saved(tmp_path, finished, polib.POEntry(msgid=source, flags=["c-format"]))
+    assert polib.pofile(through(path, accented))[1].msgstr == target
+
+
 PLURALS = [
     ("c", "One file was removed", "%d files were removed"),
     ("c", "A file is in %s", "%d files are in %s"),
