@@ -91,10 +91,10 @@ class Writer:
         def escape(sign: re.Match[str]) -> str:
             before, after = written_at(sign.start() - 1), written_at(sign.end())
             if sign[0] != "'":
-                touches_quotes = (len(before) > 1 and before.endswith("'")) or (len(after) > 1 and after[0] == "'")
-                return " " * touches_quotes + f"'{sign[0]}'" + " " * touches_quotes if self._may_quote else ""
-            # Right after a quotation, an apostrophe would continue it.
-            follows_quotes = before in ("{", "}", "#") or (len(before) > 1 and before.endswith("'"))
+                # Two quotations that touch would read as one, with an apostrophe inside.
+                space = " " if _is_quotation(before) or _is_quotation(after) else ""
+                return f"{space}'{sign[0]}'{space}" if self._may_quote else ""
+            follows_quotes = before in ("{", "}", "#") or _is_quotation(before)
             would_quote = after.startswith(_QUOTABLE)
             if self._is_java or follows_quotes or (would_quote and not self._may_quote):
                 return TYPOGRAPHIC_APOSTROPHE
@@ -105,6 +105,10 @@ class Writer:
             text = text.replace("|", "¦")
         signs = _SIGNS_IN_A_PLURAL if kind in PLURALS and self._may_quote else _SIGNS
         return signs.sub(escape, text)
+
+
+def _is_quotation(written: str) -> bool:
+    return len(written) > 1 and written[0] == written[-1] == "'"
 
 
 def _cut(nodes: list[Node], code: re.Pattern[str]) -> list[list[Node]]:

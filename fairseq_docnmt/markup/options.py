@@ -8,7 +8,7 @@ from fairseq_docnmt.text.passage import MARKS, Passage, Rewriting, Role
 _IN_A_VALUE = rf"""[^\s"'’”»`()\[\]<>;{MARKS}]"""
 _VALUE = rf"""(?:'[^'\s]{{0,80}}'|"[^"\s]{{0,80}}"|<[^<>\s]{{1,40}}>|{_IN_A_VALUE}{{1,200}}(?<![.,:!?]))"""
 _NAME = r"[A-Za-z\d]*(?:[-_.][A-Za-z\d]+)*"
-_LONG = rf"--(?:\[no-?\])?[a-z\d]{_NAME}"
+_LONG = rf"--(?:\[no-?\])?[a-z\d]{_NAME}(?:-(?=[<\[{{]))?"
 _LETTER = r"-(?:[B-HJ-Zb-z]|[aAI](?![ '’]\w)|[AI](?= (?:[A-Z]{2}|option|is\b))|(?<=\[-)[AI])"
 # A dash before a plain word is mostly a slip, a bullet or a speaker's, so more must show that the word is an option.
 _WORD_OF_OPTIONS = "|".join(
@@ -18,7 +18,7 @@ _WORD_OF_OPTIONS = "|".join(
         rf"""-[A-Za-z]{_NAME}(?==|['’"”]? (?:option|flag|switch)\b)""",
     ]
 )
-_START = rf"""(?=-)(?<![^\s(\[{{"“«‘'`|/,{MARKS}])(?<!\w["',])"""
+_START = rf"""(?=-)(?<![^\s(\[{{"“«‘'`|/,{MARKS}])(?<!\w["']|(?<!-\w?)\w,)"""
 _CLOSES_AN_ASIDE = r"[ ,][^-]{0,80}\w--?(?![\w-])"
 _END = (
     rf"(?![\w-]|['’]\w|\.\w|{_CLOSES_AN_ASIDE})(?:\[={_VALUE}\]|={_VALUE}?| ?<[a-z][\w-]{{0,30}}>(?![^<>]{{0,200}}</))?"

@@ -19,7 +19,7 @@ def random_message(seed):
         return " ".join(filter(None, parts))
 
     def choice(depth):
-        name = rng.choice("abc")
+        name = rng.choice("ab") + str(depth)
         if rng.random() < 0.4:
             return f"{{g{name}, select, female {{{text(depth)}}} other {{{text(depth)}}}}}"
         offset, exact = rng.choice(["", "", "offset:1 "]), rng.choice(["", f"=0 {{{text(2)}}} "])

@@ -24,7 +24,7 @@ SPANS = [
     "%name%", "%order_total%", "%{owner}", "%<owner>s", "#{owner}", ":owner", ":Owner", ":first_name", "{{owner}}",
     "{{- owner}}", "$t(common.more)", '$t(hero, {"count": 2})', "@:message.hello", "@.lower:message.hello", "{'@'}",
     "{ $owner }", "{$START_BOLD}", "{0,-10:N2}", "{when, date, ::yMMMMd}", "__owner__", ":rocket:",
-    "--password", "--no-color", "--out=FILE", "--color[=WHEN]", "--[no-]progress", "--mode='zero'", "-e", "-o", "-mode=one", "--file <some-file>",
+    "--password", "--no-color", "--out=FILE", "--color[=WHEN]", "--[no-]progress", "--mode='zero'", "-e", "-o", "-mode=one", "--hook-<name>", "-e,--echo", "--file <some-file>",
     ":func:`open_valve`", ":py:meth:`~os.open`", "`Some section`_", "|project|", "``one *two*``",
 ]  # fmt: skip
 
