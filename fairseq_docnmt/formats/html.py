@@ -11,6 +11,7 @@ from fairseq_docnmt.formats.html_flow import Flow
 from fairseq_docnmt.formats.html_kept import report_strings
 from fairseq_docnmt.formats.html_templates import DIRECTIVE, templates_in
 from fairseq_docnmt.formats.html_tokens import tokens_of
+from fairseq_docnmt.formats.markdown_front_matter import add_front_matter, front_matter_of
 from fairseq_docnmt.formats.xml_elements import declared_encoding
 
 _STARTS_CODE = re.compile(
@@ -18,7 +19,6 @@ _STARTS_CODE = re.compile(
 )
 _CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([^\s;"']+)""")
 _BYTES_OF_HEAD = 1 << 16
-_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\r?\n(?:.*\n)*?\1[ \t]*(?:\r?\n|\Z)")
 
 
 def escape(text: str) -> str:
@@ -28,8 +28,10 @@ def escape(text: str) -> str:
 
 def parse(content: bytes, name: str, languages: tuple[str, str]) -> EditedText:
     file = EditedText(content, name, languages, _declared_encoding(content), has_references=True)
-    front_matter = _FRONT_MATTER.match(file.text)
-    start = front_matter.end() if front_matter else 0
+    start = 0
+    if front_matter := front_matter_of(file.text):
+        add_front_matter(file, front_matter)
+        start = front_matter.body_start
     templates = templates_in(file.text, start)
     flow = Flow(file, escape, templates)
     for token in tokens_of(flow.masked[start:], start):

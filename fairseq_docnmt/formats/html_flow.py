@@ -12,12 +12,10 @@ from fairseq_docnmt.formats.html_attributes import Attributes, language_of
 from fairseq_docnmt.formats.html_kept import report_kept, report_prose
 from fairseq_docnmt.formats.html_templates import Kind, Templates
 from fairseq_docnmt.formats.html_text import CONTROL, TextRun
-from fairseq_docnmt.formats.html_tokens import Token, tokens_of
+from fairseq_docnmt.formats.html_tokens import Token
 from fairseq_docnmt.text.language_names import same_language
 from fairseq_docnmt.text.passage import Expand, Passage, Role
 from fairseq_docnmt.text.words import has_words
-
-__all__ = ["Flow", "Token", "tokens_of"]
 
 _TAG = re.compile("<[^<>]*>")
 _TEXT_FOLLOWS = re.compile(r"[ \t]*[^\s<]")
@@ -188,6 +186,7 @@ class Flow:
     def _close(self, tag: Token) -> None:
         depth = names.depth_ended_by(tag.name, [each.name for each in self.elements])
         is_inline = depth is not None and tag.name not in names.BLOCKS and not self.elements[depth].is_island
+        is_inline &= tag.name != "button"
         if depth is not None and is_inline and any(each.name in names.BLOCKS for each in self.elements[depth:]):
             del self.elements[depth]  # As in a browser, the block inside it stays open.
         elif depth is not None:

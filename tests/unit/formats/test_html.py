@@ -176,3 +176,8 @@ def test_a_page_keeps_the_encoding_that_it_declares(declaration, encoding):
     after = translated(PAGE, page, accented, encoding)
     assert after.startswith(declaration)
     assert lxml.html.fromstring(after.removeprefix(declaration)).text == "Thḛ café’s dọọr"
+
+
+def test_of_front_matter_only_what_a_reader_sees_is_translated():
+    page = "---\nlayout: home\ntitle: {0}\n---\n<p>{0}</p>"
+    assert translated(PAGE, page.format("The door"), accented) == page.format("Thḛ dọọr")
