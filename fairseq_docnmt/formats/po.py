@@ -11,6 +11,7 @@ import polib
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
+from fairseq_docnmt.formats.entries import po_entries
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Format, Part, Segment
 from fairseq_docnmt.formats.notes import is_our_note, notes_for
 from fairseq_docnmt.formats.po_directives import Directives
@@ -191,6 +192,7 @@ FORMAT = Format(
     read=read,
     read_as_memory=read_as_memory,
     parse=parse,
+    entries=po_entries,
     is_bilingual=True,
     is_from_translators=True,
 )

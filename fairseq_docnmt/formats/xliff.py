@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats import xliff_reading as reading
+from fairseq_docnmt.formats.entries import xliff_entries
 from fairseq_docnmt.formats.format import SYSTEM_NAME, Format
 from fairseq_docnmt.formats.notes import is_our_note, notes_for
-from fairseq_docnmt.formats.xliff_inline import WRAPPING, InlineReader
+from fairseq_docnmt.formats.xliff_inline import WRAPPING, InlineReader, with_unique_ids
 from fairseq_docnmt.formats.xml_editing import EditedXml, escaped, written_attributes
 from fairseq_docnmt.formats.xml_elements import Element
 from fairseq_docnmt.text.passage import Expand, Passage
@@ -121,7 +122,8 @@ class _Xliff(EditedXml):
 
     def _add_between(self, passage: Passage, start: int, end: int, opening: str, closing: str) -> None:
         def write(passage: Passage, expand: Expand) -> str:
-            return opening + passage.write(passage.translation or passage.text, escaped, expand) + closing
+            content = passage.write(passage.translation or passage.text, escaped, expand)
+            return opening + (with_unique_ids(content) if self._is_version_2 else content) + closing
 
         self.add(passage, start, end, write, replaces_source=False)
 
@@ -200,6 +202,7 @@ FORMAT = Format(
     read=partial(reading.read, reading.pairs_of_words),
     read_as_memory=partial(reading.read, reading.pairs_for_a_memory),
     parse=_Xliff,
+    entries=xliff_entries,
     is_bilingual=True,
     is_from_translators=True,
 )

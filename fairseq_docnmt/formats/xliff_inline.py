@@ -1,6 +1,7 @@
 """The content of an XLIFF source as a passage, and the order that its codes must keep."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +15,8 @@ from fairseq_docnmt.text.words import has_words
 WRAPPING = ("g", "pc", "mrk")
 _ANNOTATIONS = ("mrk", "sm", "em")
 _BREAKS = ("lb", "pb", "cb", "x-lb", "x-br", "x-tab", "xlf:lb", "xlf:pb")
+_TAG = re.compile(r"""<(?:[\w.-]+:)?(?P<name>\w+)(?:[^<>"']|"[^"]*"|'[^']*')*+>""")
+_NAMING = re.compile(r"""\s(?P<key>id|startRef)\s*=\s*["'](?P<id>[^"']*)["']""")
 _REORDERED = Finding("span-order", "codes with canReorder must keep their order, which may not suit the translation")
 _SUB_FLOW = Finding("untranslated", "the text in a code's <sub> is not translated")
 
@@ -122,6 +125,24 @@ class InlineReader:
     def _whole(self, element: Element | str) -> slice:
         assert isinstance(element, Element), "an annotation ends with a tag"
         return slice(self.file.tag(element).start(), self.file.end_tag(element).stop)
+
+
+def with_unique_ids(content: str) -> str:
+    """Give each repeat of a code an id of its own, as XLIFF 2 requires. A message's branches may repeat one."""
+    seen = Counter[tuple[str, str]]()
+
+    def renamed(tag: re.Match[str]) -> str:
+        if not (naming := _NAMING.search(tag[0])):
+            return tag[0]
+        key, name = naming["key"], naming["id"]
+        seen[key, name] += 1
+        if seen[key, name] == 1:
+            return tag[0]
+        needs_base = key == "id" and tag["name"] not in _ANNOTATIONS and not re.search(r"\s(dataRef|copyOf)", tag[0])
+        written = f' {key}="{name}-copy{seen[key, name]}"' + (f' copyOf="{name}"' if needs_base else "")
+        return tag[0][: naming.start()] + written + tag[0][naming.end() :]
+
+    return _TAG.sub(renamed, content)
 
 
 def _is_fixed(code: Element) -> bool:

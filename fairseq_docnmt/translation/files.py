@@ -150,9 +150,9 @@ def _translate_whole(
 def _results(
     translated: list[TranslatedPassage], written: list[Passage], nbest: int | None, show: Expand
 ) -> Iterator[Translation]:
-    """Yield a result for each passage that has words, with the findings that writing it has added."""
+    """Yield a result for each passage that has words or findings, with those that writing it has added."""
     for each, passage in zip(translated, written, strict=True):
-        if each.sentences:
+        if each.sentences or passage.findings:
             yield each._replace(passage=passage).result(nbest, show)
 
 

@@ -97,3 +97,10 @@ def test_a_word_document_is_neither_read_as_lines_nor_shown_in_a_terminal(transl
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     with pytest.raises(UserError, match="with -o"):
         translate_file(translator, source)
+
+
+def test_prose_that_a_format_keeps_is_a_finding_in_json_too(translator, tmp_path):
+    source = tmp_path / "page.html"
+    source.write_text('<p>The lamp.</p>\n{{ _("Buy the green lamp") }}\n')
+    translate_file(translator, source, tmp_path / "out.jsonl", as_json=True)
+    assert any('"line": 2' in line and "untranslated" in line for line in lines_of(tmp_path / "out.jsonl"))

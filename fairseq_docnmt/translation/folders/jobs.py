@@ -75,7 +75,7 @@ class Job:
 
     def _results(self, written: list[Passage]) -> Iterator[Translation]:
         for place, each in self._translated.items():
-            if each.sentences:
+            if each.sentences or written[place].findings:
                 yield each._replace(passage=written[place]).result(None, self.parsed.show)
 
     def _with_edits(self, translation: bytes, ledger: Ledger) -> bytes:
