@@ -14,10 +14,8 @@ from support.samples import EN, FR, sgml
 
 PAGES = [
     "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in ["data", "methods", "context", "documents", "memory", "adaptation", "evaluation", "speed", "python"]
-    ),
+    *(f"docs/{name}.md" for name in ["data", "methods", "context", "documents", "folders", "messages", "strings"]),
+    *(f"docs/{name}.md" for name in ["memory", "adaptation", "evaluation", "speed", "python"]),
 ]
 
 
