@@ -101,7 +101,7 @@ def test_a_bad_place_for_the_page_is_refused_before_any_search(folder, monkeypat
     reasons |= {"folder.html": "is a folder", "a.md/a.html": "Not a directory", "-": ".html", "other.pt": ".html"}
     for review, reason in reasons.items():
         with pytest.raises((UserError, OSError), match=reason):
-            translate_file(translator, "a.txt", "out.html", review=review)
+            translate_file(translator, "a.txt", "out.html", plain=True, review=review)
     with pytest.raises(UserError, match="its own"):
         os.symlink("/dev/stdout", "folder.html/printed.html")
         translate_file(translator, "a.txt", review="folder.html/printed.html")

@@ -16,7 +16,10 @@ def test_a_repeated_code_has_its_own_id(code, tmp_path):
         '<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="en"><file id="f"><unit id="u">'
         f"<segment><source>{source}</source></segment></unit></file></xliff>"
     )
-    parsed, decoder = parse_whole(tmp_path / "a.xlf", ("en", "ru")), ScriptedDecoder(lambda text: text)
+    parsed, decoder = (
+        parse_whole(tmp_path / "a.xlf", ("en", "ru")),
+        ScriptedDecoder(lambda text: text.replace("came", "went")),
+    )
     decoder.target = type(decoder.target)("ru", decoder.target_dictionary)  # Russian needs more branches.
     chunks = decoder.stream(True, guards=False).translate_chunks(parsed.passages)
     content, _ = parsed.render([each.passage for chunk in chunks for each in chunk])
