@@ -61,7 +61,8 @@ class Anchors:
     def keeping(self, heading: Heading, write: Writer) -> Writer:
         """Return a writer that adds the heading's old anchors, if its translation would get others."""
         self._count += 1
-        if self._has_own_id(heading):
+        has_two_lines = "\n" in self._file.text[heading.start : heading.words_end]  # MkDocs sees a paragraph there.
+        if (has_two_lines and self._generator is Generator.MKDOCS) or self._has_own_id(heading):
             return write
         anchors = self._old_anchors(heading.words)
         self._last_lines |= dict.fromkeys(anchors, self._file.line_at(heading.start))
@@ -138,12 +139,12 @@ class Anchors:
         if generator in (Generator.HUGO, Generator.MKDOCS):
             return self._as_attribute(heading, anchors[0])
         rest = text[heading.words_end : heading.end]
-        if generator is Generator.DOCUSAURUS and heading.level == 1:
-            return ""  # Its theme gives such a heading no anchor.
-        if generator is Generator.DOCUSAURUS and not rest.strip("#-= \t\r\n"):
+        # Docusaurus's theme gives the highest headings no id.
+        if generator is Generator.DOCUSAURUS and heading.level > 1 and not rest.strip("#-= \t\r\n"):
             return f" \\{{#{anchors[0]}}}"  # The backslash makes it valid MDX.
         elements = "".join(f'<a id="{anchor}"></a>' for anchor in anchors if f'"{anchor}"' not in rest)
-        if generator is Generator.MDX and (heading.level, self._count) == (1, 1) and not rest.strip():
+        is_title = (heading.level, self._count) == (1, 1)
+        if is_title and generator is not Generator.OTHER and not rest.strip():
             # Docusaurus would show an element in the first heading as part of the page's title.
             newline = self._file.newline
             return newline * 2 + elements + ("" if _BLANK_LINE_OR_END.match(text, heading.words_end) else newline)

@@ -14,6 +14,7 @@ from fairseq_docnmt.formats.markdown_inlines import PAIRS, InlineReader
 from fairseq_docnmt.text.passage import Role
 
 _BLANK_LINE = re.compile(BLANK_LINE)
+_TIGHT_TITLE = re.compile(r"#[^ \t#]\w")
 _LINE = re.compile(r"([ \t]*)[^\n]*\n?")
 _ATTRIBUTES_OF_AN_ICON = re.compile(r"(?<=:)\{.*")
 _HOLDS_ANY_BLOCKS = ("div", "details", "section", "article", "aside", "blockquote", "main")
@@ -75,6 +76,8 @@ class BlockReader:
                 if closing.role is None:
                     inlines.add_syntax(closing)
             return
+        if inner and block.value["level"] == "H1" and _TIGHT_TITLE.match(self._file.text, block.start):
+            inner[0] = inner[0]._replace(start=block.start + 1)  # Its first letter was masked as a space.
         end = self._end_of_words(inner)
         words = [event._replace(end=min(event.end, end)) for event in inner if event.start < end]
         if not words:

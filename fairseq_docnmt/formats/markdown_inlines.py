@@ -20,8 +20,14 @@ PAIRS = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")
 _LINE_MARKER = re.compile(r"(?:[-*+]|\d{1,2}[.)]|#{1,6})[ \t]+(?:\[[ xX]\] )?|(?=\|)")
 """What starts a block in a dialect that is less strict about indentation, or a row of one of kramdown's tables."""
 _TERMS_THEN_DEFINITION = re.compile(r"(?:[^\s:][^\n]*\n[ \t>]*){1,4}(?:\r?\n[ \t>]*)?:[ \t]")
+_NAME_WITH_UNDERSCORE = re.compile(r"(?<![\w\\])\\?_[^\W_]+\b")
+"""A name such as `_config`, whose underscore is neither emphasis nor a label's access key."""
+_SPACES = re.compile(r"[ \t]*")
 _LINK_TITLE = re.compile(r"""\s("[^\n]*"|'[^\n]*')\s*\)$""")
-_REPOSITORY_LINK = r"(?<![\w@/.-])(?:@[\w:-]{1,80}/[\w.-]*\w|(?:[\w./-]{1,140})?(?:#\d{1,7}|@[\da-f]{7,40})|[\da-f]{40}(?:\.{3}\w+)?)\b"
+_REPOSITORY_LINK = (
+    r"(?<![\w@/.-])(?:@[\w:-]{1,80}/[\w.-]*\w"
+    r"|[\w./-]{0,140}(?:#\d{1,7}|@[\da-f]{7,40})|[\da-f]{40}(?:\.{3}\w+)?)\b"
+)
 """A repository, an issue or a commit."""
 _LONGEST_NAME = 80
 
@@ -135,8 +141,11 @@ class InlineReader:
         return syntax.end
 
     def _add_text(self, event: Event) -> None:
+        if name := _NAME_WITH_UNDERSCORE.match(self.file.text, max(self._done, event.start)):
+            self._mark(Role.WORD, *name.span(), name[0].lstrip("\\"))
         if event.value is not None:
-            self.flow.text(event.value, event.start, event.end)
+            if event.end > self._done:
+                self.flow.text(event.value, event.start, event.end)
             return
         for syntax in self.page.syntax_in(event.start, event.end):
             self._add_words(max(self._done, event.start), syntax.start)
@@ -160,7 +169,7 @@ class InlineReader:
     def _add_break(self, event: Event, following: Event | None, keeps_lines: bool) -> None:
         text, start = self.file.text, max(event.start, self._done)
         end = following.start if following and following.kind != "End" else event.end
-        is_after_syntax = self.last_syntax.end >= event.start
+        is_after_syntax = bool(_SPACES.fullmatch(text, min(self.last_syntax.end, event.start), event.start))
         before = self.last_syntax if is_after_syntax else None
         if before and before.role is None:
             return

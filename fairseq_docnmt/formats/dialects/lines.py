@@ -145,11 +145,8 @@ def _tight_heading(scan: Scan, found: re.Match[str]) -> int | None:
     """Python-Markdown needs no space after a heading's signs."""
     if found.start() != scan.line_start:
         return None
-    if len(found[0]) > 1:
-        scan.masks[found.end() - 1] = " "
-        return found.end()
-    scan.masks[found.start()] = FILLER
-    return scan.add(Syntax(*found.span(), kind=Kind.BLOCK))
+    scan.masks[max(found.end() - 1, found.start() + 1)] = " "  # After a single sign, that hides a letter.
+    return found.end()
 
 
 _DESTINATION = r"(?:<[^<>\n]*>|(?:\{\{[^{}\n]*\}\}|\{%[^{}\n]*%\}|[^\s{]|\{(?![{%]))+)"
@@ -181,6 +178,6 @@ LINE_RULES: list[Rule] = [
     (re.compile(r";?-+8<-+(?P<file>[^\r\n]*)"), _snippet),
     (re.compile(rf"(?:\[TOC\]|\[\[_?(?:TOC|toc)_?\]\]|\^|\{{![^\r\n]*!\}}|<<< [^\r\n]*\S){_END}"), _whole_line),
     (re.compile(rf"(?:\? )?(?:{_CALLOUT_WORDS}):(?: +|(?=\r?\n))"), _word_callout),
-    (re.compile(r"#{1,6}(?=[^\W\d_])"), _tight_heading),
+    (re.compile(r"#{1,6}(?=[^\W\d_]\w|\xa0\w)"), _tight_heading),
     STATEMENT_RULE,
 ]

@@ -17,19 +17,20 @@ _LETTER = regex.compile(r"\p{L}")
 
 
 def reads_as_prose(text: str, start: int, end: int) -> bool:
-    """Whether most of a range's first lines are prose. Fenced code, shortcodes and addresses count for neither side."""
+    """Whether most of a range's first lines are prose. Fenced code, tags and addresses count for neither side."""
     lines = _first_lines(text, start, end)
     prose = [line for line in lines if _LIKE_A_SENTENCE.search(line) and not _CODE_SIGNS.search(line)]
     return len(prose) >= 0.6 * len(lines)
 
 
 def has_code(text: str, start: int, end: int) -> bool:
-    """Whether a range starts with code that is not fenced. Templates and tags do not count."""
-    return any(_CODE_SIGNS.search(_TEMPLATE_OR_TAG.sub("", line)) for line in _first_lines(text, start, end))
+    """Whether a range starts with code that is not fenced."""
+    return any(map(_CODE_SIGNS.search, _first_lines(text, start, end)))
 
 
 def _first_lines(text: str, start: int, end: int) -> list[str]:
     sample = _NEITHER.sub(" ", text[start : min(end, start + _SAMPLE)])
+    sample = _TEMPLATE_OR_TAG.sub(" ", sample)
     return [line for line in sample.splitlines() if _LETTER.search(line)]
 
 

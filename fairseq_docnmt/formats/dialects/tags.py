@@ -47,7 +47,8 @@ def _tag(scan: Scan, found: re.Match[str]) -> int | None:
             return scan.add(_whole_element(scan, start, closer[1], name))
     is_unclosed = not (is_empty or closer or name.lower() in _SELF_ENDING_ELEMENTS or not name)
     if (holds_code and not is_empty) or (is_unclosed and start != scan.content_start):
-        return scan.add(Syntax(start, end, Role.WORD))  # The text speaks of a tag, as in "put <code> around it".
+        # The text speaks of a tag or a type, as in "put <code> around it" and "a List<Item>".
+        return scan.add(Syntax(_start_of_word(scan, start), end, Role.WORD))
     if not is_empty:
         scan.open_tags[name].append(len(scan.found))
     tag = Syntax(start, end, _role_of(name, is_empty), Kind.ELEMENT, name, nesting=int(not is_empty))
@@ -56,6 +57,13 @@ def _tag(scan: Scan, found: re.Match[str]) -> int | None:
         problem = problem_in(scan, start + 1, end - 1) if written.count("<") > 1 and not strings else ""
         tag = tag._replace(kind=Kind.COMPONENT, strings=strings, problem=problem)
     return scan.add(tag)
+
+
+def _start_of_word(scan: Scan, place: int) -> int:
+    limit = scan.found[-1].end if scan.found else 0
+    while place > limit and scan.text[place - 1].isascii() and scan.text[place - 1].isalnum():
+        place -= 1
+    return place
 
 
 def _end_of_tag(scan: Scan, place: int) -> int | None:

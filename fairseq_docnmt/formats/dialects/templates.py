@@ -16,7 +16,7 @@ _PROSE_NAMES = re.compile(
     r"(?i)note|tip|hint|info|important|warning|caution|danger|alert|callout|notice|admonition|details|expand|"
     r"(?:block)?quote|steps|columns|cards?|lead|caption|figure|button|badge|rawhtml"
 )
-_NAMES_A_LANGUAGE = re.compile(r"\s(?:lang|language|syntax)=")
+_NAMES_A_LANGUAGE = re.compile(r"\s(?:(?:code)?lang|language|syntax)=")
 _VALUES = re.compile(r"(?:rel)?ref|param|link|post_url|cite|icon|.*version|.*url")
 _LOGIC = re.compile(
     r"end\w*|if|elif|elsif|else|unless|case|when|for|break|continue|assign|set|increment|decrement|liquid|import|from"
@@ -26,6 +26,7 @@ _FIRST_ARGUMENT_IS_A_TITLE = re.compile(rf"\{{\{{[<%]\s*(?:details|expand|tab|co
 _SHORTCODE_END = r"[>%]\}\}"
 _SHORTCODE_CLOSER = r"\{\{[<%]\s*/\s*([\w./-]+)\s*[>%]\}\}"
 _TAG_CLOSER = r"\{%-?\s*end(\w+)\s*-?%\}"
+_INNER_TAG = re.compile(r"\s*(?:(?P<shortcode>\{\{[<%])|\{%-?)\s*(?P<name>[\w./-]+)")
 _NOT_WORDS = re.compile(r"`+[^`]*`+|\{\{.*?\}\}|\{%.*?%\}|<code>.*?</code>", re.DOTALL)
 _LONGEST_RAW_SPAN = 500
 
@@ -79,14 +80,23 @@ def _pair(scan: Scan, opener: Syntax, closer: tuple[int, int], is_prose: bool) -
     text, name = scan.text, opener.name
     if _CODE_NAMES.fullmatch(name) or _NAMES_A_LANGUAGE.search(text, opener.start, opener.end):
         problem = ""
-    elif is_prose or _PROSE_NAMES.fullmatch(name) or reads_as_prose(text, opener.end, closer[0]):
+    elif is_prose or _may_hold_prose(scan, name, opener.end, closer[0]):
         scan.plan(Syntax(*closer, Role.CLOSE, Kind.BLOCK, name, nesting=-1))
         return scan.add(opener._replace(role=Role.OPEN, kind=Kind.BLOCK, nesting=1))
-    elif has_words(text, opener.end, closer[0]):
-        problem = f"what `{name}` encloses reads as code, so it is not translated"
+    elif has_words(text, opener.end, closer[0]) or not has_code(text, opener.end, closer[0]):
+        problem = f"what `{name}` encloses may be code, so it is not translated"
     else:
         problem = ""
     return scan.add(opener._replace(end=closer[1], role=Role.WORD, kind=Kind.BLOCK, name="", problem=problem))
+
+
+def _may_hold_prose(scan: Scan, name: str, start: int, end: int) -> bool:
+    """A pair that starts with another pair, as a set of tabs does, leaves the choice to each."""
+    if inner := _INNER_TAG.match(scan.text, start, end):
+        closer = scan.next_match(_SHORTCODE_CLOSER if inner["shortcode"] else _TAG_CLOSER, start, inner["name"])
+        if closer and closer[1] <= end and not _LOGIC.fullmatch(inner["name"]):
+            return True
+    return bool(_PROSE_NAMES.fullmatch(name)) or reads_as_prose(scan.text, start, end)
 
 
 def _kind_of_single(name: str) -> Kind:

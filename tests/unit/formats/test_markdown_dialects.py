@@ -32,6 +32,7 @@ MKDOCS = [
     "::: package.module\n    options:\n      show_source: false\n\n«After it.»\n",
     "| «Name» | «Use» |\n|---|---|\n| `one | two` | «the choice» |\n",
     "«See» [«the manual»][defined.elsewhere] «and» owner/repo#12 «too.»\n",
+    "#«Tight title» {#one}\n«Its text.»\n\n##«Tight heading» {#two}\n",
     "i. «First item»\nii. «Second item»\n",
     "«A note»[^one]\n\n[^one]:\n    «Its text.»\n\n    «More text.»\n",
 ]
@@ -62,13 +63,16 @@ HUGO_AND_JEKYLL = [
     "{% comment %}\nNot for readers.\n{% endcomment %}\n\n{::comment}\nNor this one.\n{:/comment}\n",
     "{% raw %}\nfor item in items:\n  print(item)\n{% endraw %}\n\n{% raw %}\n«Write» {{ name }} «there.»\n{% endraw %}\n",
     '<div class="note">\n  <p>\n\n      «See the» <a href="{{ "/docs/" | relative_url }}">«manual»</a> «now.»\n  </p>\n</div>\n',
+    '{{< tabs >}}\n{{< tab codelang="sh" >}}\nmake all\n{{< /tab >}}\n{{< tab >}}\n«Open it.»\n{{< /tab >}}\n{{< /tabs >}}\n',
+    '{% panel %}\n<p class="lead">«Porridge is good.»</p>\n{% endpanel %}\n',
     "| «one» | «two» |\n| «three» | «four» |\n",
 ]
 GITHUB = [
     "> [!NOTE]\n> «Useful to know.»\n\n> [!TIP]+ «Own title»\n> «More.»\n",
     '::: {.callout-note title="«Take care»"}\n«The pump is new.»\n:::\n',
     '![«The» *«old»* «oven»](oven.png "«Our oven»")\n\n[one]: https://example.org "«Our site»"\n',
-    "«Put the» <code> «tag around» <your-name> «here.»\n\n«The baker buys a lamp.»\n\n`</code>`\n",
+    "«Put the» <code> «tag around» <your-name> «or» List<Item> «here.»\n\n«The baker buys a lamp.»\n\n`</code>`\n",
+    "«Open» \\_index «now»\n\n«Open» _config «now»\n\n_«Open it»_\n",
     "<!-- one comment\n\nand more -->\n\n<pre>\n*one*\n\ntwo\n</pre>\n\n- [ ] «a task»\n",
 ]
 PAGES = [(page, "page.md") for page in MKDOCS + DOCUSAURUS + HUGO_AND_JEKYLL + GITHUB]
@@ -114,6 +118,12 @@ def test_the_way_a_page_is_saved_changes_nothing_else(saved, tmp_path):
     for page, name in PAGES:
         clean = translated(tmp_path, source_of(page), name=name)
         assert translated(tmp_path, saved(source_of(page)), name=name) == saved(clean)
+
+
+def test_spaces_at_the_ends_of_lines_join_no_lines(tmp_path):
+    for page, name in PAGES:
+        written = translated(tmp_path, source_of(page).replace("\n", " \n"), name=name)
+        assert re.sub(" +\n", "\n", written) == translated(tmp_path, source_of(page), name=name)
 
 
 def test_a_translation_has_the_passages_of_its_source(tmp_path):
@@ -198,6 +208,7 @@ def test_a_translation_cannot_leave_its_quotes(page, pattern, tmp_path):
         "One.\n\nexport const Box = () => <p>Open the door</p>;\n",
         "One.\n\n{isOpen && <p>Close the door</p>}\n",
         'One.\n\n<Chat prompt="Write a poem about bread." />\n',
+        "One.\n\n{{< unknown >}}\nsome words\n{{< /unknown >}}\n",
         'One.\n\n{{< banner "Do not touch the oven." >}}\n',
         "One.\n\n{{< unknown >}}\nname = 'the door of the oven'\n{{< /unknown >}}\n",
     ],
