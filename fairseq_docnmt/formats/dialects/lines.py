@@ -7,7 +7,7 @@ that is the heading's text. A container whose content is indented is masked as a
 import re
 
 from fairseq_docnmt.formats.dialects.quoted import Escapes, Quoted, seen_strings
-from fairseq_docnmt.formats.dialects.scan import FILLER, Kind, Rule, Scan, Syntax, label_key
+from fairseq_docnmt.formats.dialects.scan import FILLER, Rule, Scan, Syntax, label_key
 from fairseq_docnmt.formats.dialects.scripts import STATEMENT_RULE
 
 _END = r"[ \t]*(?=\r?\n|\Z)"
