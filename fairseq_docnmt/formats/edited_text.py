@@ -71,6 +71,8 @@ class EditedText:
         self.newline = "\r\n" if line_end == "\n" and text.partition("\n")[0].endswith("\r") else line_end
         self.findings: dict[Passage, list[Finding]] = {}
         """Each passage, in the order of adding, with what the parser has to say about it."""
+        self.syntax = ""
+        """That of each passage that names none of its own."""
         self.stated_targets: set[str] = set()
         self.finished_pairs: list[tuple[str, str]] = []
         self._byte_order_mark = text[: len(text) - len(self.text)]
@@ -81,6 +83,10 @@ class EditedText:
 
     @property
     def passages(self) -> list[Passage]:
+        return [replace(passage, syntax=passage.syntax or self.syntax) for passage in self._in_order]
+
+    @property
+    def _in_order(self) -> list[Passage]:
         """The passages in the file's order, which joining the lines of a paragraph does not change."""
         return sorted(self.findings, key=lambda passage: (passage.line, self._starts.get(passage, 0)))
 
@@ -156,7 +162,7 @@ class EditedText:
 
     def render(self, translated: Sequence[Passage]) -> tuple[bytes, list[Passage]]:
         results = {}
-        for source, passage in zip(self.passages, translated, strict=True):
+        for source, passage in zip(self._in_order, translated, strict=True):
             results[source] = replace(passage, findings=(*self.findings[source], *passage.findings))
             if source in self._menders and passage.translation != passage.text:
                 results[source] = self._menders[source](results[source])

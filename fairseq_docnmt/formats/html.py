@@ -5,6 +5,7 @@ import re
 
 import webencodings
 
+from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.html_flow import Flow
@@ -13,12 +14,14 @@ from fairseq_docnmt.formats.html_templates import DIRECTIVE, templates_in
 from fairseq_docnmt.formats.html_tokens import tokens_of
 from fairseq_docnmt.formats.markdown_front_matter import add_front_matter, front_matter_of
 from fairseq_docnmt.formats.xml_elements import declared_encoding
+from fairseq_docnmt.text.passage import PROSE
 
 _STARTS_CODE = re.compile(
     rf"\{{(?=[{{%#!$/:@]|(?:if|else|foreach|include)|$)|(?<=[$#@])\{{|\[(?=%)|@(?=\*)|(?={DIRECTIVE})@"
 )
 _CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([^\s;"']+)""")
 _BYTES_OF_HEAD = 1 << 16
+_KEPT_FRONT_MATTER = Finding("untranslated", "the front matter of an HTML page is kept, with its title")
 
 
 def escape(text: str) -> str:
@@ -28,9 +31,12 @@ def escape(text: str) -> str:
 
 def parse(content: bytes, name: str, languages: tuple[str, str]) -> EditedText:
     file = EditedText(content, name, languages, _declared_encoding(content), has_references=True)
-    start = 0
+    file.syntax, start = PROSE, 0
     if front_matter := front_matter_of(file.text):
-        add_front_matter(file, front_matter)
+        trial = EditedText(file.text[: front_matter.body_start].encode(), name, languages)
+        add_front_matter(trial, front_matter)
+        if trial.passages:
+            file.report(0, _KEPT_FRONT_MATTER)
         start = front_matter.body_start
     templates = templates_in(file.text, start)
     flow = Flow(file, escape, templates)

@@ -9,10 +9,12 @@ from fairseq_docnmt.formats.markdown_anchors import Anchors
 from fairseq_docnmt.formats.markdown_blocks import BlockReader
 from fairseq_docnmt.formats.markdown_front_matter import add_front_matter, front_matter_of
 from fairseq_docnmt.formats.markdown_sites import Site, configured_site, evident_generator
+from fairseq_docnmt.text.passage import PROSE
 
 
 def parse(content: bytes, name: str, languages: tuple[str, str], *, is_mdx: bool = False) -> EditedText:
     file = EditedText(content, name, languages)
+    file.syntax = PROSE
     text, start = file.text, 0
     if front_matter := front_matter_of(text):
         add_front_matter(file, front_matter)

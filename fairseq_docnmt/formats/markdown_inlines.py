@@ -21,7 +21,7 @@ _LINE_MARKER = re.compile(r"(?:[-*+]|\d{1,2}[.)]|#{1,6})[ \t]+(?:\[[ xX]\] )?|(?
 """What starts a block in a dialect that is less strict about indentation, or a row of one of kramdown's tables."""
 _TERMS_THEN_DEFINITION = re.compile(r"(?:[^\s:][^\n]*\n[ \t>]*){1,4}(?:\r?\n[ \t>]*)?:[ \t]")
 _NAME_WITH_UNDERSCORE = re.compile(r"(?<![\w\\])\\?_[^\W_]+\b")
-"""A name such as `_config`, whose underscore is neither emphasis nor a label's access key."""
+"""A name such as `_config`, whose underscore is no emphasis."""
 _SPACES = re.compile(r"[ \t]*")
 _LINK_TITLE = re.compile(r"""\s("[^\n]*"|'[^\n]*')\s*\)$""")
 _REPOSITORY_LINK = (

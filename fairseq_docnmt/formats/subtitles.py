@@ -12,7 +12,7 @@ from fairseq_docnmt.formats.format import Format
 from fairseq_docnmt.formats.subtitle_cues import TAG, Cue, subrip_cues, visible, webvtt_cues, with_own_lines
 from fairseq_docnmt.formats.subtitle_writing import CueWriter, Turn
 from fairseq_docnmt.text.lexicon import lexicon_of
-from fairseq_docnmt.text.passage import PassageBuilder, Role
+from fairseq_docnmt.text.passage import PROSE, PassageBuilder, Role
 from fairseq_docnmt.text.words import has_words
 
 _INSIDE_A_CUE = re.compile(
@@ -46,6 +46,7 @@ _LONGEST_PAUSE, _MOST_CUES = 3, 10
 class _SubRip(EditedText):
     def __init__(self, content: bytes, name: str, languages: tuple[str, str]) -> None:
         super().__init__(content, name, languages)
+        self.syntax = PROSE
         group: list[Cue] = []
         for cue in with_own_lines(self._cues()):
             if group and not (len(group) < _MOST_CUES and _continues(group[-1], cue)):

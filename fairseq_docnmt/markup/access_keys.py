@@ -8,10 +8,11 @@ import regex
 
 from fairseq_docnmt.formats.xml_reading import is_entity
 from fairseq_docnmt.text.lexicon import Lexicon, lexicon_of
-from fairseq_docnmt.text.passage import MARKS, Passage, Rewriting
+from fairseq_docnmt.text.passage import MARKS, PROSE, Passage, Rewriting
 
 _SIGNS = "&_~"
 """Those of Windows and Qt, of GTK, and of LibreOffice."""
+_WITHOUT_KEYS = (PROSE, "markdown")
 _MOST_CHARACTERS, _MOST_WORDS, _MOST_WORDS_OF_A_SENTENCE = 200, 20, 10
 """Only a label has a key, and a label is short."""
 _MARKED_WORD = regex.compile(
@@ -28,7 +29,7 @@ _SHORTEST_WORD = 3
 def without_access_key(passage: Passage, language: str) -> Passage:
     """Return a label without its key, and with the way to put one back. Any other passage is returned as it is."""
     text = passage.text
-    if len(text) > _MOST_CHARACTERS or not any(sign in text for sign in _SIGNS) or passage.syntax == "markdown":
+    if len(text) > _MOST_CHARACTERS or not any(sign in text for sign in _SIGNS) or passage.syntax in _WITHOUT_KEYS:
         return passage
     if found := _IN_BRACKETS.search(text):
         sign, key, places = found["sign"], found["key"], set(range(*found.span()))

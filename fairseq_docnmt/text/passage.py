@@ -20,6 +20,8 @@ MARKS = "\U000f0000-\U000ffffd"
 """The range of marks, for a class of characters in a pattern."""
 MARK = re.compile(f"[{MARKS}]")
 TEXT_OR_MARK = re.compile(f"[{MARKS}]|[^{MARKS}]+")
+PROSE = "prose"
+"""The syntax of a document's passages, which are no labels of an app."""
 
 Markup = tuple[str | slice, ...]
 """What a file holds for a mark: text as it is written there, and ranges of the file."""

@@ -10,6 +10,7 @@ import sacrebleu
 from fairseq_docnmt import Translator, translate_file
 from support.documents import structure
 from support.harness import ROOT, documents_of, lines_of, refused, run, write_lines
+from support.markdown import without_anchors, without_page_values
 from support.notes import without_notes
 
 SOURCE, REFERENCE = "The baker buys a green lamp today.", "Le boulanger achète une lampe verte aujourd'hui."
@@ -27,7 +28,7 @@ def test_tags_land_on_the_matching_words(translator, tmp_path):
     )
     translate_file(translator, tmp_path / "a.md", tmp_path / "b.md")
     first, _, second = (line.replace("*une ", "une *").replace("[Le ", "Le [") for line in lines_of(tmp_path / "b.md"))
-    assert first == "# Le [boulanger](u) achète une lampe **verte** aujourd'hui."
+    assert without_anchors(first) == "# Le [boulanger](u) achète une lampe **verte** aujourd'hui."
     assert second == "- Le boulanger achète une *lampe verte* aujourd'hui."
 
 
@@ -37,7 +38,9 @@ def test_every_format_keeps_its_structure(sentence_model, tmp_path):
         translate_file(translator, path, tmp_path / path.name)
         translated = (tmp_path / path.name).read_text()
         assert translated != path.read_text()
-        assert structure(without_notes(translated), path.suffix) == structure(path.read_text(), path.suffix), path
+        texts = [without_notes(translated), path.read_text()]
+        after, before = map(without_page_values, texts) if path.suffix == ".md" else texts
+        assert structure(after, path.suffix) == structure(before, path.suffix), path
 
 
 @pytest.mark.parametrize("window", [0, 1])

@@ -17,7 +17,7 @@ from fairseq_docnmt.formats.word.runs import TidyRuns
 from fairseq_docnmt.formats.word.story import Edit, Story
 from fairseq_docnmt.formats.word.styles import NamedStyles, RunStyles
 from fairseq_docnmt.formats.xml_elements import Element
-from fairseq_docnmt.text.passage import Passage, PassageBuilder, Role
+from fairseq_docnmt.text.passage import PROSE, Passage, PassageBuilder, Role
 from fairseq_docnmt.text.words import has_words
 
 _ATTRIBUTES_OF_PROSE = {
@@ -185,7 +185,7 @@ class StoryReader:
                         builder.add(Role.BREAK, piece)
                     else:
                         builder.add_text(piece)
-                passage = self._added(builder.build())
+                passage = self._added(builder.build(syntax=PROSE))
                 self.story.edits.append(Edit(self.part.quoted_value(element, key), [passage], None))
 
     def _added(self, passage: Passage) -> Passage:

@@ -10,7 +10,7 @@ from fairseq_docnmt.formats.word.part import Part, Raw
 from fairseq_docnmt.formats.word.runs import TidyRuns, usual_style
 from fairseq_docnmt.formats.word.styles import Style
 from fairseq_docnmt.formats.xml_reading import NOT_IN_XML
-from fairseq_docnmt.text.passage import Markup, Passage, PassageBuilder, Role
+from fairseq_docnmt.text.passage import PROSE, Markup, Passage, PassageBuilder, Role
 
 _TOKEN = re.compile("\x0e(\\d+) ([^\x0f]*)\x0f")
 """A mark's markup: its token's number and its label, between two characters that XML cannot hold."""
@@ -36,7 +36,7 @@ class Paragraph:
         self._style, self._ordinal_style = usual_style(runs.nodes), runs.ordinal_style
         builder = PassageBuilder(number)
         self._add(builder, _with_label_apart(runs.nodes, self._style, builder), self._style)
-        self.passage = builder.build()
+        self.passage = builder.build(syntax=PROSE)
 
     def fits(self, pieces: Pieces) -> bool:
         """Whether a translation has each token once, and its pairs are nested."""

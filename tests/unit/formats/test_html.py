@@ -178,6 +178,16 @@ def test_a_page_keeps_the_encoding_that_it_declares(declaration, encoding):
     assert lxml.html.fromstring(after.removeprefix(declaration)).text == "Thḛ café’s dọọr"
 
 
-def test_of_front_matter_only_what_a_reader_sees_is_translated():
-    page = "---\nlayout: home\ntitle: {0}\n---\n<p>{0}</p>"
+def test_front_matter_stays_and_a_title_in_it_is_reported():
+    page = "---\nlayout: home\ntitle: The door\n---\n<p>{0}</p>"
     assert translated(PAGE, page.format("The door"), accented) == page.format("Thḛ dọọr")
+    assert [code for code, _ in findings_of(PAGE, page.format(""))] == ["untranslated"]
+    assert not findings_of(PAGE, "---\nlayout: home\n---\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "frame"), [(PAGE, "<h1>{}</h1>"), ("a.md", "# {}"), ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\n{}\n")]
+)
+@pytest.mark.parametrize("text", ["The ~Open folder", "The fol_der"])
+def test_a_document_has_no_access_keys(name, frame, text):
+    assert sentences_of(name, frame.format(text)) == [text]

@@ -93,7 +93,7 @@ def parsed(text, name="page.md"):
 
 def findings_of(text, name="page.md"):
     file = parsed(text, name)
-    return [(passage.line, finding.code) for passage in file.passages for finding in file.findings[passage]]
+    return sorted((passage.line, finding.code) for passage, found in file.findings.items() for finding in found)
 
 
 def python_markdown(text):
