@@ -34,7 +34,7 @@ def _printf(named: str = _NEVER, ordered: str = _NEVER) -> _Syntax:
     return _Syntax(rf"{named}|%\d+\${_PRINTF_END}", rf"{ordered}|%{_PRINTF_END}", "%")
 
 
-_BRACES = _Syntax(r"\{\{|\}\}|\{[^{}:!](?:[^{}]|\{[^{}]*\})*\}", r"\{(?:[^{}]|\{[^{}]*\})*\}", "{}")
+_BRACES = _Syntax(r"\{\{[\w.-]*\}\}|\{\{|\}\}|\{[^{}:!](?:[^{}]|\{[^{}]*\})*\}", r"\{(?:[^{}]|\{[^{}]*\})*\}", "{}")
 _LISP = _Syntax(
     ordered=rf"{_LISP_START}(?:/[^/]*/|{_FILE_ESCAPE}|[^\\])", doubled="~", fixed=rf"{_LISP_START}[][;{{}}<>()^%&]"
 )

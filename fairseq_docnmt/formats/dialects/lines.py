@@ -177,6 +177,7 @@ LINE_RULES: list[Rule] = [
     ),
     (re.compile(r";?-+8<-+(?P<file>[^\r\n]*)"), _snippet),
     (re.compile(rf"(?:\[TOC\]|\[\[_?(?:TOC|toc)_?\]\]|\^|\{{![^\r\n]*!\}}|<<< [^\r\n]*\S){_END}"), _whole_line),
+    (re.compile(rf"\([^\s()]+\)={_END}"), _whole_line),  # MyST's target of a link.
     (re.compile(rf"(?:\? )?(?:{_CALLOUT_WORDS}):(?: +|(?=\r?\n))"), _word_callout),
     (re.compile(r"#{1,6}(?=[^\W\d_]\w|\xa0\w)"), _tight_heading),
     STATEMENT_RULE,

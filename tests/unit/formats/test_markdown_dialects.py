@@ -24,6 +24,7 @@ MKDOCS = [
     "«First term»\n«Second term»\n:   «A box that bakes.»\n\n    «More about it.»\n",
     "«The» Oven «is hot.»\n\n*[Oven]: «A box that bakes»\n",
     '--8<-- "includes/notes.md"\n\n--8<--\nfirst file.md\n--8<--\n\n[TOC]\n',
+    "(first-steps)=\n«Open the door.»\n",
     "«Press» ++ctrl+alt+delete++ «and» :material-cog:{ .large } «to see» ==«marked»== «and» ^^«new»^^ «words.»\n",
     '[«Go on»](next.md){ .md-button title="«Next page»" }\n\n«Read this first.»\n{: .warning #note }\n',
     "«The area is» \\(x_one^2\\) «or» $a_{min} < b$ «here.»\n\n$$\n\\text{one} + two\n$$\n\n\\[\na * b\n\\]\n",

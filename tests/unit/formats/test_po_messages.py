@@ -200,3 +200,9 @@ def test_a_catalogue_in_another_source_language_is_refused(tmp_path):
     assert "Opḛn" in through(saved(tmp_path, entry, X_Source_Language="en_GB"), accented)
     with pytest.raises(UserError, match="its text is in de_DE"):
         through(saved(tmp_path, entry, X_Source_Language="de_DE"), accented)
+
+
+@pytest.mark.parametrize("name", ["python-brace", "csharp", "rust"])
+def test_a_name_that_a_message_shows_in_braces_is_kept(name, tmp_path):
+    entry = polib.POEntry(msgid="Write {{user.name}} in {0} now", flags=[f"{name}-format"])
+    assert "{{user.name}} " in polib.pofile(through(saved(tmp_path, entry), accented))[0].msgstr
