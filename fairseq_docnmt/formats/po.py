@@ -11,8 +11,8 @@ import polib
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
-from fairseq_docnmt.formats.entries import po_entries
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Format, Part, Segment
+from fairseq_docnmt.formats.merging.entries import po_entries
 from fairseq_docnmt.formats.notes import is_our_note, notes_for
 from fairseq_docnmt.formats.po_directives import Directives
 from fairseq_docnmt.formats.po_entries import Entry, String, decoded, entries_in, entries_of, fields_of, header_of

@@ -14,8 +14,8 @@ from fairseq_docnmt.formats.xml_reading import root_name
 from fairseq_docnmt.text.lines import OPENERS, display_name, ending_of, is_stream, open_binary, plain_name, stream_of
 
 _MODULES = (
-    "tmx tbx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval markdown html subtitles "
-    "strings.files word.document"
+    "tmx tbx tsv jsonl comma_separated xlsx xliff po sgml iwslt_tags wmt_xml mteval subtitles "
+    "markdown.document html.document strings.files word.document"
 )
 FORMATS: list[Format] = []
 """Each `Format` that one of those modules defines. A prefix looks for bilingual files in this order."""

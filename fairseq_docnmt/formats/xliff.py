@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats import xliff_reading as reading
-from fairseq_docnmt.formats.entries import xliff_entries
 from fairseq_docnmt.formats.format import SYSTEM_NAME, Format
+from fairseq_docnmt.formats.merging.entries import xliff_entries
 from fairseq_docnmt.formats.notes import is_our_note, notes_for
 from fairseq_docnmt.formats.xliff_inline import WRAPPING, InlineReader, with_unique_ids
 from fairseq_docnmt.formats.xml_editing import EditedXml, escaped, written_attributes

@@ -9,7 +9,7 @@ from textwrap import shorten
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.format import Format
-from fairseq_docnmt.formats.merging import merge_text
+from fairseq_docnmt.formats.merging.text import merge_text
 from fairseq_docnmt.formats.registry import MAX_WHOLE_BYTES
 from fairseq_docnmt.specification.context import ContextUse
 from fairseq_docnmt.text.passage import Passage

@@ -7,8 +7,8 @@ import polib
 import pytest
 from lxml import etree
 
-from fairseq_docnmt.formats.entries import po_entries, xliff_entries
-from fairseq_docnmt.formats.merging import merge_text
+from fairseq_docnmt.formats.merging.entries import po_entries, xliff_entries
+from fairseq_docnmt.formats.merging.text import merge_text
 
 WORDS = [f"mot{number}" for number in range(60)] + ["le", "de", "la", "un"] * 10
 

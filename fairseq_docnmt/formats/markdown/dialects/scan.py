@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fairseq_docnmt.formats.dialects.quoted import Quoted
+from fairseq_docnmt.formats.markdown.dialects.quoted import Quoted
 from fairseq_docnmt.text.passage import Role
 
 FILLER = "%"

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from fairseq_docnmt.formats import html_elements as names
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
-from fairseq_docnmt.formats.html_attributes import Attributes, language_of
-from fairseq_docnmt.formats.html_kept import report_kept, report_prose
-from fairseq_docnmt.formats.html_templates import Kind, Templates
-from fairseq_docnmt.formats.html_text import CONTROL, TextRun
-from fairseq_docnmt.formats.html_tokens import Token
+from fairseq_docnmt.formats.html import elements as names
+from fairseq_docnmt.formats.html.attributes import Attributes, language_of
+from fairseq_docnmt.formats.html.kept import report_kept, report_prose
+from fairseq_docnmt.formats.html.templates import Kind, Templates
+from fairseq_docnmt.formats.html.text import CONTROL, TextRun
+from fairseq_docnmt.formats.html.tokens import Token
 from fairseq_docnmt.text.language_names import same_language
 from fairseq_docnmt.text.passage import Expand, Passage, Role
 from fairseq_docnmt.text.words import has_words

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 
 from fairseq_docnmt.formats.edited_text import EditedText
-from fairseq_docnmt.formats.html_kept import report_prose
-from fairseq_docnmt.formats.html_templates import Templates
-from fairseq_docnmt.formats.html_text import TextRun
-from fairseq_docnmt.formats.html_tokens import Token, Value, values_in
+from fairseq_docnmt.formats.html.kept import report_prose
+from fairseq_docnmt.formats.html.templates import Templates
+from fairseq_docnmt.formats.html.text import TextRun
+from fairseq_docnmt.formats.html.tokens import Token, Value, values_in
 from fairseq_docnmt.text.language_names import language_code
 from fairseq_docnmt.text.passage import Expand, Passage
 

@@ -6,9 +6,9 @@ that is the heading's text. A container whose content is indented is masked as a
 
 import re
 
-from fairseq_docnmt.formats.dialects.quoted import Escapes, Quoted, seen_strings
-from fairseq_docnmt.formats.dialects.scan import FILLER, Rule, Scan, Syntax, label_key
-from fairseq_docnmt.formats.dialects.scripts import STATEMENT_RULE
+from fairseq_docnmt.formats.markdown.dialects.quoted import Escapes, Quoted, seen_strings
+from fairseq_docnmt.formats.markdown.dialects.scan import FILLER, Rule, Scan, Syntax, label_key
+from fairseq_docnmt.formats.markdown.dialects.scripts import STATEMENT_RULE
 
 _END = r"[ \t]*(?=\r?\n|\Z)"
 _ITEM = "-  #"

@@ -2,9 +2,9 @@
 
 import re
 
-from fairseq_docnmt.formats.dialects.prose import has_code, has_sentence, has_words, reads_as_prose
-from fairseq_docnmt.formats.dialects.quoted import STRING, Escapes, Quoted, seen_strings
-from fairseq_docnmt.formats.dialects.scan import Kind, Rule, Scan, Syntax
+from fairseq_docnmt.formats.markdown.dialects.prose import has_code, has_sentence, has_words, reads_as_prose
+from fairseq_docnmt.formats.markdown.dialects.quoted import STRING, Escapes, Quoted, seen_strings
+from fairseq_docnmt.formats.markdown.dialects.scan import Kind, Rule, Scan, Syntax
 from fairseq_docnmt.text.passage import Role
 
 _CODE_NAMES = re.compile(

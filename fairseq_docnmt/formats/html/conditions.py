@@ -4,7 +4,7 @@ import os.path
 import re
 from collections.abc import Callable, Sequence
 
-from fairseq_docnmt.formats.html_templates import Code, Kind
+from fairseq_docnmt.formats.html.templates import Code, Kind
 from fairseq_docnmt.text.passage import MARK, Expand, Passage
 
 MOST_CODES = 12

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
-from fairseq_docnmt.formats.html_conditions import (
+from fairseq_docnmt.formats.html.conditions import (
     MOST_CODES,
     branches_of,
     has_default,
@@ -15,7 +15,7 @@ from fairseq_docnmt.formats.html_conditions import (
     singular_branch,
     write_variants,
 )
-from fairseq_docnmt.formats.html_templates import Code, Kind, Templates
+from fairseq_docnmt.formats.html.templates import Code, Kind, Templates
 from fairseq_docnmt.text.passage import MARK, Expand, Passage, PassageBuilder, Role
 from fairseq_docnmt.text.words import has_words, trimmed
 

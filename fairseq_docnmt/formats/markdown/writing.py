@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.formats.markdown_events import events_of
+from fairseq_docnmt.formats.markdown.events import events_of
 from fairseq_docnmt.text.passage import MARK, MARKS, Expand, Passage, Role
 
 _SIGNS = re.compile(

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 from fairseq_docnmt.formats.edited_text import encoding_of_mark
 from fairseq_docnmt.formats.format import Entries
-from fairseq_docnmt.formats.token_matching import Places, Version, places_by_entry, places_in_order, places_with_moves
+from fairseq_docnmt.formats.merging.token_matching import (
+    Places,
+    Version,
+    places_by_entry,
+    places_in_order,
+    places_with_moves,
+)
 
 _CONTEXT = 2
 """So many tokens on each side of an edit must be unchanged too: a space and a word."""

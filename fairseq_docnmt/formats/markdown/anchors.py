@@ -13,7 +13,7 @@ import regex
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
-from fairseq_docnmt.formats.markdown_sites import Generator, Site
+from fairseq_docnmt.formats.markdown.sites import Generator, Site
 from fairseq_docnmt.text.passage import MARK, Expand, Passage
 
 _NOT_IN_A_SLUG = regex.compile(r"[^\p{L}\p{M}\p{Nd}\p{Pc} -]")

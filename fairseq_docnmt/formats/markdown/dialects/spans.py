@@ -2,8 +2,8 @@
 
 import re
 
-from fairseq_docnmt.formats.dialects.quoted import Escapes, seen_strings
-from fairseq_docnmt.formats.dialects.scan import FILLER, Kind, Rule, Scan, Syntax
+from fairseq_docnmt.formats.markdown.dialects.quoted import Escapes, seen_strings
+from fairseq_docnmt.formats.markdown.dialects.scan import FILLER, Kind, Rule, Scan, Syntax
 from fairseq_docnmt.text.passage import Role
 
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s"'{}]+)"""

@@ -7,7 +7,7 @@ import regex
 
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
-from fairseq_docnmt.formats.html_templates import Kind, Templates
+from fairseq_docnmt.formats.html.templates import Kind, Templates
 
 _PROSE = regex.compile(r"(?:^|>)\s*+(\p{Lu}\p{Ll}*+(?:[,'’]? ?\b\p{L}++){2,}+[^<>]*+)")
 """Three words or more, the first with a capital."""

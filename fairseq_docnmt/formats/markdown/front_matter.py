@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
-from fairseq_docnmt.formats.html_kept import report_kept
+from fairseq_docnmt.formats.html.kept import report_kept
 from fairseq_docnmt.formats.strings.json_values import json_values
 from fairseq_docnmt.formats.strings.prose import is_prose, is_sentence
 from fairseq_docnmt.formats.strings.values import Value, add_value

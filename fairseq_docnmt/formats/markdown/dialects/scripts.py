@@ -4,7 +4,7 @@ import re
 
 import regex
 
-from fairseq_docnmt.formats.dialects.scan import Kind, Rule, Scan, Syntax
+from fairseq_docnmt.formats.markdown.dialects.scan import Kind, Rule, Scan, Syntax
 from fairseq_docnmt.text.passage import Role
 
 _TOKEN = re.compile(

@@ -8,11 +8,11 @@ import webencodings
 from fairseq_docnmt.findings import Finding
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import Format
-from fairseq_docnmt.formats.html_flow import Flow
-from fairseq_docnmt.formats.html_kept import report_strings
-from fairseq_docnmt.formats.html_templates import DIRECTIVE, templates_in
-from fairseq_docnmt.formats.html_tokens import tokens_of
-from fairseq_docnmt.formats.markdown_front_matter import add_front_matter, front_matter_of
+from fairseq_docnmt.formats.html.flow import Flow
+from fairseq_docnmt.formats.html.kept import report_strings
+from fairseq_docnmt.formats.html.templates import DIRECTIVE, templates_in
+from fairseq_docnmt.formats.html.tokens import tokens_of
+from fairseq_docnmt.formats.markdown.front_matter import add_front_matter, front_matter_of
 from fairseq_docnmt.formats.xml_elements import declared_encoding
 from fairseq_docnmt.text.passage import PROSE
 

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from fairseq_docnmt.formats.dialects.page import Page
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.format import Format
-from fairseq_docnmt.formats.markdown_anchors import Anchors
-from fairseq_docnmt.formats.markdown_blocks import BlockReader
-from fairseq_docnmt.formats.markdown_front_matter import add_front_matter, front_matter_of
-from fairseq_docnmt.formats.markdown_sites import Site, configured_site, evident_generator
+from fairseq_docnmt.formats.markdown.anchors import Anchors
+from fairseq_docnmt.formats.markdown.blocks import BlockReader
+from fairseq_docnmt.formats.markdown.dialects.page import Page
+from fairseq_docnmt.formats.markdown.front_matter import add_front_matter, front_matter_of
+from fairseq_docnmt.formats.markdown.sites import Site, configured_site, evident_generator
 from fairseq_docnmt.text.passage import PROSE
 
 

@@ -3,10 +3,10 @@
 import html
 import re
 
-from fairseq_docnmt.formats.dialects.quoted import Escapes, seen_strings
-from fairseq_docnmt.formats.dialects.scan import BLANK_LINE, FILLER, Kind, Rule, Scan, Syntax
-from fairseq_docnmt.formats.dialects.scripts import end_of_brackets, problem_in
-from fairseq_docnmt.formats.html_elements import BLOCKS, VOID
+from fairseq_docnmt.formats.html.elements import BLOCKS, VOID
+from fairseq_docnmt.formats.markdown.dialects.quoted import Escapes, seen_strings
+from fairseq_docnmt.formats.markdown.dialects.scan import BLANK_LINE, FILLER, Kind, Rule, Scan, Syntax
+from fairseq_docnmt.formats.markdown.dialects.scripts import end_of_brackets, problem_in
 from fairseq_docnmt.text.passage import Role
 
 _BLOCKS = (BLOCKS - {"text"}) | {"audio", "iframe", "picture", "script", "source", "style", "track", "video"}

@@ -5,9 +5,9 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fairseq_docnmt.formats.dialects.prose import has_sentence, reads_as_prose
 from fairseq_docnmt.formats.edited_text import EditedText
-from fairseq_docnmt.formats.html_kept import report_kept
+from fairseq_docnmt.formats.html.kept import report_kept
+from fairseq_docnmt.formats.markdown.dialects.prose import has_sentence, reads_as_prose
 from fairseq_docnmt.formats.strings.prose import is_prose
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder
 

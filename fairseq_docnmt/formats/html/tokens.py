@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 from typing import NamedTuple
 
-from fairseq_docnmt.formats.html_elements import VOID
-from fairseq_docnmt.formats.html_templates import FILLER
+from fairseq_docnmt.formats.html.elements import VOID
+from fairseq_docnmt.formats.html.templates import FILLER
 
 _TAG_NAME = re.compile(r"<[^\s/>]*")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*)))?""")

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fairseq_docnmt.formats.dialects.page import Page
-from fairseq_docnmt.formats.dialects.prose import has_sentence, reads_as_prose
-from fairseq_docnmt.formats.dialects.scan import BLANK_LINE, Kind
 from fairseq_docnmt.formats.edited_text import EditedText
-from fairseq_docnmt.formats.html_kept import report_kept
-from fairseq_docnmt.formats.markdown_anchors import Anchors, Heading
-from fairseq_docnmt.formats.markdown_events import Event, events_in
-from fairseq_docnmt.formats.markdown_inlines import PAIRS, InlineReader
+from fairseq_docnmt.formats.html.kept import report_kept
+from fairseq_docnmt.formats.markdown.anchors import Anchors, Heading
+from fairseq_docnmt.formats.markdown.dialects.page import Page
+from fairseq_docnmt.formats.markdown.dialects.prose import has_sentence, reads_as_prose
+from fairseq_docnmt.formats.markdown.dialects.scan import BLANK_LINE, Kind
+from fairseq_docnmt.formats.markdown.events import Event, events_in
+from fairseq_docnmt.formats.markdown.inlines import PAIRS, InlineReader
 from fairseq_docnmt.text.passage import Role
 
 _BLANK_LINE = re.compile(BLANK_LINE)

@@ -4,12 +4,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
-from fairseq_docnmt.formats.dialects.lines import LINE_RULES
-from fairseq_docnmt.formats.dialects.scan import FILLER, REST_IS_BLANK, Kind, Rule, Scan, Syntax, label_key
-from fairseq_docnmt.formats.dialects.scripts import EXPRESSION_RULE
-from fairseq_docnmt.formats.dialects.spans import BRACE_RULES, SPAN_RULES
-from fairseq_docnmt.formats.dialects.tags import TAG_RULES
-from fairseq_docnmt.formats.dialects.templates import TEMPLATE_RULES
+from fairseq_docnmt.formats.markdown.dialects.lines import LINE_RULES
+from fairseq_docnmt.formats.markdown.dialects.scan import FILLER, REST_IS_BLANK, Kind, Rule, Scan, Syntax, label_key
+from fairseq_docnmt.formats.markdown.dialects.scripts import EXPRESSION_RULE
+from fairseq_docnmt.formats.markdown.dialects.spans import BRACE_RULES, SPAN_RULES
+from fairseq_docnmt.formats.markdown.dialects.tags import TAG_RULES
+from fairseq_docnmt.formats.markdown.dialects.templates import TEMPLATE_RULES
 from fairseq_docnmt.text.passage import Role
 
 _RULES = {**SPAN_RULES, "<": TAG_RULES, "{": [*TEMPLATE_RULES, *BRACE_RULES, EXPRESSION_RULE]}

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.formats import html
-from fairseq_docnmt.formats.dialects.page import Page
-from fairseq_docnmt.formats.dialects.quoted import Escapes, Quoted, add_string
-from fairseq_docnmt.formats.dialects.scan import Kind, Syntax, one_line
 from fairseq_docnmt.formats.edited_text import EditedText, Writer
-from fairseq_docnmt.formats.html_flow import Flow
-from fairseq_docnmt.formats.html_tokens import tokens_of
-from fairseq_docnmt.formats.markdown_events import Event
-from fairseq_docnmt.formats.markdown_writing import write_markdown
+from fairseq_docnmt.formats.html import document as html
+from fairseq_docnmt.formats.html.flow import Flow
+from fairseq_docnmt.formats.html.tokens import tokens_of
+from fairseq_docnmt.formats.markdown.dialects.page import Page
+from fairseq_docnmt.formats.markdown.dialects.quoted import Escapes, Quoted, add_string
+from fairseq_docnmt.formats.markdown.dialects.scan import Kind, Syntax, one_line
+from fairseq_docnmt.formats.markdown.events import Event
+from fairseq_docnmt.formats.markdown.writing import write_markdown
 from fairseq_docnmt.text.passage import Role
 
 PAIRS = ("Emphasis", "Strong", "Strikethrough", "Link", "Image")

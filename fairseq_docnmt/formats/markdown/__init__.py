@@ -1,0 +1,1 @@
+"""Markdown and MDX, as site generators read them."""

@@ -1,0 +1,1 @@
+"""Joining a reviewer's edits with the next translation of a text file."""
