@@ -4,6 +4,7 @@ The model scores the translation twice: given the span alone, and given all but 
 in the first case belongs to the span. That needs no attention weights, so it serves every model and ensemble.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
@@ -18,6 +19,7 @@ _MOST_EVIDENCE = 4.0
 """The most that the model's scores count for one word, in nats."""
 _SAME_WORD, _SAME_MARK, _SAME_PLACE, _DOUBT = 3.0, 100.0, 0.5, 0.5
 _MOST_SCORED_SPANS = 64
+_SHORTEST_NAME = 4
 
 
 def mark_names(source: str) -> dict[int, str]:
@@ -49,6 +51,24 @@ def evidence(source: str, spans: Sequence[Span], target: str, scorer: WordScorer
             row.append(weight)
         found.append(row)
     return found
+
+
+def evidence_of_a_name(source: str, span: Span, target: str) -> list[float] | None:
+    """Return sure weights for a name that the translation repeats as it is, and as often as the source does."""
+    words = word_spans(source[slice(*span)])
+    if not words:
+        return None
+    start, end = span[0] + words[0][0], span[0] + words[-1][1]
+    name = source[start:end]
+    # A short or lower-case word may be another word of the target language.
+    if len(name) < _SHORTEST_NAME or name == name.lower():
+        return None
+    pattern = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    theirs, ours = ([found.span() for found in pattern.finditer(text)] for text in (source, target))
+    if len(theirs) != len(ours) or (start, end) not in theirs:
+        return None
+    first, last = ours[theirs.index((start, end))]
+    return [_SAME_MARK if first <= word[0] < last else -_SAME_MARK for word in word_spans(target)]
 
 
 def best_run(weights: Sequence[float], free: Sequence[int], longest: int | None = None) -> tuple[float, Span]:

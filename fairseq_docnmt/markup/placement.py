@@ -2,7 +2,7 @@
 
 import re
 
-from fairseq_docnmt.markup.alignment import WordScorer, best_cut, best_run, evidence
+from fairseq_docnmt.markup.alignment import WordScorer, best_cut, best_run, evidence, evidence_of_a_name
 from fairseq_docnmt.markup.tag_tree import Node, TagTree
 from fairseq_docnmt.text.passage import MARK, Passage, Role
 from fairseq_docnmt.text.words import UNSPACED, WORD, Span, word_spans
@@ -55,7 +55,12 @@ class _Placement:
             for node in parent.children:
                 if not self._covers(node, parent.start, parent.end) and (node.closing or self._is_inside(node, parent)):
                     spans[node] = (node.start if node.closing else 0, node.end)
-        self.weights = dict(zip(spans, evidence(self.source, list(spans.values()), target, scorer), strict=True))
+        self.weights: dict[Node, list[float]] = {}
+        for node in list(spans):
+            if node.closing and (sure := evidence_of_a_name(self.source, spans[node], target)):
+                self.weights[node] = sure
+                del spans[node]
+        self.weights |= zip(spans, evidence(self.source, list(spans.values()), target, scorer), strict=True)
 
     def fill(self, parent: Node, start: int, end: int) -> str:
         """Return a range of the translation, with all that `parent` holds."""
