@@ -55,10 +55,10 @@ def format_for(path: Path, name: Path) -> Format | None:
 def reason_for_copying(path: Path, languages: tuple[str, str]) -> str | None:
     """Say why a file is copied, if a reader may miss its translation."""
     if may_hold_prose(path):
-        return "its format cannot be written back"
+        return "in a format that cannot be written back"
     file_format = BY_ENDING.get(path.suffix.lower())
     if file_format in (JSON, YAML) and not path.name.startswith(".") and is_whole_file(path):
         with suppress(UserError):  # It is a template, or too large to be strings.
             if parse_whole(path, languages).passages:
-                return "it reads as configuration or data. Give it alone to -i to have its text translated"
+                return "as configuration or data (give one alone to -i to have its text translated)"
     return None

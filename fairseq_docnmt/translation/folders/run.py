@@ -94,6 +94,8 @@ class _Run:
         """The file of each of `results`."""
         self._settings = settings_fingerprint(translator)
         self._of_other_settings: list[str] = []
+        self._copied_for: dict[str, list[str]] = {}
+        """By reason, the copied files that have text to read."""
 
     def handle(self, paths: list[Path]) -> None:
         names = [path.relative_to(self.source) for path in paths]
@@ -108,6 +110,8 @@ class _Run:
                 self._complete(waiting)
                 waiting, passages, size = [], 0, 0
         self._complete(waiting)
+        for reason, copied in self._copied_for.items():
+            logger.warning(printable(f"copied untranslated, {reason}: {', '.join(copied)}"))
         if self._of_other_settings:
             cure = "Remove a file from the output to have it translated anew"
             logger.warning(f"{_listed(self._of_other_settings)}: kept from another model or other options. {cure}")
@@ -182,7 +186,7 @@ class _Run:
             unfinished.chmod(source.stat().st_mode & 0o777 | 0o200)
         self.result.copied.append(entry.name)
         if reason := reason_for_copying(source, self.translator.handling.languages):
-            logger.warning(printable(f"{source}: copied untranslated, since {reason}"))
+            self._copied_for.setdefault(reason, []).append(entry.name)
 
     def _complete(self, jobs: list[Job]) -> None:
         """Translate and write. A catalogue with finished entries has a memory and a convention of its own."""

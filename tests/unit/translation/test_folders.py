@@ -112,8 +112,7 @@ def test_what_is_not_translated_is_copied_and_prose_among_it_is_named(folders, c
     expected = {**kept, "notes.txt": "  The lampé is greené.\n\nBuy oneé.\n"}
     assert contents(folders.fr) == {name: text.encode() for name, text in expected.items()}
     assert os.access(folders.fr / "js/app.js", os.X_OK)
-    named = re.findall(r"([\w.]+): copied untranslated", caplog.text)
-    assert named == ["guide.rst", "mkdocs.yml", "package.json"]
+    assert re.findall(r"copied untranslated.*: (.*)", caplog.text) == ["guide.rst", "mkdocs.yml, package.json"]
 
 
 def test_a_later_run_translates_only_what_changed_and_keeps_the_reviewers_edits(folders):

@@ -12,7 +12,7 @@ from fairseq_docnmt.formats.strings.prose import is_prose
 from fairseq_docnmt.text.passage import Expand, Passage, PassageBuilder
 
 _SEEN_NAMES = re.compile(
-    r"(?:aria-)?label|alt|(?:sub|video)?title|caption|description|summary|placeholder|tooltip|[a-z]+(?:Label|Title)"
+    r"(?:aria-|data-toc-)?label|alt|(?:sub|video)?title|caption|description|summary|placeholder|tooltip|[a-z]+(?:Label|Title)"
 )
 _NAMES_OF_ANY_TEXT = re.compile(r"header|heading|text|content|message|question|answer|[a-z]+Text")
 """These may hold a command as well as prose."""
