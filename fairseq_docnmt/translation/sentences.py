@@ -9,6 +9,7 @@ from fairseq_docnmt.markup.messages import rewritten
 from fairseq_docnmt.markup.protection import protect, protect_characters, settle_marks
 from fairseq_docnmt.markup.segmentation import segment, with_few_tags
 from fairseq_docnmt.markup.tag_tree import TagTree
+from fairseq_docnmt.markup.tooltips import with_tooltips_reported
 from fairseq_docnmt.text.halving import halve_to_fit
 from fairseq_docnmt.text.lines import normalize
 from fairseq_docnmt.text.passage import MARK, Passage
@@ -35,7 +36,7 @@ def for_the_model(passage: Passage, handling: Handling) -> Passage:
 def protected(passage: Passage, handling: Handling) -> Passage:
     """Make marks of all that the model must not touch, or cannot read."""
     if not handling.bare:
-        passage = protect(passage)
+        passage = with_tooltips_reported(protect(passage), passage)
     if has_words(passage.text) and (handling.guards or not handling.bare or handling.source.can_grow):
         text = passage.text if handling.bare else legible(passage.text)
         unknown, rare = handling.alphabet.unknown(text), handling.alphabet.spelled_in_bytes(text)

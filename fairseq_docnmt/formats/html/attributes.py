@@ -12,7 +12,7 @@ from fairseq_docnmt.formats.html.tokens import Token, Value, values_in
 from fairseq_docnmt.text.language_names import language_code
 from fairseq_docnmt.text.passage import Expand, Passage
 
-_ON_ANY_ELEMENT = re.compile(
+SEEN_ON_ANY_ELEMENT = re.compile(
     r"alt|title|placeholder|aria-(?:(?:braille)?(?:label|roledescription)|description|placeholder|valuetext)"
     r"|data-(?:bs-title|bs-content|original-title|tooltip|confirm|placeholder)|mattooltip"
 )
@@ -95,7 +95,9 @@ def _is_read(name: str, tag: Token) -> bool:
     if name == "title" and tag.name in ("style", "script"):
         return False  # It names a set of styles.
     is_components_label = name == "label" and "-" in tag.name
-    return bool(_ON_ANY_ELEMENT.fullmatch(name)) or tag.name in _ON_SOME_ELEMENTS.get(name, ()) or is_components_label
+    return (
+        bool(SEEN_ON_ANY_ELEMENT.fullmatch(name)) or tag.name in _ON_SOME_ELEMENTS.get(name, ()) or is_components_label
+    )
 
 
 def _name_of_metadata(tag: Token) -> str:

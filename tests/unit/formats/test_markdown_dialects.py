@@ -207,6 +207,8 @@ def test_a_translation_cannot_leave_its_quotes(page, pattern, tmp_path):
     [
         "One.\n\n    The door of the oven is open.\n",
         "One.\n\nexport const Box = () => <p>Open the door</p>;\n",
+        'One.\n\n```js title="Open the door"\nopen()\n```\n',
+        "One.\n\n~~~ { .py linenums='1' title='Example' }\nopen()\n~~~\n",
         "One.\n\n{isOpen && <p>Close the door</p>}\n",
         'One.\n\n<Chat prompt="Write a poem about bread." />\n',
         "One.\n\n{{< unknown >}}\nsome words\n{{< /unknown >}}\n",
@@ -217,6 +219,11 @@ def test_a_translation_cannot_leave_its_quotes(page, pattern, tmp_path):
 def test_prose_that_is_left_is_reported(page, tmp_path):
     assert findings_of(page) == [(3, "untranslated")]
     assert translated(tmp_path, page).endswith(page.removeprefix("One."))
+
+
+@pytest.mark.parametrize("title", ["main.py", "src/App.tsx", "App.tsx", "Dockerfile", "npm install"])
+def test_a_file_or_a_command_as_the_title_of_code_is_no_finding(title):
+    assert findings_of(f'One.\n\n```js title="{title}"\nopen("A door")\n```\n') == []
 
 
 def test_a_word_opens_a_callout_only_where_the_site_has_that_extension(tmp_path):

@@ -184,3 +184,24 @@ def test_a_sentence_with_many_tags_is_translated_in_small_pieces(markup):
     assert max(map(len, asked_for(line))) < len(" ".join(asked_for(line))) / 5
     text, warnings = translate_line(line, accented, guards=False)
     assert unaccented(text) == line and "wọrd499" in text and "in pieces" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'Read [the guide](guide.md "TEXT") first.',
+        "See ![](door.png 'TEXT') here.",
+        'Read <a href="/" title="TEXT">the guide</a> first.',
+        "<img ALT='TEXT'>",
+        '{n, plural, one {Open <a aria-label="TEXT"># door</a>} other {Open # doors}}',
+    ],
+)
+def test_prose_inside_a_tag_or_a_target_is_kept_and_reported(line):
+    def is_reported(message, text):
+        output, warnings = translate_line(message.replace("TEXT", text), accented, splits=True, guards=False)
+        assert text in output
+        return any("is not translated" in warning for warning in warnings)
+
+    assert is_reported(line, "The red door")
+    assert not is_reported(line, "door.png")
+    assert not is_reported('Type `<a title="TEXT">` here.', "The red door")

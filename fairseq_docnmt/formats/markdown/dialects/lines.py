@@ -9,6 +9,7 @@ import re
 from fairseq_docnmt.formats.markdown.dialects.quoted import Escapes, Quoted, seen_strings
 from fairseq_docnmt.formats.markdown.dialects.scan import FILLER, Rule, Scan, Syntax, label_key
 from fairseq_docnmt.formats.markdown.dialects.scripts import STATEMENT_RULE
+from fairseq_docnmt.formats.strings.prose import is_prose
 
 _END = r"[ \t]*(?=\r?\n|\Z)"
 _ITEM = "-  #"
@@ -16,6 +17,7 @@ _FENCE_CLOSER = r"(?m)^[ \t>]*(?:(`|~)\1{2,})[ \t]*(?:\{%-? *endraw *-?%\}[ \t]*
 _HOLDS_MARKDOWN = re.compile(
     r"mdx-code-block|\{(?:admonition|attention|caution|danger|error|hint|important|note|seealso|tip|warning)\}"
 )
+_CODE_TITLE = re.compile(r"""\b(?:title|caption)=(["'])(?P<words>.{1,500}?)\1""")
 _OPTIONS = re.compile(r"(?:\r?\n[ \t]+[\w-]+:(?: [^\r\n]*)?(?:\r?\n[ \t]+(?:- |[\w-]+:)[^\r\n]*)*)?")
 _NO_TITLE = ("html", "figure-caption", "table-caption", "caption")
 _RAW_ELEMENT = re.compile(r"(?:pre|code|script|style|textarea|math|svg)\b")
@@ -33,7 +35,14 @@ def _fence(scan: Scan, found: re.Match[str]) -> int | None:
     if holder := _HOLDS_MARKDOWN.match(scan.text, found.start("info")):
         scan.plan(Syntax(scan.text.index(found["signs"], closer[0]), closer[1]))
         return scan.add(Syntax(found.start(), holder.end()))
-    return scan.add(Syntax(found.start(), closer[1]))
+    title = _CODE_TITLE.search(found["info"])
+    problem = "a code block's title is not translated" if title and _is_worded(title["words"]) else ""
+    return scan.add(Syntax(found.start(), closer[1], problem=problem))
+
+
+def _is_worded(title: str) -> bool:
+    """Most titles of code name a file or a command, as in `Dockerfile` or `npm install`."""
+    return title[:1].isupper() and not re.fullmatch(r"\w+file", title) and is_prose(title)
 
 
 def _closing_fence(scan: Scan, found: re.Match[str]) -> tuple[int, int] | None:
