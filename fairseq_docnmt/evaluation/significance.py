@@ -6,25 +6,36 @@ import numpy as np
 
 RESAMPLES, SEED = 1000, 12345
 
+Metric = Callable[[Sequence[int]], float]
+"""A corpus's score, from the sum of its sentences' statistics."""
 
-def paired_bootstrap(
-    baseline: np.ndarray, system: np.ndarray, score: Callable[[Sequence[int]], float], resamples: int = RESAMPLES
-) -> float:
+
+def paired_bootstrap(baseline: np.ndarray, system: np.ndarray, score: Metric, resamples: int = RESAMPLES) -> float:
     """The p-value of the difference between two systems, from their (sentences, statistics) arrays."""
-
-    def difference(rows: np.ndarray | slice) -> float:
-        return abs(score(system[rows].sum(0).tolist()) - score(baseline[rows].sum(0).tolist()))
-
-    rng = np.random.default_rng(SEED)
-    resampled = np.array([difference(rng.choice(len(system), size=len(system))) for _ in range(resamples)])
+    observed = abs(score(system.sum(0).tolist()) - score(baseline.sum(0).tolist()))
+    resampled = abs(_resampled_scores(system, score, resamples) - _resampled_scores(baseline, score, resamples))
     # sacreBLEU leaves ties out, and so finds a system significantly different from its own copy.
-    as_extreme = np.count_nonzero(resampled - resampled.mean() >= difference(slice(None)))
+    as_extreme = np.count_nonzero(resampled - resampled.mean() >= observed)
     return (int(as_extreme) + 1) / (resamples + 1)
 
 
-def bootstrap_interval(statistics: np.ndarray, score: Callable[[Sequence[int]], float]) -> tuple[float, float]:
+def paired_standard_error(first: np.ndarray, second: np.ndarray, score: Metric) -> float:
+    """The standard error of the difference between two systems' scores on the same sentences."""
+    differences = _resampled_scores(first, score) - _resampled_scores(second, score)
+    return float(differences.std())
+
+
+def bootstrap_interval(statistics: np.ndarray, score: Metric) -> tuple[float, float]:
     """The middle 95% of one system's scores on resampled test sets."""
-    rng = np.random.default_rng(SEED)
-    samples = (statistics[rng.choice(len(statistics), size=len(statistics))] for _ in range(RESAMPLES))
-    low, high = np.percentile([score(sample.sum(0).tolist()) for sample in samples], [2.5, 97.5])
+    low, high = np.percentile(_resampled_scores(statistics, score), [2.5, 97.5])
     return float(low), float(high)
+
+
+def _resampled_scores(statistics: np.ndarray, score: Metric, resamples: int = RESAMPLES) -> np.ndarray:
+    """Score resampled test sets. Every system gets the same draws, which is what pairs their scores."""
+    rng = np.random.default_rng(SEED)
+    scores = []
+    for _ in range(resamples):
+        drawn = rng.choice(len(statistics), size=len(statistics))
+        scores.append(score(statistics[drawn].sum(0).tolist()))
+    return np.array(scores)
