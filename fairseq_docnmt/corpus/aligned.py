@@ -25,6 +25,10 @@ class Row(NamedTuple):
     is_separator: bool = False
     """A blank line between documents, not a sentence."""
     date: int = 0
+    file: str = ""
+    """The name of the first text, for messages."""
+    line: int = 0
+    """From 1, and 0 if it is not known. In a table or in markup, the number of the segment."""
 
 
 def references_of(rows: Iterable[Row]) -> list[tuple[str, ...]]:
@@ -44,6 +48,7 @@ class AlignedFiles:
         """One for each line or segment."""
         tidy = compose if self.keeps_spaces else normalize
         previous, after_separator, length = None, True, 0
+        file = str(self.texts[0])
         for number, segments in enumerate(self._zip(), 1):
             texts = tuple([tidy(segment.text) for segment in segments[: len(self.texts)]])
             document = segments[-1].document if self.docids else self._marked_document(segments, number)
@@ -58,7 +63,7 @@ class AlignedFiles:
             if document and length > MAX_DOCUMENT_SENTENCES:
                 raise self._too_long(f"the document {document.id}")
             name = document and (normalize(document.id or "") or f"doc{document.number}")
-            yield Row(texts, opens, name, date=segments[len(texts) - 1].date)
+            yield Row(texts, opens, name, date=segments[len(texts) - 1].date, file=file, line=number)
             previous, after_separator = document, False
 
     def sentences(self) -> Iterator[Row]:
@@ -111,6 +116,7 @@ class AlignedFiles:
         name, cure = display_name(self.docids or ""), "Each line of text needs one id"
         if other < len(self.texts):
             name, cure = str(self.texts[other]), "They must have one line per pair"
+            cure += ". To pair the sentences of a document and its translation, use `docnmt align`"
         return UserError(f"{self.texts[0]} has {lengths[0]} lines but {name} has {lengths[other]}. {cure}.")
 
     def _too_long(self, which: str) -> UserError:
