@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import torch
+from fairseq.data import ListDataset
+
 from fairseq_docnmt.corpus.aligned import Row, references_of
 from fairseq_docnmt.corpus.prefix import files_of
 from fairseq_docnmt.data.batches import BatchFormat
 from fairseq_docnmt.data.dataset import DocumentDataset
+from fairseq_docnmt.data.documents import DocumentIndex
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.data.folder import DataFolder, Split
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
 
@@ -28,13 +33,28 @@ class DevSet:
         stored = folder.languages(*(side.language for side in languages.sides))
         languages.require_same(stored, "The model", data)
         split = folder.load_split(subset, languages)
-        dataset = DocumentDataset(split, BatchFormat(), is_training=False, depth=depth)
-        examples = [dataset[index] for index in range(len(dataset))]
-        return cls(examples, folder.rows_of(subset, languages, split), split.documents.has_boundaries)
+        return cls(_examples_of(split, depth), folder.rows_of(subset, languages, split), split.documents.has_boundaries)
+
+    @classmethod
+    def encode(cls, rows: list[Row], languages: Languages, depth: int) -> "DevSet":
+        """Make the examples from raw text, for a model whose vocabulary is not the data folder's."""
+        sides = []
+        for column, side in enumerate(languages.sides):
+            sentences = side.encode([row.texts[column] for row in rows])
+            sizes = np.array([len(ids) for ids in sentences])
+            sides.append(ListDataset([torch.from_numpy(ids) for ids in sentences], sizes))
+        starts = [index for index, row in enumerate(rows) if row.opens_document or index == 0]
+        documents = DocumentIndex(np.array([*starts, len(rows)]), np.full(len(starts), len(starts) > 1))
+        return cls(_examples_of(Split(sides[0], sides[1], documents), depth), rows, documents.has_boundaries)
 
     @property
     def references(self) -> list[tuple[str, ...]]:
         return references_of(self.rows)
+
+
+def _examples_of(split: Split, depth: int) -> list[Example]:
+    dataset = DocumentDataset(split, BatchFormat(), is_training=False, depth=depth)
+    return [dataset[index] for index in range(len(dataset))]
 
 
 def dev_rows(data: str | Path, languages: Sequence[str]) -> list[Row]:

@@ -2,10 +2,11 @@
 
 import glob
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from fairseq_docnmt.analysis.choice import Contender, choose
 from fairseq_docnmt.analysis.dev_set import dev_rows
 from fairseq_docnmt.atomic import refuse_overwriting
 from fairseq_docnmt.checkpoints.averaging import average_checkpoints
@@ -13,7 +14,7 @@ from fairseq_docnmt.checkpoints.checkpoint import Checkpoint, Source, read_check
 from fairseq_docnmt.checkpoints.files import write_state
 from fairseq_docnmt.corpus.aligned import references_of
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.dev_bleu import DevBleu
+from fairseq_docnmt.evaluation.dev_bleu import DevBleu, Measured
 from fairseq_docnmt.translation.ensemble import Ensemble
 from fairseq_docnmt.translation.options import DecodingOptions
 from fairseq_docnmt.translation.translator import translate_to_measure
@@ -33,6 +34,8 @@ class Mix:
     drop: float | None
     """What it loses against the parent on the old domain."""
     is_allowed: bool
+    is_within_noise: bool | None = None
+    """Whether its gap to the best allowed mix, on the new domain, is noise. None if it is not allowed."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class TunedAverage:
     tried: list[Mix]
     """By rising weight."""
     signature: str
+    reason: str = ""
 
 
 def tune_average(
@@ -57,7 +61,7 @@ def tune_average(
     init_dicts: str | Path | None = None,
     cpu: bool = False,
 ) -> TunedAverage:
-    """Save the best mix. `tune` and `keep` are dev sets, each a text prefix or a data folder.
+    """Save the simplest mix that is within noise of the best. `tune` and `keep` are dev sets, each a text prefix or a data folder.
 
     It tries the child's share in quarters, and then the eighth between the best of those and a better one that forgets
     too much.
@@ -73,6 +77,7 @@ def tune_average(
     sets = [dev_rows(data, names) for data in ([tune, keep] if keep else [tune])]
     meters = [DevBleu(references_of(rows), tokenize, straight_quotes) for rows in sets]
     tried: dict[float, Mix] = {}
+    on_tune: dict[float, Measured] = {}
 
     def mixed(weight: float) -> Checkpoint:
         if weight == 0 and parent.languages:
@@ -83,23 +88,40 @@ def tune_average(
         logger.info(f"decoding with {weight:g} of the child")
         ensemble = Ensemble.load(checkpoint, cpu=cpu, context_window=options.context_window if options else None)
         outputs = (translate_to_measure(ensemble, options, rows) for rows in sets)
-        tuned, *kept = (bleu(lines) for bleu, lines in zip(meters, outputs, strict=True))
-        drop = ((tried[0].keep_bleu or 0) - kept[0] if tried else 0.0) if kept else None
-        tried[weight] = Mix(weight, tuned, kept[0] if kept else None, drop, (drop or 0) <= max_drop)
+        on_tune[weight], *on_keep = (meter.measure(lines) for meter, lines in zip(meters, outputs, strict=True))
+        kept = on_keep[0].bleu if on_keep else None
+        drop = None
+        if kept is not None:
+            drop = (tried[0].keep_bleu or 0) - kept if tried else 0.0
+        tried[weight] = Mix(weight, on_tune[weight].bleu, kept, drop, (drop or 0) <= max_drop)
 
-    def best() -> Mix:
-        return max((mix for mix in tried.values() if mix.is_allowed), key=lambda mix: (mix.tune_bleu, -mix.weight))
+    def allowed() -> list[Mix]:
+        return [tried[weight] for weight in sorted(tried) if tried[weight].is_allowed]
 
     mixed(1)  # Checkpoints that do not belong together are refused before any decoding.
     for weight in (step * _STEP for step in range(round(1 / _STEP) + 1)):
         measure(weight, mixed(weight))
-    beyond = tried.get(best().weight + _STEP)
-    if beyond and beyond.tune_bleu > best().tune_bleu:
+    leader = max(allowed(), key=lambda mix: mix.tune_bleu)
+    beyond = tried.get(leader.weight + _STEP)
+    if beyond and beyond.tune_bleu > leader.tune_bleu:
         measure(between := beyond.weight - _STEP / 2, mixed(between))
-    if best().weight == 0:
-        logger.warning(f"no mix within --max-drop is better than {parent}, so {output} is that model")
-    write_state(mixed(best().weight).state, output)
-    return TunedAverage(best(), [tried[weight] for weight in sorted(tried)], meters[0].signature)
+    choice = choose(meters[0], [_contender(mix.weight, on_tune[mix.weight]) for mix in allowed()])
+    for mix, is_within_noise in zip(allowed(), choice.within_noise, strict=True):
+        tried[mix.weight] = replace(mix, is_within_noise=is_within_noise)
+    best = allowed()[choice.index]
+    if best.weight == 0:
+        logger.warning(f"no mix within --max-drop is better than {parent} beyond noise, so {output} is that model")
+    write_state(mixed(best.weight).state, output)
+    return TunedAverage(best, [tried[weight] for weight in sorted(tried)], meters[0].signature, choice.reason)
+
+
+def _contender(weight: float, measured: Measured) -> Contender:
+    """Rank a mix by simplicity: the parent, which forgets nothing; the child, which has no weight fitted; the rest."""
+    if weight == 0:
+        return Contender("the parent", (0,), measured)
+    if weight == 1:
+        return Contender("the child", (1,), measured)
+    return Contender(f"the mix with {weight:g} of the child", (2,), measured)
 
 
 def _pair(*paths: Source) -> list[Checkpoint]:

@@ -48,7 +48,13 @@ def _tune(args: Namespace) -> None:
         return
     rows = []
     for mix in result.tried:
-        note = "saved" if mix == result.best else "" if mix.is_allowed else "forgets too much"
+        note = "within noise" if mix.is_within_noise else ""
+        if mix == result.best:
+            note = "saved"
+        elif not mix.is_allowed:
+            note = "forgets too much"
         rows.append([f"{mix.weight:g}", mix.tune_bleu, mix.keep_bleu, mix.drop, note])
     print(Table(["child's share", "new domain", "old domain", "drop", ""], rows).render())
     print(f"\nBLEU: {result.signature}")
+    among = ", of the mixes within --max-drop" if args.keep else ""
+    print(f"Saved{among}: {result.best.weight:g} of the child. {result.reason}")

@@ -195,7 +195,7 @@ def test_interpolation_with_the_parent_follows_a_change_of_vocabulary(fconv_run,
 def test_select_chooses_on_the_dev_set_alone(fconv_run, bpe_data, small_corpus, tmp_path):
     save_dir = shutil.copytree(fconv_run, tmp_path / "run")
     data = shutil.copytree(bpe_data, tmp_path / "data", ignore=shutil.ignore_patterns("test*"))
-    result = run(f"docnmt select {save_dir} --data {data} --last 3 --beam 2 --max-len 30 --json").json
+    result = run(f"docnmt select {save_dir} --data {data} --last 3 --beam 2 --max-len 30 --highest-bleu --json").json
     assert result["bleu"] == max(trial["bleu"] for trial in result["tried"]) >= result["best_single_bleu"] > 0
     assert result["best_single"] == min(result["losses"], key=result["losses"].get) and len(result["losses"]) == 6
     last = [str(save_dir / f"checkpoint{epoch}.pt") for epoch in (4, 5, 6)]
