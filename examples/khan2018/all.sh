@@ -5,7 +5,7 @@ source "$(dirname "$0")/settings.sh"
 
 {
   "$HERE/alone.sh"
-  "$HERE/chain.sh"
+  "$HERE/chain.sh" --last-stage
   "$HERE/forgetting.sh"
   "$HERE/two_stages.sh"
   "$HERE/merged.sh"

@@ -93,11 +93,21 @@ start_from_general() {
 
 last_data=$WORK/data/$(basename "$last")
 
-# select_on NAME DATA SUBSET: writes WORK/NAME/select.SUBSET.json.
+# select_on NAME DATA SUBSET: writes WORK/NAME/select.SUBSET.json. As in the paper, it is the run's own highest BLEU.
 select_on() {
   # shellcheck disable=SC2086
   save_json "$WORK/$1/select.$3.json" \
-    select "$WORK/$1" --data "$2" --subset "$3" --beam "$BEAM" $TRANSLATE_FLAGS $SELECT_FLAGS
+    select "$WORK/$1" --data "$2" --subset "$3" --no-parent --highest-bleu --beam "$BEAM" $TRANSLATE_FLAGS $SELECT_FLAGS
+}
+
+# select_across_chain: writes WORK/chain/select.valid.json, the choice among all stages and the general model.
+select_across_chain() {
+  local index runs=()
+  for index in "${!corpora[@]}"; do runs+=("$WORK/stage$((index + 1))"); done
+  is_dry || mkdir -p "$WORK/chain"
+  # shellcheck disable=SC2086
+  save_json "$WORK/chain/select.valid.json" \
+    select "${runs[@]}" --data "$last_data" --beam "$BEAM" $TRANSLATE_FLAGS $SELECT_FLAGS
 }
 
 # tune_beam NAME: with BEAMS set, BEAM becomes the one with the highest dev BLEU.
@@ -125,7 +135,7 @@ evaluate() {
   translate "$2/raw/test" "$WORK/$1/test.average.$TGT" "$average" --beam "$BEAM"
 }
 
-# print_scores NAME
-print_scores() { score "$last_data/raw/test" "$WORK/$1"/test.{,ensemble.,average.}"$TGT"; }
+# print_scores NAME FURTHER_OUTPUTS...
+print_scores() { score "$last_data/raw/test" "$WORK/$1"/test.{,ensemble.,average.}"$TGT" "${@:2}"; }
 
 tables() { run python3 "$HERE/tables.py" "$WORK" "$last_data" --format "${FORMAT:-text}" "$@"; }

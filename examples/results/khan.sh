@@ -19,7 +19,7 @@ match_chain() {
 }
 
 chain() {
-  "$HERE/chain.sh"
+  "$HERE/chain.sh" --last-stage
   local earlier=$((${#corpora[@]} - 1)) # Its score shows whether the last stage helps at all.
   if [ "$earlier" -gt 0 ]; then evaluate "stage$earlier" "$WORK/data/$(basename "${corpora[earlier - 1]}")"; fi
 }

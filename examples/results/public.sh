@@ -41,11 +41,12 @@ stages() {
   for number in $(seq "${#corpora[@]}"); do add_row "stage$number" "$WORK/stage$number/checkpoint_last.pt"; done
 }
 
+# The row is the last stage's own best, which the next step mixes with the parent.
 selected() {
   local path
   # shellcheck disable=SC2086
   save_json "$WORK/select.json" select "$last_stage" --data "$last_stage-data" --last 2 --max-size 2 --beam "$DEV_BEAM" \
-    --straight-quotes $TRANSLATE_FLAGS
+    --no-parent --highest-bleu --straight-quotes $TRANSLATE_FLAGS
   path=$(json_field path "$WORK/select.json")
   if cmp -s "$path" "$last_stage/checkpoint_last.pt"; then
     same_row selected "$(basename "$last_stage")"

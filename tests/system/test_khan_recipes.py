@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -6,7 +7,7 @@ import pytest
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
 from fairseq_docnmt.training.run import TrainingRun
-from support.harness import ROOT, assert_same_weights, lines_of, weights
+from support.harness import ROOT, assert_same_weights, lines_of, weights, write_lines
 from support.recipes import bleu_of, run_recipe, run_shell
 
 QUICK = {
@@ -41,6 +42,22 @@ def test_every_experiment_runs_and_the_tables_hold_their_scores(corpora, tmp_pat
     domains = ("news", "first", "second")
     expected = [bleu_of(work / f"replay/domain-{name}.fr", tmp_path / name / "test.fr") for name in domains]
     assert re.search(r"last stage with replay +(.*)", tables)[1].split() == expected and len(set(expected)) > 1
+
+
+@pytest.mark.slow
+def test_the_chain_returns_an_earlier_stage_that_is_better(tmp_path):
+    for seed, name in enumerate(("first", "second")):
+        write_generated_corpus(tmp_path / name, 150, 5, seed)
+    backwards = [" ".join(reversed(line.split())) for line in lines_of(tmp_path / "second/train.fr")]
+    write_lines(tmp_path / "second/train.fr", backwards)
+    settings = QUICK | {"EPOCHS": "4 2", "ARCH": "sentence_transformer_tiny", "TRANSLATE_FLAGS": "--max-len 30"}
+    work, corpora = tmp_path / "work", f"{tmp_path}/first {tmp_path}/second"
+    printed = run_recipe("khan2018/chain.sh", CORPORA=corpora, WORK=work, **settings)
+    assert printed.splitlines()[-1].startswith(f"--path {work}/stage1/")
+    assert json.loads((work / "stage2/select.valid.json").read_text())["path"].startswith(f"{work}/stage2/")
+    outputs = (work / "chain/test.fr", work / "stage2/test.ensemble.fr")
+    chosen, last_stage = (float(bleu_of(output, tmp_path / "second/test.fr")) for output in outputs)
+    assert chosen > last_stage
 
 
 def test_each_annealed_stage_ends_at_a_low_rate(corpora, tmp_path):
