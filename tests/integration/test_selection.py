@@ -105,9 +105,13 @@ def test_a_stock_parent_takes_part_only_if_a_folder_gives_its_pipeline(small_dat
 
 
 def test_a_stage_of_pretraining_is_left_out(small_corpus, small_data, tmp_path):
-    run(f"docnmt prepare -s en --only-source --trainpref {small_corpus}/train --like {small_data} --destdir {tmp_path}/mono")
+    run(
+        f"docnmt prepare -s en --only-source --trainpref {small_corpus}/train --like {small_data} --destdir {tmp_path}/mono"
+    )
     flags = "--max-update 1 --disable-validation"
-    parent = train(tmp_path / "mono", tmp_path / "pre", "skip_thought_transformer_tiny", flags, task="context_prediction")
+    parent = train(
+        tmp_path / "mono", tmp_path / "pre", "skip_thought_transformer_tiny", flags, task="context_prediction"
+    )
     child = train(small_data, tmp_path / "child", flags=f"--init-from {parent} --max-update 1").parent
     for runs in ([child], [parent.parent, child]):
         selection = select(runs, small_data, options=GREEDY)
