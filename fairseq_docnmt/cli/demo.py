@@ -42,7 +42,8 @@ class _Demo:
         print(f"Working in {self.folder}, on a generated English-French corpus.")
         write_generated_corpus(self.folder / "corpus")
         prefixes = " ".join(f"--{split}pref corpus/{split}" for split in ("train", "valid", "test"))
-        self.call(f"docnmt prepare -s en -t fr {prefixes} --vocab-size 600 --destdir data")
+        # The few sentences with "It" recur in every split: only the sentence before them is new.
+        self.call(f"docnmt prepare -s en -t fr {prefixes} --keep-held-out --vocab-size 600 --destdir data")
 
         print("\nStep one: learn to translate, and to predict the previous and next sentence.")
         self.train("joint", "joint_skip_thought_transformer_tiny", "--lr 5e-3 --max-update 160")

@@ -1,11 +1,14 @@
 """Show what a checkpoint or a data folder holds."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import Any
 
 from fairseq_docnmt.cli.output import add_json_flag, print_json
+from fairseq_docnmt.corpus.dropped import DROPPED_FILE, describe_counts
 from fairseq_docnmt.evaluation.tables import Table, cell
 from fairseq_docnmt.specification.model import ModelSpec
+from fairseq_docnmt.text.lines import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,20 +23,22 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json(description)
     else:
-        print(folder_summary(description) if "splits" in description else checkpoint_summary(description))
+        print(folder_summary(description, args.path) if "splits" in description else checkpoint_summary(description))
 
 
-def folder_summary(manifest: dict[str, Any]) -> str:
+def folder_summary(manifest: dict[str, Any], folder: str | Path) -> str:
     per_language = ("words", "tokens", "types", "unknown")
     rows = []
     for name, split in manifest["splits"].items():
         counts = [" / ".join(map(cell, split[key].values())) if key in split else None for key in per_language]
-        reasons = split.get("dropped", {}).items()
-        dropped = [f"{count:,} {reason.replace('_', ' ')}" for reason, count in reasons if count]
+        dropped = describe_counts(split.get("dropped", {}))
         documents = split["documents"] if split["has_boundaries"] else "no boundaries"
-        rows.append([name, split["sentences"], documents, *counts, ", ".join(dropped) or 0])
+        rows.append([name, split["sentences"], documents, *counts, dropped or 0])
     table = Table(["split", "sentences", "documents", *per_language, "dropped"], rows)
-    return "\n".join([*_language_lines(manifest), "", table.render()])
+    lines = [*_language_lines(manifest), "", table.render()]
+    if (listing := Path(folder, DROPPED_FILE)).is_file():
+        lines += ["", f"{printable(str(listing))} lists what was dropped."]
+    return "\n".join(lines)
 
 
 def checkpoint_summary(description: dict[str, Any]) -> str:

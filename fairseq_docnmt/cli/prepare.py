@@ -17,6 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     text.add_argument("--only-source", action="store_true", help="monolingual documents, for pre-training")
     text.add_argument("--destdir", required=True, metavar="DIR", help="the folder to write")
     add_number_flag(text, "--max-words", "drop longer training pairs", PrepareOptions.max_words)
+    text.add_argument("--keep-held-out", action="store_true", help="keep training pairs that are in a dev or test set")
+    text.add_argument("--allow-shifted", action="store_true", help="accept sides that seem shifted or unrelated")
     text.add_argument("--workers", type=int, metavar="N", help="processes (default: one a core, at most 8)")
 
     learn = parser.add_argument_group("a new pipeline")
@@ -42,4 +44,4 @@ def run(args: Namespace) -> None:
 
     from fairseq_docnmt.preparation.prepare import prepare
 
-    print(folder_summary(prepare(options)))
+    print(folder_summary(prepare(options), options.destdir))

@@ -48,7 +48,7 @@ class AlignedFiles:
         """One for each line or segment."""
         tidy = compose if self.keeps_spaces else normalize
         previous, after_separator, length = None, True, 0
-        file = str(self.texts[0])
+        file = str(self.texts[0] if self.texts else self.docids)
         for number, segments in enumerate(self._zip(), 1):
             texts = tuple([tidy(segment.text) for segment in segments[: len(self.texts)]])
             document = segments[-1].document if self.docids else self._marked_document(segments, number)

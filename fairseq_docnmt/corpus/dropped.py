@@ -13,6 +13,7 @@ from fairseq_docnmt.text.lines import normalize, printable
 
 BLANK, TOO_LONG, HELD_OUT = "blank", "too_long", "held_out"
 DUPLICATE, UNTRANSLATED, WRONG_LANGUAGE, IMPOSSIBLE = "duplicate", "untranslated", "wrong_language", "impossible"
+DROPPED_FILE = "dropped.tsv"
 
 _PHRASES = {
     BLANK: "blank",

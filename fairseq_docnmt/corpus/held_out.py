@@ -1,7 +1,7 @@
 """Recognising the sentences of dev and test sets in training text."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -33,6 +33,12 @@ class HeldOut:
         if _is_telling(source):
             self._sources.add(key)
         self._references.update(map(letters_and_digits, filter(_is_telling, references)))
+
+    def noting(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Add rows as they pass."""
+        for row in rows:
+            self.add(row)
+            yield row
 
     def __contains__(self, row: Row) -> bool:
         """Whether a training pair is held out, or has a held-out sentence of some length on either side."""

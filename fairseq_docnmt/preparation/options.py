@@ -34,6 +34,8 @@ class PrepareOptions:
     subword: str | None = None
     vocab_size: int | None = None
     max_words: int = DEFAULT_MAX_WORDS
+    keep_held_out: bool = False
+    allow_shifted: bool = False
     sample_size: int = DEFAULT_SAMPLE_SIZE
     moses: bool = False
     moses_escape: bool = False

@@ -13,7 +13,10 @@ from tqdm import tqdm
 from fairseq_docnmt.atomic import atomic_directory, keep_other_files, refuse_changing
 from fairseq_docnmt.corpus.aligned import AlignedFiles
 from fairseq_docnmt.corpus.conversion import save_plain
+from fairseq_docnmt.corpus.dropped import DROPPED_FILE, Dropped
+from fairseq_docnmt.corpus.held_out import HeldOut
 from fairseq_docnmt.corpus.prefix import files_of
+from fairseq_docnmt.corpus.shifts import ShiftWatcher
 from fairseq_docnmt.data import folder as layout
 from fairseq_docnmt.data.folder import MANIFEST, RAW, DataFolder
 from fairseq_docnmt.data.languages import Side, named_characters
@@ -21,7 +24,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.binarize import EncodedText, build_dictionary
 from fairseq_docnmt.preparation.options import PrepareOptions, SplitInput
 from fairseq_docnmt.preparation.planning import Plan, grow_vocabularies, learn_pipelines, make_plans
-from fairseq_docnmt.preparation.spool import Spool
+from fairseq_docnmt.preparation.spool import Cleaning, Spool
 
 logger = logging.getLogger(__name__)
 _MAX_DEFAULT_WORKERS = 8
@@ -55,11 +58,16 @@ class _Preparation:
         self.options, self.plans, self.folder = options, plans, folder
         self.scratch = folder / "scratch"
         self.workers = options.workers or min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
+        self.held_out = HeldOut()
+        self.dropped = Dropped(folder / DROPPED_FILE)
 
     def run(self, inputs: list[tuple[SplitInput, list[AlignedFiles]]]) -> dict[str, Any]:
         self.scratch.mkdir()
-        # Dev and test sets go first, so that a mistake in one shows before the long read.
-        spools = {split.name: self._read(split, files) for split, files in reversed(inputs)}
+        # Dev and test sets go first, so that training text can be checked against them.
+        with self.dropped:
+            spools = {split.name: self._read(split, files) for split, files in reversed(inputs)}
+        if not self.dropped.counts:
+            (self.folder / DROPPED_FILE).unlink()
         if "train" in spools:
             if any(plan.learns_subwords or plan.learns_truecase for plan in self.plans):
                 logger.info("learning the text pipeline")
@@ -89,14 +97,20 @@ class _Preparation:
     def _read(self, split: SplitInput, inputs: list[AlignedFiles]) -> Spool:
         is_train = split.role == "train"
         pipelines = [plan.pipeline for plan in self.plans]
-        spool = Spool(self.scratch / split.name, pipelines, self.options.max_words if is_train else None, self.workers)
+        cleaning = Cleaning(self.options.max_words, self.held_out, self.dropped) if is_train else None
+        spool = Spool(self.scratch / split.name, pipelines, cleaning, self.workers)
         for files in inputs:
-            rows = files.sentences()
+            rows, shifts = files.sentences(), ShiftWatcher()
+            if not self.options.allow_shifted:
+                rows = shifts.watch(rows)
+            if not is_train and self.options.trainpref and not self.options.keep_held_out:
+                rows = self.held_out.noting(rows)
             if not is_train:
                 *source, target = self.options.languages
                 languages = source + [target] * len(files.texts[len(source) :])
                 rows = save_plain(rows, self.folder / RAW / split.name, languages)
             spool.add(files, rows)
+            shifts.refuse_if_shifted(override="--allow-shifted")
         return spool
 
     def _binarize(self, spool: Spool) -> dict[str, Any]:

@@ -6,41 +6,54 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
-from fairseq_docnmt.corpus.cleaning import BLANK, TOO_LONG, clean, count_words
+from fairseq_docnmt.corpus.cleaning import count_words, drop_by_length, drop_held_out
+from fairseq_docnmt.corpus.dropped import BLANK, HELD_OUT, TOO_LONG, Dropped
+from fairseq_docnmt.corpus.held_out import HeldOut
 from fairseq_docnmt.data.documents import DocumentIndex
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.preparation.workers import map_chunks
 from fairseq_docnmt.text.pipeline import Pipeline
 
 
-class Spool:
-    """One split's tokenised text. With `max_words`, it is cleaned."""
+class Cleaning(NamedTuple):
+    """What training text must not hold, and the record of what it loses."""
 
-    def __init__(self, prefix: Path, pipelines: Sequence[Pipeline], max_words: int | None, workers: int) -> None:
+    max_words: int
+    held_out: HeldOut
+    dropped: Dropped
+
+
+class Spool:
+    """One split's tokenised text."""
+
+    def __init__(self, prefix: Path, pipelines: Sequence[Pipeline], cleaning: Cleaning | None, workers: int) -> None:
         self.name = prefix.name
         self.paths = {pipeline.language: Path(f"{prefix}.{pipeline.language}") for pipeline in pipelines}
-        self.pipelines, self.max_words, self.workers = pipelines, max_words, workers
+        self.pipelines, self.cleaning, self.workers = pipelines, cleaning, workers
         self.sentences = 0
         self.words: Counter[str] = Counter()
-        self.dropped = Counter({BLANK: 0, TOO_LONG: 0})
+        self.dropped = cleaning.dropped.counts if cleaning else Counter[str]()
         self._indexes: list[DocumentIndex] = []
 
     def add(self, files: AlignedFiles, rows: Iterable[Row]) -> None:
         watcher = _BoundaryWatcher()
         rows = watcher.watch(tqdm(rows, desc=f"reading {self.name}", unit=" lines", disable=None, leave=False))
+        dropped_before = self.dropped.copy()
+        if self.cleaning:
+            rows = drop_held_out(rows, self.cleaning.held_out, self.cleaning.dropped)
         if any(pipeline.moses for pipeline in self.pipelines):
             rows = chain.from_iterable(map_chunks(_tokenize, self.pipelines, rows, self.workers))
-        if self.max_words:
-            rows = clean(rows, self.max_words, self.dropped)
+        if self.cleaning:
+            rows = drop_by_length(rows, self.cleaning.max_words, self.cleaning.dropped)
         starts, size = self._write(rows)
         if size == 0:
-            raise self._nothing_in(files, watcher.documents > 0)
+            raise self._nothing_in(files, self.dropped - dropped_before)
         self.sentences += size
         marked = DocumentIndex(np.append(np.asarray(starts), size), np.ones(len(starts), dtype=bool))
         self._indexes.append(marked if watcher.has_boundaries else DocumentIndex.without_boundaries(size))
@@ -64,7 +77,7 @@ class Spool:
             "sentences": self.sentences,
             "documents": len(documents),
             "has_boundaries": documents.has_boundaries,
-            "dropped": dict(self.dropped),
+            "dropped": {BLANK: 0, TOO_LONG: 0, **self.dropped},
             "words": {language: self.words[language] for language in self.paths},
         }
 
@@ -83,17 +96,23 @@ class Spool:
                     self.words[language] += count_words(text)
         return starts, size
 
-    def _nothing_in(self, files: AlignedFiles, had_text: bool) -> UserError:
-        if had_text and self.dropped[TOO_LONG] > self.dropped[BLANK]:
+    def _nothing_in(self, files: AlignedFiles, dropped: Counter[str]) -> UserError:
+        if dropped[HELD_OUT]:
             return UserError(
-                f"The lines of {files.texts[0]} are too long: each has more than --max-words {self.max_words}. One "
-                "sentence a line is expected, with a blank line between documents. Split them, or raise the limit."
+                f"Nothing of {files.texts[0]} is left to train on, since its sentences are in a dev or test set. Give "
+                "--validpref and --testpref other text, or add --keep-held-out if their scores do not matter."
             )
-        if had_text:
+        if self.cleaning and dropped[TOO_LONG] > dropped[BLANK]:
+            return UserError(
+                f"The lines of {files.texts[0]} are too long: each has more than --max-words "
+                f"{self.cleaning.max_words}. One sentence a line is expected, with a blank line between documents. "
+                "Split them, or raise the limit."
+            )
+        if dropped:
             return UserError(
                 f"Every line of {files.texts[0]} was dropped, as blank on one side. Check that the files align."
             )
-        purpose = "Training" if self.max_words else "A dev or test set"
+        purpose = "Training" if self.cleaning else "A dev or test set"
         unit = "sentence pair" if len(self.paths) > 1 else "sentence"
         return UserError(f"{files.texts[0]} is empty. {purpose} needs at least one {unit}.")
 

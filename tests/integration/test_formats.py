@@ -93,7 +93,7 @@ def test_prepare_translate_and_score_take_each_format(kind, tmp_path, sentence_m
     source, *rest = write_sample(tmp_path, kind)
     prefix = tmp_path / SAMPLES[kind][0]
     run(
-        f"docnmt prepare -s en -t fr --trainpref {prefix} --testpref {prefix} --like {sentence_model} --destdir {tmp_path}/data"
+        f"docnmt prepare -s en -t fr --trainpref {prefix} --testpref {prefix} --keep-held-out --like {sentence_model} --destdir {tmp_path}/data"
     )
     assert [lines_of(tmp_path / f"data/raw/test.{language}") for language in ("en", "fr")] == [EN, FR]
     assert json.loads((tmp_path / "data/docnmt.json").read_text())["splits"]["train"]["documents"] == 2

@@ -93,7 +93,9 @@ def test_an_earlier_import_under_the_models_codes_works_with_the_usual_ones(nllb
     parent = as_imported_before(tmp_path / "model.pt", "eng_Latn", "zho_Hans")
     for theirs, ours in (("en", "en"), ("fr", "zh"), ("fr", "zh_TW"), ("fr", "cy")):
         shutil.copy(small_corpus / f"test.{theirs}", tmp_path / f"text.{ours}")
-    command = f"docnmt prepare -s en --like {parent} --trainpref {tmp_path}/text --testpref {tmp_path}/text"
+    command = (
+        f"docnmt prepare -s en --like {parent} --trainpref {tmp_path}/text --testpref {tmp_path}/text --keep-held-out"
+    )
     flags = f"--init-from {parent} --max-update 1 --disable-validation"
     for target in ("zh", "zh_TW"):  # A model may be adapted to another script.
         run(f"{command} -t {target} --destdir {tmp_path}/{target}")

@@ -67,7 +67,7 @@ def test_an_earlier_marian_import_is_as_right_in_fairseqs_commands_and_in_export
     torch.testing.assert_close(scores(path), expected, rtol=0, atol=1e-3)
     for language in ("en", "pt"):
         (tmp_path / f"text.{language}").write_text("Le la.\n")
-    texts = f"--trainpref {tmp_path}/text --testpref {tmp_path}/text"
+    texts = f"--trainpref {tmp_path}/text --testpref {tmp_path}/text --keep-held-out"
     run(f"docnmt prepare -s en -t pt --like {path} {texts} --destdir {tmp_path}/data")
     in_bits = generate(tmp_path / "data", path, "--score-reference", kind="P")[0].split()
     assert [float(score) * 0.693147 for score in in_bits] == pytest.approx(expected.tolist(), abs=2e-3)

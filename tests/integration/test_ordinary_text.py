@@ -162,7 +162,7 @@ def test_unsegmented_chinese_goes_through_the_whole_pipeline(tmp_path):
         write_lines(tmp_path / f"{split}.zh", ["".join(sentence) + "。" for sentence in sentences])
         write_lines(tmp_path / f"{split}.en", [" ".join(map(words.get, sentence)) + "." for sentence in sentences])
     run(
-        f"docnmt prepare -s zh -t en --trainpref {tmp_path}/train --validpref {tmp_path}/valid --vocab-size 285 --destdir {tmp_path}/d"
+        f"docnmt prepare -s zh -t en --trainpref {tmp_path}/train --validpref {tmp_path}/valid --keep-held-out --vocab-size 285 --destdir {tmp_path}/d"
     )
     model = train(tmp_path / "d", tmp_path / "run", flags="--max-update 250 --no-epoch-checkpoints")
     run(f"docnmt translate {model} -i {tmp_path}/test.zh -o {tmp_path}/out")

@@ -81,7 +81,7 @@ def test_a_folder_refuses_other_data_parents_and_settings_but_resumes_its_own(
 def test_a_version_1_run_refuses_other_data(tmp_path):
     shutil.copytree(STORED / "stopped-run", tmp_path / "run")
     run(
-        f"docnmt prepare -s en -t fr --trainpref {STORED}/data/raw/test --validpref {STORED}/data/raw/valid --like {STORED}/data --destdir {tmp_path}/data"
+        f"docnmt prepare -s en -t fr --trainpref {STORED}/data/raw/test --validpref {STORED}/data/raw/valid --keep-held-out --like {STORED}/data --destdir {tmp_path}/data"
     )
     refused(train_command(tmp_path / "data", tmp_path / "run", JOINT, STOPPED_RUN), "other data", "--init-from")
 

@@ -141,7 +141,7 @@ def test_a_recipe_redoes_a_step_when_and_only_when_its_inputs_change(here):
         return [line.split()[2] for line in run_shell(["bash", "-c", script], BEAM=beam).split("\n") if line[:1] == "$"]
 
     assert (steps(), steps(), steps(beam=2)) == (["prepare", "translate"], [], ["translate"])
-    write_lines("t.en", lines_of("t.en")[::-1])
+    write_lines("t.en", [line.replace("The", "A") for line in lines_of("t.en")])
     assert steps(beam=2) == ["prepare", "translate"]
 
 

@@ -47,7 +47,7 @@ def test_validation_bleu_is_what_score_gives(tmp_path):
         write_lines(tmp_path / f"{split}.docids", (index // 3 for index in range(size)))
     write_lines(tmp_path / "valid.zh.1", [line[::-1] for line in lines_of(tmp_path / "valid.zh")])
     run(
-        f"docnmt prepare -s en -t zh --trainpref {tmp_path}/train --validpref {tmp_path}/valid --vocab-size 280 --destdir {tmp_path}/data"
+        f"docnmt prepare -s en -t zh --trainpref {tmp_path}/train --validpref {tmp_path}/valid --keep-held-out --vocab-size 280 --destdir {tmp_path}/data"
     )
     flags = """--concat-target 1 --max-update 60 --validate-interval 99 --save-interval 99 --max-tokens-valid 150 --eval-bleu --eval-bleu-args '{"beam": 1}'"""
     model = train(tmp_path / "data", tmp_path / "run", flags=flags)

@@ -166,8 +166,9 @@ def generate(data, path, flags="", kind="D"):
 
 
 def prepare(corpus, folder, flags="--vocab-size 600", splits=("train", "valid", "test")):
+    """Keeps held-out pairs, since the generated corpus has the same few sentences with "It" in every split."""
     prefixes = " ".join(f"--{split}pref {corpus}/{split}" for split in splits)
-    run(f"docnmt prepare -s en -t fr {prefixes} --destdir {folder} {flags}")
+    run(f"docnmt prepare -s en -t fr {prefixes} --keep-held-out --destdir {folder} {flags}")
     return folder
 
 
