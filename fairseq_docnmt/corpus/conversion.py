@@ -53,10 +53,8 @@ def convert(
     for path in text_files:
         texts += _wanted(texts_in(path, needs_pairs=needs_pairs), source_lang, target_lang, ref_names, needs_pairs)
     languages = _names(texts, source_lang, target_lang)
-    names = [f"{prefix}.{ending}" for ending in _endings(languages)]
+    names = plain_files(prefix, languages)
     refuse_overwriting(names, paths)
-    for language, count in Counter(languages).items():
-        _refuse_leftover(f"{prefix}.{language}.{count}", "a further reference")
     documents = segments = 0
     blank: Counter[str] = Counter()
     for row in save_plain(AlignedFiles(texts, next(iter(id_files), None)).sentences(), prefix, languages):
@@ -69,6 +67,13 @@ def convert(
             f"{count:,} of the {segments:,} segments have no text in {name}; `prepare` drops such training pairs"
         )
     return Converted([name for name in names if Path(name).exists()], documents, segments)
+
+
+def plain_files(prefix: str | Path, languages: Sequence[str]) -> list[str]:
+    """Return the names that `save_plain` writes, unless an older file would join them."""
+    for language, count in Counter(languages).items():
+        _refuse_leftover(f"{prefix}.{language}.{count}", "a further reference")
+    return [f"{prefix}.{ending}" for ending in _endings(languages)]
 
 
 def save_plain(rows: Iterable[Row], prefix: str | Path, languages: Sequence[str]) -> Iterator[Row]:

@@ -4,7 +4,7 @@ import json
 import pickle
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -28,7 +28,7 @@ TOKENIZER_FILES = (
 SMALL_FILES = (CONFIG, GENERATION_CONFIG, *TOKENIZER_FILES)
 _WEIGHT_FILES = ("model*.safetensors*", "pytorch_model*.bin*")
 """In order of preference. Each pattern takes in shards and their index."""
-_OFFLINE = {"local_files_only": True, "trust_remote_code": False}
+OFFLINE = {"local_files_only": True, "trust_remote_code": False}
 
 
 @contextmanager
@@ -57,13 +57,13 @@ def quiet_transformers() -> Iterator[ModuleType]:
 
 def fetch_settings(name: str) -> Path:
     """The model's folder, with all but its weights, so that a mistake shows before the long download."""
-    return Path(name) if Path(name).is_dir() else _download(name, list(SMALL_FILES))
+    return Path(name) if Path(name).is_dir() else download(name, list(SMALL_FILES))
 
 
 def open_family(folder: Path, name: str) -> Family:
-    with quiet_transformers() as transformers, _reading(name):
+    with quiet_transformers() as transformers, reading(name):
         if not (folder / CONFIG).exists():
-            raise _incomplete(name, f"it has no {CONFIG}")
+            raise incomplete(name, f"it has no {CONFIG}")
         settings = json.loads((folder / CONFIG).read_bytes())
         kind = settings.get("model_type")
         if kind not in FAMILIES or "quantization_config" in settings:
@@ -75,9 +75,9 @@ def open_family(folder: Path, name: str) -> Family:
         # Without its files, transformers would make a tokenizer that knows no word.
         missing = [file for file in FAMILIES[kind].subword_files if not (folder / file).exists()]
         if missing and not (folder / "tokenizer.json").exists():
-            raise _incomplete(name, f"it has no {missing[0]}")
-        config = transformers.AutoConfig.from_pretrained(folder, **_OFFLINE)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_OFFLINE)
+            raise incomplete(name, f"it has no {missing[0]}")
+        config = transformers.AutoConfig.from_pretrained(folder, **OFFLINE)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **OFFLINE)
         # Older folders keep these settings in config.json.
         generation = folder / (GENERATION_CONFIG if (folder / GENERATION_CONFIG).exists() else CONFIG)
         return FAMILIES[kind](config, tokenizer, name, json.loads(generation.read_bytes()))
@@ -85,29 +85,39 @@ def open_family(folder: Path, name: str) -> Family:
 
 def load_model(family: Family, folder: Path) -> "PreTrainedModel":
     """In float32. Unless the family was opened under the folder's own name, its weights are downloaded first."""
+    return load_weights(family.name, folder, family.model_class, torch.float32)
+
+
+def load_weights(
+    name: str, folder: Path, model_class: str, dtype: torch.dtype, unused: tuple[str, ...] = ()
+) -> "PreTrainedModel":
+    """Load a class of transformers, after any download. Only weights whose names start as in `unused` may be absent."""
     for pattern in _WEIGHT_FILES:
-        folder = folder if Path(family.name).is_dir() else _download(family.name, [pattern])
+        folder = folder if Path(name).is_dir() else download(name, [pattern])
         if any(folder.glob(pattern)):
             break
     else:
-        raise _incomplete(family.name, "it has no model.safetensors or pytorch_model.bin")
-    with quiet_transformers() as transformers, _reading(family.name), torch.random.fork_rng(devices=[]):
+        raise incomplete(name, "it has no model.safetensors or pytorch_model.bin")
+    with quiet_transformers() as transformers, reading(name), torch.random.fork_rng(devices=[]):
         # A config.json may name an attention kernel to download and run, so the plain one is set here.
-        safely = {"weights_only": True, "attn_implementation": "eager", **_OFFLINE}
-        load = getattr(transformers, family.model_class).from_pretrained
-        model, report = load(folder, dtype=torch.float32, output_loading_info=True, **safely)
-    if missing := sorted(report["missing_keys"]):
-        raise _incomplete(family.name, f"it lacks {len(missing)} weights, such as {missing[0]}")
+        safely = {"weights_only": True, "attn_implementation": "eager", **OFFLINE}
+        load = getattr(transformers, model_class).from_pretrained
+        model, report = load(folder, dtype=dtype, output_loading_info=True, **safely)
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
+        raise incomplete(name, f"it lacks {len(missing)} weights, such as {missing[0]}")
     return model.eval()
 
 
-def _download(name: str, patterns: list[str]) -> Path:
+def download(name: str, patterns: list[str]) -> Path:
+    """Return a model's folder in the hub's cache, with the files that match these patterns."""
     with quiet_transformers():
         from huggingface_hub import errors, snapshot_download
-        from huggingface_hub.utils import httpx
+        from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, httpx
 
+        keeps_bars = sys.stderr.isatty() or are_progress_bars_disabled()
         try:
-            return Path(snapshot_download(name, allow_patterns=patterns))
+            with nullcontext() if keeps_bars else disable_progress_bars():
+                return Path(snapshot_download(name, allow_patterns=patterns))
         except errors.HFValidationError:
             raise UserError(f"{name} is neither a folder nor the name of a Hugging Face model. Check it.") from None
         except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, httpx.TransportError) as error:
@@ -123,12 +133,13 @@ def _download(name: str, patterns: list[str]) -> Path:
             ) from None
 
 
-def _incomplete(name: str, reason: str) -> UserError:
+def incomplete(name: str, reason: str) -> UserError:
     return UserError(f"{name} is incomplete or damaged: {reason}. Download it again, whole.")
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
+    """Turn any failure to read a model's files into a message that names the model."""
     try:
         yield
     except (UserError, MemoryError):
@@ -138,4 +149,4 @@ def _reading(name: str) -> Iterator[None]:
             raise UserError(
                 f"{name} holds objects other than weights, and loading them could run code, so it is refused."
             ) from None
-        raise _incomplete(name, str(error).strip().partition("\n")[0].rstrip(".") or repr(error)) from None
+        raise incomplete(name, str(error).strip().partition("\n")[0].rstrip(".") or repr(error)) from None

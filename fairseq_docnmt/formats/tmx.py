@@ -3,16 +3,26 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from fairseq_docnmt.formats.format import REFERENCE, SOURCE, Document, Format, Part, Segment
+from lxml import etree
+
+from fairseq_docnmt.formats.format import REFERENCE, SOURCE, SYSTEM_NAME, Document, Format, Part, Segment
 from fairseq_docnmt.formats.inline_codes import closing_tag, opening_tag, standalone_code
-from fairseq_docnmt.formats.xml_reading import XML_LANG, is_a_break, local_name, refuse_entity, text_of, units
-from fairseq_docnmt.text.language_names import language_code, same_tag
+from fairseq_docnmt.formats.xml_reading import (
+    NOT_IN_XML,
+    XML_LANG,
+    is_a_break,
+    local_name,
+    refuse_entity,
+    text_of,
+    units,
+)
+from fairseq_docnmt.text.language_names import language_code, same_tag, standard_tag
 
 logger = logging.getLogger(__name__)
 
@@ -86,6 +96,26 @@ def _date(variant: Any, unit: Any) -> int:
 
 def _variants(unit: Any) -> dict[str, Any]:
     return {(tuv.get(XML_LANG) or tuv.get("lang") or "").lower(): tuv.find("{*}seg") for tuv in unit.iter("{*}tuv")}
+
+
+def write_pairs(pairs: Iterable[tuple[str, str, str]], languages: tuple[str, str], file: IO[bytes]) -> None:
+    """Write TMX 1.4 from the document, source and translation of each pair. Each `tuid` names its document."""
+    tags = [standard_tag(language) for language in languages]
+    tool = {"creationtool": SYSTEM_NAME, "creationtoolversion": "1", "o-tmf": SYSTEM_NAME, "adminlang": "en"}
+    with etree.xmlfile(file, encoding="UTF-8") as xml:
+        xml.write_declaration()
+        with xml.element("tmx", version="1.4"):
+            header = etree.Element("header", tool, segtype="sentence", srclang=tags[0], datatype="plaintext")
+            xml.write("\n", header, "\n")
+            with xml.element("body"):
+                xml.write("\n")
+                for number, (document, *texts) in enumerate(pairs, 1):
+                    unit = etree.Element("tu", tuid=f"{NOT_IN_XML.sub('', document)}:{number}")
+                    for tag, text in zip(tags, texts, strict=True):
+                        variant = etree.SubElement(unit, "tuv", {XML_LANG: tag})
+                        etree.SubElement(variant, "seg").text = NOT_IN_XML.sub("", text)
+                    xml.write(unit, pretty_print=True)
+    file.write(b"\n")
 
 
 FORMAT = Format(
