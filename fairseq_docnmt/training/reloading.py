@@ -18,6 +18,7 @@ from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.training.plateau import ResumablePlateau
 from fairseq_docnmt.training.settings import FOR_PARENTS, Changes, changed_settings, described, flat_settings
+from fairseq_docnmt.training.timed_decay import TimedDecay
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +36,9 @@ def _load(stock_load: Callable[..., Any], settings: CheckpointConfig, trainer: T
     extra_state, batches = stock_load(settings, trainer, **keywords)
     if extra_state is not None and trainer.get_num_updates():
         _take_pending_step(trainer, extra_state)
+    if isinstance(trainer.lr_scheduler, TimedDecay):
+        trainer.lr_scheduler.seconds_trained = trainer.cumulative_training_time
+        trainer.lr_step_update()
     if hasattr(trainer.task, "after_loading"):
         trainer.task.after_loading(trainer, batches)
     return extra_state, batches
