@@ -1,3 +1,5 @@
+from .adaptation.adapt import Adaptation as Adaptation, adapt as adapt
+from .adaptation.outcome import Change as Change
 from .analysis.changes import ChangedTranslation as ChangedTranslation
 from .analysis.contrast import Contrast as Contrast, contrast as contrast
 from .analysis.cxmi import (

@@ -11,9 +11,11 @@ from collections.abc import Sequence
 from fairseq_docnmt.errors import discard_output, explain
 from fairseq_docnmt.process import tune_process
 
-_IN_ORDER = "demo import prepare convert translate score table contrast context select average export inspect report"
-COMMANDS = (*_IN_ORDER.split(), "user-dir")
-_RUN_MODELS = ("import", "translate", "contrast", "context", "select", "average", "report")
+COMMANDS = (
+    *("demo", "import", "translate", "align", "adapt", "prepare", "convert", "score", "table", "contrast", "context"),
+    *("select", "average", "export", "inspect", "report", "user-dir"),
+)
+_RUN_MODELS = ("import", "translate", "adapt", "contrast", "context", "select", "average", "report")
 
 
 def build_parser() -> argparse.ArgumentParser:

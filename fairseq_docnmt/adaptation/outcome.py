@@ -1,0 +1,112 @@
+"""Choosing what `adapt` returns: a checkpoint of the run, a mix of it with the parent, or the parent itself."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from fairseq_docnmt.adaptation.trials import Trial
+from fairseq_docnmt.analysis.choice import Contender, choose
+from fairseq_docnmt.checkpoints.averaging import average_checkpoints
+from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.evaluation.dev_bleu import Measured
+from fairseq_docnmt.translation.ensemble import Ensemble
+
+logger = logging.getLogger(__name__)
+
+_SHARES = (1.0, 0.75, 0.5, 0.25, 0.125)
+"""Of the child in a mix with its parent, in the order in which they are tried."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """The BLEU of the parent and of the saved model on one dev set."""
+
+    before: float
+    after: float
+    p_value: float
+    """Of the paired bootstrap."""
+    sentences: int
+    """Those that were translated."""
+    beam: int
+    signature: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A trial, and the parent's score in it."""
+
+    trial: Trial
+    parent: Measured
+
+    def measure(self, model: Ensemble) -> Measured:
+        return self.trial.meter.measure(self.trial.translate(model))
+
+    def change_to(self, after: Measured) -> Change:
+        meter, trial = self.trial.meter, self.trial
+        p_value = meter.p_value(self.parent, after)
+        return Change(self.parent.bleu, after.bleu, p_value, len(trial.rows), trial.beam, meter.signature)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checkpoint: Checkpoint
+    share: float
+    """The child's share in it. At 0 it is the parent."""
+    label: str
+    on_dev: Measured
+    on_keep: Measured | None = None
+
+
+@dataclass(frozen=True)
+class Chooser:
+    parent: Checkpoint
+    dev: Comparison
+    keep: Comparison | None
+    max_drop: float
+    cpu: bool
+
+    def best_of(self, save_dir: Path) -> Outcome:
+        """Return the run's best model that keeps the old domain, or the parent unless that leads it beyond noise."""
+        unchanged = Outcome(self.parent, 0.0, "the parent", self.dev.parent, self.keep and self.keep.parent)
+        child = max(map(self._measured, _finalists(save_dir)), key=lambda outcome: outcome.on_dev.bleu)
+        if not self._beats(child, unchanged):
+            return unchanged
+        guarded = self._guarded(child, self.keep) if self.keep else child
+        return guarded if guarded and self._beats(guarded, unchanged) else unchanged
+
+    def _measured(self, checkpoint: Checkpoint) -> Outcome:
+        label = f"the model of update {checkpoint.updates:,}"
+        on_dev = self.dev.measure(Ensemble.load(checkpoint, cpu=self.cpu))
+        logger.info(f"{label} has {on_dev.bleu:.2f} BLEU on the dev set")
+        return Outcome(checkpoint, 1.0, label, on_dev)
+
+    def _guarded(self, child: Outcome, keep: Comparison) -> Outcome | None:
+        """Mix in ever more of the parent, until the old domain loses no more than is allowed."""
+        for share in _SHARES:
+            mix, label = child.checkpoint, child.label
+            if share < 1:
+                mix = average_checkpoints([child.checkpoint, self.parent], [share, 1 - share])
+                label = f"a mix of {share:g} of {child.label} and {1 - share:g} of the parent"
+            model = Ensemble.load(mix, cpu=self.cpu)
+            on_keep = keep.measure(model)
+            logger.info(f"{label} changes BLEU on --keep by {on_keep.bleu - keep.parent.bleu:+.2f}")
+            if keep.parent.bleu - on_keep.bleu <= self.max_drop:
+                return Outcome(mix, share, label, self.dev.measure(model) if share < 1 else child.on_dev, on_keep)
+            del model  # Or it would stay in memory while the next one loads.
+        return None
+
+    def _beats(self, candidate: Outcome, parent: Outcome) -> bool:
+        contenders = [Contender(each.label, (rank,), each.on_dev) for rank, each in enumerate((parent, candidate))]
+        choice = choose(self.dev.trial.meter, contenders)
+        if choice.index == 0:
+            logger.info(f"the parent is chosen over {candidate.label}. {choice.reason}")
+        return choice.index == 1
+
+
+def _finalists(save_dir: Path) -> Iterator[Checkpoint]:
+    """Yield the last checkpoint and that of the lowest dev loss, since BLEU often rises after the loss has turned."""
+    last, best = (Checkpoint(save_dir / f"checkpoint_{name}.pt") for name in ("last", "best"))
+    yield last
+    if best.updates != last.updates:
+        yield best
