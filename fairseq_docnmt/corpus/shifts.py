@@ -21,8 +21,7 @@ _COST_OF_SHIFT, _COST_OF_DRIFT, _COST_OF_UNRELATED = 12.0, 6.0, 25.0
 """In log odds: of leaving offset 0 or coming back, of going from one shift to another, and of losing the thread."""
 _DOUBT = 0.1
 """Each line's handicap against being called unrelated, which spares loose translations."""
-_WORTH_A_LOOK = 8.0
-"""Words are compared only in a block where some stretch's lengths speak so much against offset 0."""
+_CLEAR_SUPPORT, _WORTH_A_LOOK = 100.0, 8.0
 _MOST_SHIFTED, _MAJORITY = 0.1, 0.5
 _LONGEST_TAIL = 50
 _MOST_SHOWN = 5
@@ -120,21 +119,25 @@ def refuse_shifted(rows: Iterable[Row], *, only_if_most: bool = False, override:
 
 def _states_of(block: Sequence[Row], state_before: int) -> list[int]:
     sources, targets = ([row.texts[side] for row in block] for side in (0, 1))
-    if state_before == _ALIGNED and len(block) == _BLOCK:
-        support = np.cumsum(np.append(0, evidence(sources, targets, with_words=False)[:, _ALIGNED]))
-        if (np.maximum.accumulate(support) - support).max() < _WORTH_A_LOOK:
-            return [_ALIGNED] * len(block)
+    if state_before == _ALIGNED and _lengths_agree(sources, targets):
+        return [_ALIGNED] * len(block)
     odds = evidence(sources, targets, with_words=True)
     return _likeliest_states(np.pad(odds, ((0, 0), (0, 1)), constant_values=-_DOUBT), state_before)
+
+
+def _lengths_agree(sources: Sequence[str], targets: Sequence[str]) -> bool:
+    """Whether lengths alone speak clearly for offset 0, and in no stretch against it. That spares comparing words."""
+    support = np.cumsum(np.append(0, evidence(sources, targets, with_words=False)[:, _ALIGNED]))
+    worst_stretch = (np.maximum.accumulate(support) - support).max()
+    return support[-1] > _CLEAR_SUPPORT and worst_stretch < _WORTH_A_LOOK
 
 
 def _likeliest_states(odds: np.ndarray, state_before: int) -> list[int]:
     """Find by Viterbi's method the best state of each line, from log odds of shape (lines, states)."""
     costs = _costs_of_changes()
-    totals = -costs[:, state_before]
+    totals = odds[0] - costs[:, state_before]
     origins = np.zeros(odds.shape, dtype=int)
     every_state = np.arange(len(costs))
-    totals = totals + odds[0]
     for line in range(1, len(odds)):
         arriving = totals - costs  # (to, from)
         origins[line] = arriving.argmax(axis=1)

@@ -78,6 +78,12 @@ def test_a_shifted_fifth_can_be_let_through(run):
     assert refusal(sources, targets[1:], only_if_most=True)
 
 
+def test_numbers_show_a_shift_among_lines_of_one_length():
+    sources, targets = ([f"{word} {number}." for number in range(1000, 2001)] for word in ("Step", "Étape"))
+    assert refusal(sources, targets) is None
+    assert start_in(refusal(sources, targets[1:])) == 1
+
+
 def test_lines_that_are_all_alike_or_blank_say_nothing():
     assert refusal(["a b c"] * 600, ["d e"] * 600) is None
     assert refusal(text(600)[0], [""] * 600) is None
