@@ -85,7 +85,8 @@ def adapt(
         _report(plan, space, 0 if texts.dev else len(dev_rows))
         command = _train(plan, space, checkpoint)
 
-        on_dev, on_keep = _comparison(plan.dev, dev_rows), plan.keep and _comparison(plan.keep, texts.keep)
+        on_dev = _comparison(plan.dev, dev_rows)
+        on_keep = _comparison(plan.keep, texts.keep) if plan.keep else None
         outcome = Chooser(checkpoint, on_dev, on_keep, max_drop, cpu).best_of(space.run)
         # An average of one drops the optimiser and merges the adapters.
         saved = average_checkpoints([outcome.checkpoint]) if outcome.share == 1 else outcome.checkpoint

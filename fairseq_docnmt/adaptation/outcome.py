@@ -68,7 +68,7 @@ class Chooser:
 
     def best_of(self, save_dir: Path) -> Outcome:
         """Return the run's best model that keeps the old domain, or the parent unless that leads it beyond noise."""
-        unchanged = Outcome(self.parent, 0.0, "the parent", self.dev.parent, self.keep and self.keep.parent)
+        unchanged = Outcome(self.parent, 0.0, "the parent", self.dev.parent, self.keep.parent if self.keep else None)
         child = max(map(self._measured, _finalists(save_dir)), key=lambda outcome: outcome.on_dev.bleu)
         if not self._beats(child, unchanged):
             return unchanged

@@ -83,8 +83,9 @@ class Workspace:
         if not (self._plan.exists() and self.data.exists()):
             return None
         stored: dict[str, Any] = json.loads(self._plan.read_text("utf-8"))
-        baselines = {name: stored[name] and Baseline(**stored[name]) for name in ("dev", "keep")}
-        return Plan(**stored | baselines)
+        for name in filter(stored.get, ("dev", "keep")):
+            stored[name] = Baseline(**stored[name])
+        return Plan(**stored)
 
     def write_plan(self, plan: Plan) -> None:
         write_text(self._plan, json.dumps(asdict(plan), ensure_ascii=False, indent=1) + "\n")

@@ -95,6 +95,7 @@ def test_each_kind_of_spoiled_pair_is_counted_listed_and_not_trained_on(adapted,
     assert f"{result['dropped']['impossible']} that the parent finds impossible" in adapted[1].err
 
 
+@pytest.mark.slow
 def test_the_printed_command_trains_the_same_model(adapted, tmp_path):
     folder, result = adapted
     (printed,) = result.json["commands"]
