@@ -5,20 +5,25 @@ import json
 import pickle
 import random
 import re
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.feature_extraction.text import TfidfVectorizer
 
+from fairseq_docnmt.alignment.align import align
 from fairseq_docnmt.alignment.evidence import Evidence
 from fairseq_docnmt.alignment.groups import Match, best_matches, match_sentences
 from fairseq_docnmt.alignment.lattice import SHAPES, Lattice
 from fairseq_docnmt.alignment.options import DEFAULT_ENCODER
 from fairseq_docnmt.alignment.sentences import Encoded, Encoder, Unit, quantised, unit_length
+from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.lines import read_lines
 from fairseq_docnmt.text.words import sentence_spans
 
@@ -113,9 +118,9 @@ class CachedEncoder:
 
     def __call__(self, texts: Sequence[str]) -> list[Encoded]:
         if new := [text for text in texts if (self.name, text) not in self.known]:
-            from fairseq_docnmt.alignment.encoder import SentenceEncoder
+            from fairseq_docnmt.alignment.encoder import load_encoder
 
-            self.encoder = self.encoder or SentenceEncoder(self.name)
+            self.encoder = self.encoder or load_encoder(self.name)
             self.known.update(zip([(self.name, text) for text in new], self.encoder(new), strict=True))
             if self.path:
                 self.path.write_bytes(pickle.dumps(self.known))
@@ -241,6 +246,33 @@ def run_fit(args: argparse.Namespace) -> None:
     report("dev article, cross-validated", [part.case.gold for part in parts], founds)
 
 
+def run_refusals(args: argparse.Namespace) -> None:
+    """Align training documents in DATA with their translations, and with those of the nearest other documents."""
+    encoder, (data,) = CachedEncoder(args.encoder, args.cache), args.paths
+    for name in ("bio-b", "docs-enfr"):
+        rows = zip(*(read_lines(data / name / f"train.{side}.xz") for side in ("en", "fr", "docids")), strict=True)
+        documents = [list(zip(*own, strict=True)) for _, own in groupby(rows, lambda row: row[2])]
+        documents = [document for document in documents if 6 <= len(document[0]) <= 25]
+        vectors = TfidfVectorizer(stop_words="english").fit_transform(" ".join(each[0]) for each in documents)
+        cosines = (vectors @ vectors.T).toarray() - np.eye(len(documents))
+        near = [(documents[own], documents[row.argmax()]) for own, row in enumerate(cosines) if row.max() > 0.4]
+        chosen = random.Random(2).sample([(own, other) for own, other in near if set(own[0]).isdisjoint(other[0])], 30)
+        right = sum(_is_accepted(own[0], own[1], encoder) for own, _ in chosen)
+        wrong = sum(_is_accepted(own[0], other[1], encoder) for own, other in chosen)
+        print(f"{name}: of {len(chosen)} documents, {right} pass with their translation, and {wrong} with another's")
+
+
+def _is_accepted(source: Sequence[str], target: Sequence[str], encoder: Encoder) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = Path(folder, "source.txt"), Path(folder, "target.txt")
+        for path, lines in zip(paths, (source, target), strict=True):
+            path.write_text("\n".join(lines), encoding="utf-8")
+        try:
+            return bool(align(*paths, source_lang="en", target_lang="fr", encoder=encoder, sentences=True).pairs)
+        except UserError:
+            return False
+
+
 def run_scaling(args: argparse.Namespace) -> None:
     """Measure all but the encoder, with random vectors of LaBSE's width. The target lacks a tenth, in the middle."""
 
@@ -264,7 +296,7 @@ def run_scaling(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for run in (run_score, run_corpora, run_fit, run_scaling):
+    for run in (run_score, run_corpora, run_fit, run_refusals, run_scaling):
         command = commands.add_parser(run.__name__.removeprefix("run_"), help=run.__doc__)
         command.add_argument("paths", nargs="*", type=Path)
         command.add_argument("--encoder", default=DEFAULT_ENCODER)

@@ -22,6 +22,7 @@ from fairseq_docnmt.alignment.writing import output_files, write_pairs
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.format import REFERENCE, SOURCE
 from fairseq_docnmt.markup.segmentation import gap_in
+from fairseq_docnmt.process import keeping_process_settings
 from fairseq_docnmt.text.language_names import language_code, same_tag
 from fairseq_docnmt.text.lines import normalize, printable
 
@@ -87,10 +88,11 @@ class _NoEncoder(Exception):
 def _load(encoder: str | Path | Encoder) -> Encoder:
     if callable(encoder):
         return encoder
-    from fairseq_docnmt.alignment.encoder import SentenceEncoder
+    with keeping_process_settings():
+        from fairseq_docnmt.alignment.encoder import load_encoder
 
     try:
-        return SentenceEncoder(str(encoder))
+        return load_encoder(str(encoder))
     except UserError as error:
         raise _NoEncoder(error) from None
 

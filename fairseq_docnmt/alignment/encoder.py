@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,14 @@ _ACTIVATIONS: dict[str, Callable[[], torch.nn.Module]] = {"Tanh": torch.nn.Tanh,
 _MOST_TOKENS, _BATCH_TOKENS = 256, 1024
 _DEPTH_OF_WORDS = 2 / 3
 """Later layers serve the sentence's vector, and blur its words."""
+
+
+def load_encoder(name: str) -> "SentenceEncoder":
+    """Load a folder, or a model of the hub. One that the cache holds whole needs no network."""
+    if not Path(name).is_dir() and (folder := hub.cached_folder(name)):
+        with suppress(UserError):
+            return SentenceEncoder(str(folder))
+    return SentenceEncoder(name)
 
 
 class SentenceEncoder:

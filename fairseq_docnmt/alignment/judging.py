@@ -10,9 +10,9 @@ from fairseq_docnmt.corpus.pair_languages import PairLanguages
 from fairseq_docnmt.errors import UserError
 
 _LEAST_PROBABILITY, _LEAST_SIMILARITY = 0.5, 0.3
-_SURE_SIMILARITY = 0.5
-_LEAST_SHARE = 1 / 3
-"""So much of the shorter text must be in pairs that are surely translations."""
+_SURE_PROBABILITY, _SURE_SIMILARITY = 0.7, 0.5
+_LEAST_SHARE, _LEAST_SHARE_OF_FEW, _FEW = 1 / 3, 1 / 2, 10
+"""So much of the shorter text must be in pairs that are surely translations. A few such pairs may be chance."""
 _LONG_RUN, _LONGEST_BREAK = 5000, 3
 """Or else so many characters must be, with no more than so many other groups between one pair and the next."""
 _SAMPLED_SENTENCES, _SHORTEST_SAMPLED = 40, 40
@@ -54,10 +54,10 @@ class Judge:
 
     def check_groups(self, files: FilePair, groups: Sequence[Group], matches: Sequence[Match]) -> None:
         """Refuse two texts that share little. Texts on one topic share a sentence or two, which prove nothing."""
-        pairs = zip(groups, matches, strict=True)
-        is_sure = [group.left_out is None and match.similarity >= _SURE_SIMILARITY for group, match in pairs]
-        share = translated_share(groups, is_sure)
-        if share >= _LEAST_SHARE or _longest_run(groups, is_sure) >= _LONG_RUN:
+        is_sure = [_is_sure(group, match) for group, match in zip(groups, matches, strict=True)]
+        share = _translated_share(groups, is_sure)
+        least = _LEAST_SHARE_OF_FEW if sum(is_sure) < _FEW else _LEAST_SHARE
+        if share >= least or _longest_run(groups, is_sure) >= _LONG_RUN:
             return
         names = f"{files.source} and {files.target}"
         if 2 * sum(group.left_out == UNTRANSLATED for group in groups) > len(groups):
@@ -68,7 +68,11 @@ class Judge:
         )
 
 
-def translated_share(groups: Sequence[Group], is_sure: Sequence[bool]) -> float:
+def _is_sure(group: Group, match: Match) -> bool:
+    return not group.left_out and match.probability >= _SURE_PROBABILITY and match.similarity >= _SURE_SIMILARITY
+
+
+def _translated_share(groups: Sequence[Group], is_sure: Sequence[bool]) -> float:
     """Return how much of the shorter text is surely translated. Copies count neither way."""
     sure, whole = [0, 0], [0, 0]
     for group, counts in zip(groups, is_sure, strict=True):

@@ -2,20 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.formats.endings import may_hold_prose
 from fairseq_docnmt.formats.registry import BY_ENDING
-from fairseq_docnmt.text.language_names import is_known_language, named_language, same_language, same_tag
-from fairseq_docnmt.text.lines import ending_of, plain_name
+from fairseq_docnmt.text.language_names import named_language, same_language, same_tag
+from fairseq_docnmt.text.lines import ending_of, normalize, plain_name
 from fairseq_docnmt.translation.folders.listing import files_in, format_for
 
-_TOKEN = re.compile(r"(?P<word>[^\W\d_]+)(?:[-_](?:[A-Z]{2}|Han[st]|Latn|Cyrl|419)(?![^\W_]))?")
-_LOWER_CASE_REGION = re.compile(r"(?<![^\W_])([a-z]{2})([-_])([a-z]{2})(?![^\W_])")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+|[^\s._()\[\]-]")
+_REGION = re.compile(r"(?i)[-_](?:[a-z]{2}|han[st]|latn|cyrl|419)(?![^\W_])")
 _TEST_SET_ENDINGS = (".sgm", ".sgml")
 
 
@@ -78,13 +79,9 @@ def _is_document(path: Path, name: Path, languages: tuple[str, str]) -> bool:
 def _match(sides: Sequence[Sequence[Path]], languages: tuple[str, str]) -> dict[Path, Path]:
     """Pair by ever looser forms of the names. A form that several files of a side share pairs none of them."""
 
-    def without_languages(name: Path) -> str:
-        # A region in lower case, as in `fr-ca`, is raised, so that it goes with its language.
-        text = _LOWER_CASE_REGION.sub(lambda found: _with_region(found, languages), name.as_posix())
-        text = _TOKEN.sub(lambda token: token[0] if _side_of_token(token, languages) is None else "", text)
-        return (
-            re.sub(r"[\s._()\[\]-]+", ".", re.sub(r"[\s._()\[\]-]*/+[\s._()\[\]-]*", "/", text)).strip("./").casefold()
-        )
+    def without_languages(name: Path) -> tuple[str, ...]:
+        parts = (" ".join(word for word, side in _words_in(part, languages) if side is None) for part in name.parts)
+        return tuple(filter(None, parts))
 
     def without_ending(name: Path) -> Path:
         plain = name.with_name(plain_name(name))
@@ -114,24 +111,25 @@ def _is_other_side(name: Path, side: int, languages: tuple[str, str]) -> bool:
 
 def _side_named_in(name: Path, languages: tuple[str, str]) -> int | None:
     """Return the side whose language a path names last."""
-    sides = [_side_of_token(token, languages) for token in _TOKEN.finditer(name.as_posix())]
+    sides = [side for _, side in _words_in(name.as_posix(), languages)]
     return next((side for side in reversed(sides) if side is not None), None)
 
 
-def _with_region(found: re.Match[str], languages: tuple[str, str]) -> str:
-    """`en-us` has a region, but `en-fr` is a pair of languages."""
-    is_region = _side_of(found[1], languages) is not None and _side_of(found[3], languages) is None
-    return found[1] + found[2] + found[3].upper() if is_region else found[0]
+def _words_in(name: str, languages: tuple[str, str]) -> Iterator[tuple[str, int | None]]:
+    """Yield each word of a name, with the side whose language it names. `en-us` is one word, but `en-fr` is two."""
+    name, place = normalize(name).casefold(), 0
+    while word := _TOKEN.search(name, place):
+        side, place = _side_of(word[0], languages), word.end()
+        region = _REGION.match(name, place)
+        if side is not None and region and _side_of(region[0][1:], languages) in (None, side):
+            side, place = _side_of(word[0] + region[0], languages), region.end()
+        yield word[0], side
 
 
-def _side_of_token(token: re.Match[str], languages: tuple[str, str]) -> int | None:
-    exact = [same_tag(token[0], language) for language in languages]
-    return exact.index(True) if any(exact) else _side_of(token["word"], languages)
-
-
+@lru_cache(1 << 14)
 def _side_of(word: str, languages: tuple[str, str]) -> int | None:
     """Return 0 for a code or a name of the source's language, and 1 for one of the target's."""
-    named = word if is_known_language(word) or len(word) <= 3 else named_language(word)
+    named = word if len(re.split("[-_]", word)[0]) <= 3 else named_language(word)
     for matches in (same_tag, same_language):
         for side, language in enumerate(languages):
             if named and matches(named, language):

@@ -17,7 +17,7 @@ _BROKEN_WORD = re.compile(r"([^\W\d_]+)[-\u00ad]$")
 _WIDEST, _NARROWEST = 200, 20
 _FULL = 0.8
 """A line is full if the next word would take it past this share of the width, since fonts and wrappers differ."""
-_LEAST_BROKEN = 0.5
+_LEAST_FULL, _LEAST_BROKEN = 0.4, 0.5
 
 
 def paragraphs_of(lines: Sequence[str], language: str) -> Iterator[tuple[int, str]]:
@@ -46,7 +46,8 @@ def _width_of_wrapping(lines: Sequence[str]) -> float | None:
     # A list of titles has no stops either, but each of its lines starts with a capital.
     in_mid_sentence = sum(not (after[0].isupper() or after[0].isdigit()) for after in broken)
     is_wrapped = len(broken) >= _LEAST_BROKEN * len(full) and 3 * in_mid_sentence >= len(broken) > 0
-    return width if is_wrapped and _NARROWEST <= width <= _WIDEST else None
+    is_even = len(full) >= _LEAST_FULL * len(followed)
+    return width if is_wrapped and is_even and _NARROWEST <= width <= _WIDEST else None
 
 
 def _is_full(line: str, after: str, width: float) -> bool:
@@ -70,4 +71,5 @@ def _before_next_line(line: str, after: str, language: str) -> str:
     broken, rest = _BROKEN_WORD.search(line[-60:]), re.match(r"[^\W\d_]+", after)
     if not (broken and rest):
         return f"{line} "
-    return line[:-1] if lexicon_of(language).knows(broken[1] + rest[0]) else line
+    knows = lexicon_of(language).knows
+    return line[:-1] if knows(broken[1] + rest[0]) and not knows(broken[0] + rest[0]) else line

@@ -1,5 +1,6 @@
 """A file in any format that `translate` reads, as plain sentences that know their place."""
 
+import html
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
@@ -17,7 +18,7 @@ from fairseq_docnmt.formats import plain
 from fairseq_docnmt.formats.binary import refuse_binary
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.endings import has_unknown_syntax
-from fairseq_docnmt.formats.format import REFERENCE, SOURCE
+from fairseq_docnmt.formats.format import REFERENCE, SOURCE, ParsedFile
 from fairseq_docnmt.formats.registry import BY_ENDING, is_whole_file, parse_whole
 from fairseq_docnmt.formats.strings.files import JSON, YAML
 from fairseq_docnmt.formats.strings.json_values import json_values
@@ -33,13 +34,16 @@ from fairseq_docnmt.markup.protection import settle_marks
 from fairseq_docnmt.markup.segmentation import segment
 from fairseq_docnmt.text.language_names import same_language
 from fairseq_docnmt.text.lines import ending_of, normalize, open_binary, read_lines
-from fairseq_docnmt.text.passage import MARK, Passage, PassageBuilder, Role
+from fairseq_docnmt.text.passage import MARK, Expand, Passage, PassageBuilder, Role
 from fairseq_docnmt.text.words import has_words, legible, sentence_spans
 
 _MOST_PARAGRAPHS = 0.9
 """With more lines than this for each sentence, the lines of plain text are sentences, and say nothing of paragraphs."""
-_CODE_SPAN = re.compile(r"(`+) ?(.+?) ?\1(?:\{[^{}]*\})?", re.DOTALL)
-_WORDLESS_ELEMENT = re.compile(r"<[\w:]+/>")
+_STATED_LANGUAGE = re.compile(r"says that its text is in (\S+), but")
+_COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
+_CODE_SPAN = re.compile(r"(`+) ?(?P<words>.+?) ?\1(?:\{[^{}]*\})?", re.DOTALL)
+_ADDRESS = re.compile(r"<(?P<words>[^\s<>]+(?:://|@)[^\s<>]+)>")
+_TAG = re.compile(r"<[/!?]?[\w-][^<>]*>")
 
 
 def read_sentence_lines(path: Path) -> list[Unit]:
@@ -71,12 +75,22 @@ def read_document(path: Path, language: str, role: str) -> list[Unit]:
 
 
 def _whole_file(path: Path, language: str) -> Iterator[Unit]:
-    parsed, file_format = parse_whole(path, (language, language)), BY_ENDING[ending_of(path)]
+    parsed, file_format = _parsed(path, language), BY_ENDING[ending_of(path)]
     places = [Unit("", passage.line, number) for number, passage in enumerate(parsed.passages)]
     if file_format in (SUBRIP, WEBVTT) and isinstance(parsed, EditedText):
         places = list(_places_in_time(parsed, is_webvtt=file_format is WEBVTT))
     for passage, place in zip(parsed.passages, places, strict=True):
-        yield from _sentences(passage, language, place)
+        yield from _sentences(passage, language, place, parsed.show)
+
+
+def _parsed(path: Path, language: str) -> ParsedFile:
+    """A translation often keeps its original's mark of language, so only its words can show it to be the wrong file."""
+    try:
+        return parse_whole(path, (language, language))
+    except UserError as error:
+        if not (stated := _STATED_LANGUAGE.search(str(error))):
+            raise
+    return parse_whole(path, (stated[1], stated[1]))
 
 
 def _places_in_time(file: EditedText, is_webvtt: bool) -> Iterator[Unit]:
@@ -149,26 +163,34 @@ def _message(text: str, language: str, place: Unit) -> Iterator[Unit]:
         yield from _sentences(passage, language, place)
 
 
-def _sentences(passage: Passage, language: str, place: Unit) -> Iterator[Unit]:
+def _sentences(passage: Passage, language: str, place: Unit, show: Expand = str) -> Iterator[Unit]:
+    """`show` spells the marks that are ranges of a file."""
     settled = settle_marks(passage)
+
+    def spelled(found: re.Match[str]) -> str:
+        mark = settled.marks[found[0]]
+        if mark.role is not Role.WORD:
+            return " " if mark.role is Role.SPACE else ""
+        if found[0] not in passage.marks:  # A formula, whose markup is its characters among its tags.
+            return "".join(part for part in mark.markup if isinstance(part, str) and len(part) == 1)
+        return _as_seen(mark.name if mark.is_typed else show(mark.markup))
+
     for start, end in segment(settled, partial(sentence_spans, language=language)):
-        spelled = MARK.sub(lambda mark: _words_of(mark[0], settled, passage), settled.text[start:end])
-        if has_words(text := _printable(legible(spelled))):
+        text = _printable(legible(MARK.sub(spelled, settled.text[start:end])))
+        if has_words(text):
             yield replace(place, text=text)
 
 
-def _words_of(character: str, settled: Passage, passage: Passage) -> str:
-    """Return what a reader sees of a mark: the words of code or of a placeholder, a space, or nothing."""
-    mark = settled.marks[character]
-    if mark.role is not Role.WORD:
-        return " " if mark.role is Role.SPACE else ""
-    if character not in passage.marks:  # A formula, whose markup is its characters among its tags.
-        return "".join(part for part in mark.markup if isinstance(part, str) and len(part) == 1)
-    if code := _CODE_SPAN.fullmatch(mark.name):
-        return code[2]
-    return "" if _WORDLESS_ELEMENT.fullmatch(mark.name) else mark.name
+def _as_seen(written: str) -> str:
+    """Return the words of code, of an address or of an element. A placeholder stays as it is written."""
+    if enclosed := _CODE_SPAN.fullmatch(written) or _ADDRESS.fullmatch(written):
+        return enclosed["words"]
+    if _TAG.match(written):
+        return html.unescape(_TAG.sub("", written))
+    return written.replace("\\_", "_")
 
 
 def _printable(text: str) -> str:
     """Normalize text, without the characters that XML cannot hold or that stand for marks."""
-    return normalize(MARK.sub("", NOT_IN_XML.sub(" ", text)))
+    text = text.encode(errors="ignore").decode()  # An escape in JSON can spell half a character.
+    return normalize(MARK.sub("", NOT_IN_XML.sub(" ", _COLOUR_CODE.sub("", text))))

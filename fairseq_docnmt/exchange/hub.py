@@ -108,6 +108,18 @@ def load_weights(
     return model.eval()
 
 
+def cached_folder(name: str) -> Path | None:
+    """Return the folder in which the hub's cache has some or all of a model, without asking the network."""
+    with quiet_transformers():
+        from huggingface_hub import errors, try_to_load_from_cache
+
+        try:
+            config = try_to_load_from_cache(name, CONFIG)
+        except errors.HFValidationError:
+            return None
+    return Path(config).parent if isinstance(config, str) else None
+
+
 def download(name: str, patterns: list[str]) -> Path:
     """Return a model's folder in the hub's cache, with the files that match these patterns."""
     with quiet_transformers():
