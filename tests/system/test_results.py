@@ -99,7 +99,7 @@ def test_runs_from_scratch_add_up_in_one_file(tmp_path):
     for name in ("mono", "scattered"):
         for ending in ("en", "fr", "docids"):
             shutil.copy(corpus / f"train.{ending}", corpus / f"{name}.{ending}")
-    short = {"VOCAB_SIZE": 400, "MAX_EPOCHS": 2, "PRETRAIN_EPOCHS": 1, "LAST_UPDATES": 2, "CORPUS": corpus, **QUICK}
+    short = {"VOCAB_SIZE": 400, "MAX_EPOCHS": 2, "PRETRAIN_EPOCHS": 5, "LAST_UPDATES": 2, "CORPUS": corpus, **QUICK}
     groups = {"one": ["baseline", "joint", "scattered"], "other": ["finetune", "pretrain-joint", "no-pretraining"]}
     for work, rows in groups.items():
         for row in rows:
