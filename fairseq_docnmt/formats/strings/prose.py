@@ -19,7 +19,7 @@ _TOKEN_FOR_PROGRAMS = re.compile(
     | [\w.-]*_[\w.-]* | [a-z]{2,}(?:[A-Z][a-z\d]*)+             # an identifier
     | [a-z]+(?::{1,2}[\w.-]+)+ | (?:[:.$]|--?|@:?)[A-Za-z][\w.-]*
     | [a-z]{2}-[A-Z][A-Za-z]{1,3}                               # a locale
-    | \#[\w-]+ | (?=.*\d)[\dA-Fa-f-]{7,} | [\w+/=]{40,}         # a colour, an anchor or a digest
+    | \#[\w-]+ | (?=.*\d)[\dA-Fa-f-]{7,} | (?a:[\w+/=]{40,})      # a colour, an anchor or a digest
     | [v^~]?\d+(?:\.[\dx]+)+(?:[-+][\w.]+)?                     # a version
     | -?[\d.]+(?:px|r?em|pt|v[hw]|ms) | \d{4}-\d\d-\d\dT[\d:.+Z-]+
     | \^.* | true | false | null | ltr | rtl | (?i:utf-?\d+|iso-8859-\d+|windows-125\d)

@@ -183,8 +183,9 @@ def test_only_prose_is_translated():
         "Name:",
         "May",
         "Add",
+        "保存更改" * 12,
     ]
-    content = [*kept.split(), "MMM D, YYYY", "rgb(0, 0, 0)", "%n %u", "\ud800 words", *prose]
+    content = [*kept.split(), "QUJD" * 12, "MMM D, YYYY", "rgb(0, 0, 0)", "%n %u", "\ud800 words", *prose]
     assert texts(json.dumps({"all": content, "icon": "home", "type": "Type"}), "en.json") == [*prose, "Type"]
 
 
