@@ -18,7 +18,7 @@ from fairseq_docnmt.formats import plain
 from fairseq_docnmt.formats.binary import refuse_binary
 from fairseq_docnmt.formats.edited_text import EditedText
 from fairseq_docnmt.formats.endings import has_unknown_syntax
-from fairseq_docnmt.formats.format import REFERENCE, SOURCE, ParsedFile
+from fairseq_docnmt.formats.format import REFERENCE, SOURCE, OtherSourceLanguage, ParsedFile
 from fairseq_docnmt.formats.registry import BY_ENDING, is_whole_file, parse_whole
 from fairseq_docnmt.formats.strings.files import JSON, YAML
 from fairseq_docnmt.formats.strings.json_values import json_values
@@ -39,7 +39,6 @@ from fairseq_docnmt.text.words import has_words, legible, sentence_spans
 
 _MOST_PARAGRAPHS = 0.9
 """With more lines than this for each sentence, the lines of plain text are sentences, and say nothing of paragraphs."""
-_STATED_LANGUAGE = re.compile(r"says that its text is in (\S+), but")
 _COLOUR_CODE = re.compile("\x1b\\[[0-9;]*m")
 _CODE_SPAN = re.compile(r"(`+) ?(?P<words>.+?) ?\1(?:\{[^{}]*\})?", re.DOTALL)
 _ADDRESS = re.compile(r"<(?P<words>[^\s<>]+(?:://|@)[^\s<>]+)>")
@@ -87,10 +86,8 @@ def _parsed(path: Path, language: str) -> ParsedFile:
     """A translation often keeps its original's mark of language, so only its words can show it to be the wrong file."""
     try:
         return parse_whole(path, (language, language))
-    except UserError as error:
-        if not (stated := _STATED_LANGUAGE.search(str(error))):
-            raise
-    return parse_whole(path, (stated[1], stated[1]))
+    except OtherSourceLanguage as error:
+        return parse_whole(path, (error.stated, error.stated))
 
 
 def _places_in_time(file: EditedText, is_webvtt: bool) -> Iterator[Unit]:

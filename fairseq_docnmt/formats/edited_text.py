@@ -11,6 +11,7 @@ import webencodings
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.findings import Finding
+from fairseq_docnmt.formats.format import OtherSourceLanguage
 from fairseq_docnmt.text.language_names import language_code, same_language, standard_tag, varieties_agree
 from fairseq_docnmt.text.lines import not_utf8, refuse_lone_returns
 from fairseq_docnmt.text.passage import MAX_NESTING, Expand, Markup, Passage
@@ -110,12 +111,13 @@ class EditedText:
         return code is not None and code not in _NO_LANGUAGE and not same_language(stated, self.languages[0])
 
     def require_source_language(self, stated: str | None, place: int) -> None:
-        if self.is_other_language(stated):
-            raise self.error(
+        if stated and self.is_other_language(stated):
+            error = self.error(
                 place,
                 f"the file says that its text is in {stated}, but the model reads {standard_tag(self.languages[0])}. "
                 f"Use a model for {stated}, or change the language that the file names.",
             )
+            raise OtherSourceLanguage(str(error), stated)
 
     def require_target_language(self, stated: str | None, place: int) -> None:
         if not (stated and language_code(stated)):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
+from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.text.passage import Markup, Passage
 
 SOURCE, REFERENCE, HYPOTHESIS = "source", "reference", "hypothesis"
@@ -12,6 +13,14 @@ SYSTEM_NAME = "docnmt"
 
 Entries = Callable[[str], Iterable[tuple[str, int, int]]]
 """Finds the entries in a catalogue's text: the key, start and end of each. A key holds the entry's source."""
+
+
+class OtherSourceLanguage(UserError):
+    """A file says that its text is in another language than the one that is to be read."""
+
+    def __init__(self, message: str, stated: str) -> None:
+        super().__init__(message)
+        self.stated = stated
 
 
 class Document(NamedTuple):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.findings import Finding
-from fairseq_docnmt.formats.format import Format
+from fairseq_docnmt.formats.format import Format, OtherSourceLanguage
 from fairseq_docnmt.formats.word.archive import Archive
 from fairseq_docnmt.formats.word.gathering import Gathered, StoryReader
 from fairseq_docnmt.formats.word.languages import Proofing
@@ -90,9 +90,10 @@ class WordDocument:
         for language, count in letters.most_common(1):
             if language and count > _SHARE_THAT_IS_REFUSED * letters.total():
                 source = standard_tag(self._gathered.languages[0])
-                raise UserError(
+                raise OtherSourceLanguage(
                     f"{self._archive.name} says that its text is in {language}, but the model reads {source}. "
-                    f"Use a model for {language}, or change the proofing language in Word."
+                    f"Use a model for {language}, or change the proofing language in Word.",
+                    language,
                 )
 
 
