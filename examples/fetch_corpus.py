@@ -4,7 +4,6 @@
 import argparse
 import random
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -13,8 +12,9 @@ from urllib.request import urlretrieve
 from fairseq_docnmt import UserError
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.corpus.cleaning import clean
+from fairseq_docnmt.corpus.cleaning import drop_by_length
 from fairseq_docnmt.corpus.conversion import save_plain
+from fairseq_docnmt.corpus.dropped import Dropped
 from fairseq_docnmt.preparation.options import DEFAULT_MAX_WORDS
 from fairseq_docnmt.text.lines import normalize, read_raw_lines
 
@@ -56,9 +56,9 @@ def fetch(languages: list[str], folder: Path, site: str, held_out: int) -> None:
         download(f"{site.rstrip('/')}/{archive.name}", archive)
     for name, part in split(list(articles(archive)), held_out).items():
         rows = (Row(pair, index == 0) for article in part for index, pair in enumerate(article))
-        dropped: Counter[str] = Counter()
-        written = sum(1 for _ in save_plain(clean(rows, DEFAULT_MAX_WORDS, dropped), folder / name, columns))
-        print(f"{folder / name}: {len(part):,} articles, {written:,} pairs; {dropped.total():,} dropped")
+        dropped = Dropped()
+        written = sum(1 for _ in save_plain(drop_by_length(rows, DEFAULT_MAX_WORDS, dropped), folder / name, columns))
+        print(f"{folder / name}: {len(part):,} articles, {written:,} pairs; {dropped.counts.total():,} dropped")
 
 
 if __name__ == "__main__":

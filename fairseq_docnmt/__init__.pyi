@@ -1,5 +1,7 @@
 from .adaptation.adapt import Adaptation as Adaptation, adapt as adapt
 from .adaptation.outcome import Change as Change
+from .alignment.align import align as align
+from .alignment.results import Alignment as Alignment, Group as Group
 from .analysis.changes import ChangedTranslation as ChangedTranslation
 from .analysis.contrast import Contrast as Contrast, contrast as contrast
 from .analysis.cxmi import (

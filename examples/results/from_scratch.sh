@@ -22,16 +22,18 @@ usual=("${plugin[@]}" --encoder-embed-dim 128 --encoder-ffn-embed-dim 256 --enco
 until_converged=(--lr 4e-3 --lr-scheduler inverse_sqrt --warmup-updates 300 --patience "$PATIENCE")
 
 prepare "$data" -t "$TGT" --trainpref "$CORPUS/train" --validpref "$CORPUS/valid" --testpref "$CORPUS/test" \
-  --vocab-size "$VOCAB_SIZE" --joined-dictionary
+  --vocab-size "$VOCAB_SIZE" --joined-dictionary --keep-held-out
 case $row in
   scattered)
     train_data=$WORK/scattered-data
-    prepare "$train_data" -t "$TGT" --trainpref "$CORPUS/scattered" --validpref "$CORPUS/valid" --like "$data"
+    prepare "$train_data" -t "$TGT" --trainpref "$CORPUS/scattered" --validpref "$CORPUS/valid" --like "$data" \
+      --keep-held-out
     ;;
   finetune | pretrain-joint)
     pretraining=$WORK/pretraining-dropout-$DROPOUT-seed-$SEED parts=all
     if [ "$row" = pretrain-joint ]; then parts=embeddings; fi
-    prepare "$WORK/mono-data" --only-source --trainpref "$CORPUS/mono" --validpref "$CORPUS/valid" --like "$data"
+    prepare "$WORK/mono-data" --only-source --trainpref "$CORPUS/mono" --validpref "$CORPUS/valid" --like "$data" \
+      --keep-held-out
     logged fairseq-train "$WORK/mono-data" --task context_prediction --arch skip_thought_transformer_tiny "${usual[@]}" \
       "${until_converged[@]}" --max-epoch "$PRETRAIN_EPOCHS" --save-dir "$pretraining"
     from=(--init-from "$pretraining/checkpoint_best.pt" --init-parts "$parts")

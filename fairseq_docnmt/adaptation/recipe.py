@@ -8,7 +8,7 @@ import torch
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.modules.products import processor
 
-_RANK = 32
+_RANK = 64
 _LARGE = 100_000_000
 """From so many weights, a Transformer of any origin gets adapters."""
 _BASE_WIDTH = 256
@@ -82,7 +82,7 @@ class Recipe:
 
     def _model(self) -> dict[str, object]:
         if self.uses_adapters:
-            return {"--arch": "sentence_transformer", "--lora-rank": _RANK, "--lr": "2e-3", "--dropout": 0}
+            return {"--arch": "sentence_transformer", "--lora-rank": _RANK, "--lr": "3e-3", "--dropout": 0}
         is_transformer = self.parent.spec.parts is not None
         width = self.parent.weights["encoder.embed_tokens.weight"].size(1)
         return {

@@ -11,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from tqdm import tqdm
 
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _PR_SET_PDEATHSIG = 1
 _SECONDS_BETWEEN_LINES = 60
+_LOSSES_AVERAGED = 20
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {postfix}"
 
 
@@ -72,6 +74,7 @@ class _Progress:
     def __init__(self, arguments: Sequence[str], seconds_trained: float) -> None:
         self._updates, hours = (float(arguments[arguments.index(f) + 1]) for f in ("--max-update", "--stop-time-hours"))
         self._seconds = hours * 3600
+        self._losses: deque[float] = deque(maxlen=_LOSSES_AVERAGED)
         self._bar = tqdm(desc="training", total=1, bar_format=_BAR, leave=False, disable=None)
         self._last_line = time.monotonic()
         self._started = self._last_line - seconds_trained
@@ -90,7 +93,8 @@ class _Progress:
         updates, seconds = float(facts["num_updates"]), time.monotonic() - self._started
         share = min(1.0, max(updates / self._updates, seconds / self._seconds))
         minutes_left = seconds * (1 - share) / share / 60
-        state = f"update {updates:,.0f}, loss {facts['nll_loss']}, about {minutes_left:.0f} min left"
+        self._losses.append(float(facts["nll_loss"]))
+        state = f"update {updates:,.0f}, loss {fmean(self._losses):.2f}, about {minutes_left:.0f} min left"
         self._bar.set_postfix_str(state, refresh=False)
         self._bar.update(share - self._bar.n)
         if self._bar.disable and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:

@@ -35,7 +35,7 @@ class Trial:
         return DevBleu(references_of(self.rows), straight_quotes=True)
 
     def translate(self, model: Ensemble) -> list[str]:
-        return translate_to_measure(model, DecodingOptions(beam=self.beam), self.rows)
+        return translate_to_measure(model, DecodingOptions(beam=self.beam), self.rows, is_quiet=True)
 
 
 @dataclass(frozen=True)

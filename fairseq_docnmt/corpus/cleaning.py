@@ -1,6 +1,5 @@
 """Dropping training pairs without making neighbours of sentences that were apart."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from fairseq_docnmt.corpus.aligned import Row
@@ -8,7 +7,6 @@ from fairseq_docnmt.corpus.dropped import (
     BLANK,
     DUPLICATE,
     HELD_OUT,
-    IMPOSSIBLE as IMPOSSIBLE,
     TOO_LONG,
     UNTRANSLATED,
     WRONG_LANGUAGE,
@@ -30,13 +28,6 @@ def drop_rows(rows: Iterable[Row], reason_to_drop: Callable[[Row], str | None], 
         else:
             yield row._replace(opens_document=True) if after_gap else row
         after_gap = reason is not None
-
-
-def clean(rows: Iterable[Row], max_words: int, counts: Counter[str]) -> Iterator[Row]:
-    """Leave out pairs with a blank or overlong side, and only count them."""
-    dropped = Dropped()
-    dropped.counts = counts
-    return drop_by_length(rows, max_words, dropped)
 
 
 def drop_by_length(rows: Iterable[Row], max_words: int, dropped: Dropped) -> Iterator[Row]:

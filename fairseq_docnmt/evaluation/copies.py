@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from fairseq_docnmt.findings import Finding, Severity
-from fairseq_docnmt.text.copied_words import Kind, copied_words, may_be_a_name, words_of
+from fairseq_docnmt.text.copied_words import copied_words
 from fairseq_docnmt.text.words import WORD
-
-__all__ = ["Kind", "copied_words", "may_be_a_name", "untranslated", "words_of"]
 
 
 def untranslated(source: str, translation: str, languages: tuple[str, str]) -> Iterator[Finding]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from fairseq_docnmt.corpus.aligned import AlignedFiles, Row
 from fairseq_docnmt.corpus.prefix import files_of
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.evaluation.copies import copied_words
 from fairseq_docnmt.formats import plain
+from fairseq_docnmt.text.copied_words import copied_words
 from fairseq_docnmt.text.lines import compose, is_stream, read_raw_lines
 from fairseq_docnmt.text.words import sentence_spans
 

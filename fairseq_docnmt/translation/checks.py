@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fairseq_docnmt.evaluation.copies import may_be_a_name
 from fairseq_docnmt.evaluation.guards import GUARDS
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.search.members import Decoder
+from fairseq_docnmt.text.copied_words import may_be_a_name
 from fairseq_docnmt.text.words import word_spans
 from fairseq_docnmt.translation.attempts import Candidate, Sentence
 from fairseq_docnmt.translation.borrowing import borrowed_meaning, no_truer_alone

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import pairwise
 
 from fairseq_docnmt.data.examples import Limits, Tokens
-from fairseq_docnmt.evaluation.copies import Kind, copied_words, words_of
 from fairseq_docnmt.evaluation.numbers import numbers_missing
 from fairseq_docnmt.findings import Severity
 from fairseq_docnmt.markup.stand_ins import FAMILIES
 from fairseq_docnmt.search.members import Decoder
+from fairseq_docnmt.text.copied_words import Kind, copied_words, words_of
 from fairseq_docnmt.text.lexicon import lexicon_of
 from fairseq_docnmt.text.passage import MARK
 from fairseq_docnmt.text.words import word_spans

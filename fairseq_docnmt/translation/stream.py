@@ -47,11 +47,14 @@ class Stream:
         self.document = self.position = 0
         self._kept_window: Counter[bool] = Counter()
 
-    def review_lines(self, rows: Iterable[Row], has_paused: Callable[[], bool] | None = None) -> Iterator[Translation]:
-        """Yield one result for each row, whose first text is the source."""
+    def review_lines(
+        self, rows: Iterable[Row], has_paused: Callable[[], bool] | None = None, *, is_quiet: bool = False
+    ) -> Iterator[Translation]:
+        """Yield one result for each row, whose first text is the source. Findings are logged, unless `is_quiet`."""
         passages = starmap(line_passage, enumerate(rows, 1))
         for chunk in self.translate_chunks(passages, has_paused):
-            log_findings(each.passage for each in chunk)
+            if not is_quiet:
+                log_findings(each.passage for each in chunk)
             yield from (each.result(self.handling.nbest) for each in chunk)
 
     def translate_chunks(

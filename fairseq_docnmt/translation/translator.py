@@ -89,7 +89,9 @@ class Translator:
         return Stream(self.search, self.handling, self.options.splits, memory=self.memory)
 
 
-def translate_to_measure(ensemble: Ensemble, options: DecodingOptions | None, rows: Iterable[Row]) -> list[str]:
+def translate_to_measure(
+    ensemble: Ensemble, options: DecodingOptions | None, rows: Iterable[Row], *, is_quiet: bool = False
+) -> list[str]:
     """Translate each row's source with the model alone, as fairseq-generate does, for what judges a model."""
     translator = Translator(ensemble, replace(options or DecodingOptions(), bare=True, no_guards=True))
-    return [line.translation for line in translator._stream().review_lines(rows)]
+    return [line.translation for line in translator._stream().review_lines(rows, is_quiet=is_quiet)]

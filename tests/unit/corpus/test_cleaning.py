@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, strategies as st
 
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.corpus.cleaning import IMPOSSIBLE, Dropped, HeldOut, clean_for_adapting
+from fairseq_docnmt.corpus.cleaning import clean_for_adapting
+from fairseq_docnmt.corpus.dropped import IMPOSSIBLE, Dropped
+from fairseq_docnmt.corpus.held_out import HeldOut
 from fairseq_docnmt.corpus.prefix import files_of
 from support.harness import SHARED, needs_shared
 
