@@ -31,7 +31,7 @@ from fairseq_docnmt.translation.ensemble import Ensemble
 logger = logging.getLogger(__name__)
 
 LEAST_PAIRS = 40
-_SHARE_FOR_JUDGING = 0.12
+_SHARE_FOR_JUDGING = 0.25
 _SHARE_FOR_TRAINING = 0.85
 """As expected before the rest has been timed."""
 _LEAST_SHARE_FOR_TRAINING = 0.25
