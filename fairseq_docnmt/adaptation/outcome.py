@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fairseq_docnmt.adaptation.trials import Trial
@@ -14,8 +14,10 @@ from fairseq_docnmt.translation.ensemble import Ensemble
 
 logger = logging.getLogger(__name__)
 
-_SHARES = (1.0, 0.75, 0.5, 0.25, 0.125)
+_SHARES = (1.0, 0.65, 0.5, 0.25, 0.125)
 """Of the child in a mix with its parent, in the order in which they are tried."""
+_WORTH_FORGETTING = 0.5
+"""The lead in BLEU that the child needs over its first mix, which forgets far less (Wortsman et al. 2022)."""
 
 
 @dataclass(frozen=True)
@@ -69,31 +71,37 @@ class Chooser:
     def best_of(self, save_dir: Path) -> Outcome:
         """Return the run's best model that keeps the old domain, or the parent unless that leads it beyond noise."""
         unchanged = Outcome(self.parent, 0.0, "the parent", self.dev.parent, self.keep.parent if self.keep else None)
-        child = max(map(self._measured, _finalists(save_dir)), key=lambda outcome: outcome.on_dev.bleu)
-        if not self._beats(child, unchanged):
-            return unchanged
-        guarded = self._guarded(child, self.keep) if self.keep else child
-        return guarded if guarded and self._beats(guarded, unchanged) else unchanged
+        finalists = (
+            self._measured(each, 1.0, f"the model of update {each.updates:,}") for each in _finalists(save_dir)
+        )
+        child = max(finalists, key=lambda outcome: outcome.on_dev.bleu)
+        share = _SHARES[1]
+        mix = self._measured(self._mix(child, share), share, _label_of_mix(child, share))
+        preferred = [mix, child] if child.on_dev.bleu - mix.on_dev.bleu <= _WORTH_FORGETTING else [child]
+        chosen = next((each for each in preferred if self._beats(each, unchanged)), None)
+        if chosen and self.keep:
+            guarded = self._guarded(child, chosen, self.keep)
+            chosen = guarded if guarded and self._beats(guarded, unchanged) else None
+        return chosen or unchanged
 
-    def _measured(self, checkpoint: Checkpoint) -> Outcome:
-        label = f"the model of update {checkpoint.updates:,}"
+    def _measured(self, checkpoint: Checkpoint, share: float, label: str) -> Outcome:
         on_dev = self.dev.measure(Ensemble.load(checkpoint, cpu=self.cpu))
         logger.info(f"{label} has {on_dev.bleu:.2f} BLEU on the dev set")
-        return Outcome(checkpoint, 1.0, label, on_dev)
+        return Outcome(checkpoint, share, label, on_dev)
 
-    def _guarded(self, child: Outcome, keep: Comparison) -> Outcome | None:
-        """Mix in ever more of the parent, until the old domain loses no more than is allowed."""
-        for share in _SHARES:
-            mix, label = child.checkpoint, child.label
-            if share < 1:
-                mix = average_checkpoints([child.checkpoint, self.parent], [share, 1 - share])
-                label = f"a mix of {share:g} of {child.label} and {1 - share:g} of the parent"
-            model = Ensemble.load(mix, cpu=self.cpu)
-            on_keep = keep.measure(model)
+    def _mix(self, child: Outcome, share: float) -> Checkpoint:
+        return average_checkpoints([child.checkpoint, self.parent], [share, 1 - share])
+
+    def _guarded(self, child: Outcome, first: Outcome, keep: Comparison) -> Outcome | None:
+        """From `first` on, mix in ever more of the parent, until the old domain loses no more than is allowed."""
+        for share in _SHARES[_SHARES.index(first.share) :]:
+            is_first = share == first.share
+            mix = first.checkpoint if is_first else self._mix(child, share)
+            label = first.label if is_first else _label_of_mix(child, share)
+            on_keep = keep.measure(Ensemble.load(mix, cpu=self.cpu))
             logger.info(f"{label} changes BLEU on --keep by {on_keep.bleu - keep.parent.bleu:+.2f}")
             if keep.parent.bleu - on_keep.bleu <= self.max_drop:
-                return Outcome(mix, share, label, self.dev.measure(model) if share < 1 else child.on_dev, on_keep)
-            del model  # Or it would stay in memory while the next one loads.
+                return replace(first if is_first else self._measured(mix, share, label), on_keep=on_keep)
         return None
 
     def _beats(self, candidate: Outcome, parent: Outcome) -> bool:
@@ -102,6 +110,10 @@ class Chooser:
         if choice.index == 0:
             logger.info(f"the parent is chosen over {candidate.label}. {choice.reason}")
         return choice.index == 1
+
+
+def _label_of_mix(child: Outcome, share: float) -> str:
+    return f"a mix of {share:g} of {child.label} and {1 - share:g} of the parent"
 
 
 def _finalists(save_dir: Path) -> Iterator[Checkpoint]:

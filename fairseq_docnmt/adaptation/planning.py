@@ -65,8 +65,8 @@ class Planner:
         logger.info("translating with the parent, to compare with")
         on_dev = Baseline.measure(parent, dev, speed, self.seconds)
         on_keep = Baseline.measure(parent, self.texts.keep, speed, self.seconds) if self.texts.keep else None
-        # Choosing mostly takes two passes over the dev set, and two over the old domain's.
-        choosing_seconds = 2 * sum(each.seconds + 2 * loading_seconds for each in (on_dev, on_keep) if each)
+        # Choosing mostly takes three passes over the dev set, and one over the old domain's.
+        choosing_seconds = sum(each.seconds + 2 * loading_seconds for each in (*[on_dev] * 3, on_keep) if each)
 
         training_speed = self.recipe.tokens_a_second(speed)
         tokens_that_fit = self._seconds_left(choosing_seconds) * training_speed

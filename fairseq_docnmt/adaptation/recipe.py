@@ -11,6 +11,7 @@ from fairseq_docnmt.modules.products import processor
 _RANK = 64
 _LARGE = 100_000_000
 """From so many weights, a Transformer of any origin gets adapters."""
+_PASSES_WITHOUT_DROPOUT = 1.5
 _BASE_WIDTH = 256
 _SAVES = 10
 _TRAINED_A_VALIDATION = 10
@@ -53,7 +54,7 @@ class Recipe:
         between_saves = math.ceil(max(expected / _SAVES, dev_tokens * _TRAINED_A_VALIDATION / batch))
         settings = {
             "--task": "document_translation",
-            **self._model(),
+            **self._model(passes=expected / an_epoch),
             "--criterion": "multi_decoder_cross_entropy",
             "--optimizer": "adam",
             "--adam-betas": "(0.9,0.98)",
@@ -80,9 +81,11 @@ class Recipe:
         largest = 4000 if self.on_gpu else 1500
         return int(min(largest, max(500, round(tokens_to_read / 400, -2))))
 
-    def _model(self) -> dict[str, object]:
+    def _model(self, passes: float) -> dict[str, object]:
         if self.uses_adapters:
-            return {"--arch": "sentence_transformer", "--lora-rank": _RANK, "--lr": "3e-3", "--dropout": 0}
+            # Dropout costs time, and pays only once adapters see a pair again.
+            dropout = 0.1 if passes > _PASSES_WITHOUT_DROPOUT else 0
+            return {"--arch": "sentence_transformer", "--lora-rank": _RANK, "--lr": "3e-3", "--dropout": dropout}
         is_transformer = self.parent.spec.parts is not None
         width = self.parent.weights["encoder.embed_tokens.weight"].size(1)
         return {

@@ -118,7 +118,7 @@ def test_a_killed_job_resumes_to_the_same_model(adapted, house, sentence_model, 
     assert "going on" in result.err and "cleaning" not in result.err
     assert "Loaded checkpoint" in next(tmp_path.glob("out-work/*/train.log")).read_text()
     assert_same_weights(tmp_path / "out.pt", adapted[0] / "out.pt", 1e-3)
-    assert "BLEU before" in result.out and "Saved the model of update" in result.out
+    assert "BLEU before" in result.out and "the model of update" in result.out
 
 
 def test_keep_limits_what_is_forgotten(adapted, house, corpus, sentence_model, tmp_path):
