@@ -1,6 +1,7 @@
 """Settings of the whole process. Commands tune them; a library call leaves them as it found them."""
 
 import ctypes
+import gc
 import logging
 import os
 import warnings
@@ -21,6 +22,16 @@ def tune_process() -> None:
     if mallopt:
         mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def return_freed_memory() -> None:
+    """Before waiting for another process. The heap that a public model has used stays at gigabytes."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def keep_few_kernels() -> None:

@@ -16,6 +16,7 @@ from statistics import fmean
 from tqdm import tqdm
 
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.process import return_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ def as_command(arguments: Sequence[str]) -> str:
 def run_stage(arguments: Sequence[str], log_path: Path, seconds_trained: float) -> None:
     """Train in a process of its own, whose whole output is added to the log. A resumed run has trained already."""
     command = [sys.executable, "-u", "-m", "fairseq_cli.train", *arguments]
+    return_freed_memory()
     last_lines: deque[str] = deque(maxlen=1)
     with (
         open(log_path, "a", encoding="utf-8", buffering=1) as log,
