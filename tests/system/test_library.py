@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 import torch
 
 import fairseq_docnmt
@@ -78,3 +79,21 @@ def test_a_type_checker_knows_every_public_name(tmp_path):
     assert len(revealed) == len(fairseq_docnmt.__all__) and all(kind.startswith("def (") for kind in revealed)
     assert not [kind for kind in revealed if kind.endswith("-> Any")]
     assert re.findall(r"error: .*\[(.*)\]", report.stdout) == ["arg-type", "attr-defined", "attr-defined"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the heap is glibc's")
+def test_a_tuned_process_returns_what_it_has_freed_before_it_waits():
+    script = """
+import torch
+from fairseq_docnmt.process import return_freed_memory, tune_process
+
+def megabytes():
+    return int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]) >> 10
+
+tune_process()
+torch.ones(100_000_000)
+held = megabytes()
+return_freed_memory()
+print(held - megabytes())
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) > 300
