@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from fairseq_docnmt.errors import UserError
 
@@ -112,16 +112,22 @@ def write_text(path: str | Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
+def take_lock(path: Path, refusal: str) -> BaseFileLock:
+    """Return the lock, held, or refuse at once if another process has it."""
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(refusal) from None
+    return lock
+
+
 @contextmanager
 def _partial(path: Path) -> Iterator[Path]:
     """Yield a free name in a hidden folder beside `path`. The next writer clears what a killed one left there."""
     folder = path.with_name(f".{path.name}.partial")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"Another command is writing {path}. Wait for it to end, or name another output.") from None
+    lock = take_lock(folder / "lock", f"Another command is writing {path}. Wait for it to end, or name another output.")
     try:
         shutil.rmtree(folder / "new", ignore_errors=True)
         (folder / "new").mkdir()

@@ -8,12 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from fairseq_docnmt.adaptation.trials import Baseline
-from fairseq_docnmt.atomic import write_text
+from fairseq_docnmt.atomic import take_lock, write_text
 from fairseq_docnmt.corpus.aligned import Row
-from fairseq_docnmt.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -45,11 +42,7 @@ class Workspace:
                 digest.update(repr((row.texts, row.opens_document)).encode())
         path = work / f"job-{digest.hexdigest()[:8]}"
         path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another `docnmt adapt` is doing this job in {path}. Wait for it to end.") from None
+        lock = take_lock(path / ".lock", f"Another `docnmt adapt` is doing this job in {path}. Wait for it to end.")
         try:
             yield cls(path)
         finally:
