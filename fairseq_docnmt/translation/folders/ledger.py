@@ -11,9 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from fairseq_docnmt.atomic import atomic_file
+from fairseq_docnmt.atomic import atomic_file, take_lock
 from fairseq_docnmt.errors import UserError
 
 LEDGER_FOLDER = ".docnmt"
@@ -54,11 +52,7 @@ class Ledger:
     @contextmanager
     def locked(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another command is writing {self.output}. Wait for it to end.") from None
+        lock = take_lock(self.folder / "lock", f"Another command is writing {self.output}. Wait for it to end.")
         try:
             yield
         finally:
