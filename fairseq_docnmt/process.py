@@ -42,6 +42,19 @@ def keep_few_kernels() -> None:
 
 
 @contextmanager
+def keeping_for_good() -> Iterator[None]:
+    """For a command's imports. Or each full collection of garbage, the last at exit, would walk through all they make."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
 def keeping_process_settings() -> Iterator[None]:
     """For imports. Importing fairseq configures the root logger, and many libraries add filters for warnings."""
     root = logging.getLogger()

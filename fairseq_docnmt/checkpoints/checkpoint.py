@@ -4,6 +4,7 @@ import copy
 import hashlib
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from omegaconf import OmegaConf
 
 from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.checkpoints.files import read_state, require_undamaged
+from fairseq_docnmt.checkpoints.mapping import WithoutRandomWeights, share_weights
 from fairseq_docnmt.checkpoints.record import Origin, Stage, record_of, specification_of
 from fairseq_docnmt.checkpoints.settings import make_safe
 from fairseq_docnmt.checkpoints.vocabulary import widen
@@ -22,6 +24,7 @@ from fairseq_docnmt.corpus.path_lists import split_paths
 from fairseq_docnmt.data.folder import DataFolder
 from fairseq_docnmt.data.languages import Languages, Side
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.lean_import import import_all_models
 from fairseq_docnmt.models import register_models
 from fairseq_docnmt.models.factory import Settings, architecture_of, build_model, vocabulary_of
 from fairseq_docnmt.models.interface import Model
@@ -64,6 +67,8 @@ class Checkpoint:
     @cached_property
     def spec(self) -> ModelSpec:
         register_models()
+        if self.arch not in models.ARCH_MODEL_REGISTRY:
+            import_all_models()
         if self.arch not in models.ARCH_MODEL_REGISTRY and self.arch not in models.MODEL_REGISTRY:
             raise UserError(f"{self} has the architecture {self.arch}, which belongs to another fairseq plugin.")
         return specification_of(self.record, self.model_config)
@@ -129,19 +134,21 @@ class Checkpoint:
         self.check_fits(languages, folder)
         return languages
 
-    def build_model(self, languages: Languages | None = None) -> Model:
+    def build_model(self, languages: Languages | None = None, *, shares_weights: bool = False) -> Model:
         """The model in float32 with its weights, and with any adapters merged.
 
         `languages` are a stock checkpoint's dictionaries, which counting or copying weights does not need; or those of
-        an imported model with further tokens.
+        an imported model with further tokens. With `shares_weights` it reads them where they lie, and must not train.
         """
         own = self.languages or languages or self.placeholder_languages()
         languages = languages if languages and own.source.can_join(languages.source) else own
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), WithoutRandomWeights():
             model = build_model(self.model_config, self.spec, languages)
         widen_on_loading(model, own, languages)
+        sharing = model.register_load_state_dict_pre_hook(share_weights) if shares_weights else nullcontext()
         try:
-            model.load_state_dict(dict(self.weights))
+            with sharing:
+                model.load_state_dict(dict(self.weights))
         except RuntimeError as error:
             raise UserError(f"{self}: its weights do not fit its own settings. {error}") from None
         return model.eval()

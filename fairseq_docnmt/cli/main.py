@@ -9,7 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from fairseq_docnmt.errors import discard_output, explain
-from fairseq_docnmt.process import tune_process
+from fairseq_docnmt.lean_import import import_fairseq_to_translate
+from fairseq_docnmt.process import keeping_for_good, tune_process
 
 COMMANDS = (
     *("demo", "import", "translate", "align", "adapt", "prepare", "convert", "score", "table", "contrast", "context"),
@@ -18,11 +19,11 @@ COMMANDS = (
 _RUN_MODELS = ("import", "translate", "adapt", "contrast", "context", "select", "average", "report")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     description = "Document-level translation and domain adaptation. Train with fairseq-train."
     parser = argparse.ArgumentParser(prog="docnmt", description=description)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    for name in names:
         module = importlib.import_module(f"{__package__}.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
@@ -31,8 +32,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    named = [word for word in (sys.argv[1:] if argv is None else argv)[:1] if word in COMMANDS]
     try:
-        return _run(build_parser().parse_args(argv))
+        return _run(build_parser(named or COMMANDS).parse_args(argv))  # Each command's flags have their own imports.
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
@@ -44,7 +46,7 @@ def _run(args: argparse.Namespace) -> int:
     logging.getLogger("fairseq_docnmt").setLevel(logging.INFO)
     try:
         if args.command in _RUN_MODELS:
-            _prepare_for_models()
+            _prepare_for_models(args.command)
         args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -59,9 +61,11 @@ def _run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _prepare_for_models() -> None:
+def _prepare_for_models(command: str) -> None:
     """Only for commands that load torch anyway."""
-    from fairseq_docnmt.fairseq_fixes import hide_deprecations
-
+    with keeping_for_good():
+        if command == "translate":
+            import_fairseq_to_translate()
+        from fairseq_docnmt.fairseq_fixes import hide_deprecations
     hide_deprecations()
     tune_process()

@@ -11,8 +11,9 @@ from fairseq_docnmt.cli.shared_flags import (
     keywords_for,
 )
 from fairseq_docnmt.errors import UserError, spelled
+from fairseq_docnmt.process import keeping_for_good
 from fairseq_docnmt.text.lines import STANDARD_STREAM
-from fairseq_docnmt.translation.options import DecodingOptions
+from fairseq_docnmt.translation.options import USUAL_PRUNE, DecodingOptions
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +52,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="one object a line, with its score and warnings")
     parser.add_argument("--nbest", type=int, metavar="N", help="with --json, the N best translations of each line")
+    meaning = "drop hypotheses that fall so far behind; 0 is the exact search"
+    parser.add_argument(
+        "--prune", type=float, metavar="NATS", help=f"{meaning} (default: {USUAL_PRUNE}; 0 with --bare or --nbest)"
+    )
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
     add_decoding_flags(parser)
 
@@ -65,9 +70,10 @@ def run(args: Namespace) -> None:
     is_folder = args.input != STANDARD_STREAM and Path(args.input).is_dir()
     if given := [name for name in _NOT_FOR_FOLDERS if is_folder and getattr(args, name)]:
         raise UserError(f"{args.input} is a folder, and {spelled(given[0])} is for one file. Drop it.")
-    from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
-    from fairseq_docnmt.translation.folders.run import refuse_bad_folders, translate_folder
-    from fairseq_docnmt.translation.translator import Translator
+    with keeping_for_good():
+        from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
+        from fairseq_docnmt.translation.folders.run import refuse_bad_folders, translate_folder
+        from fairseq_docnmt.translation.translator import Translator
 
     if is_folder:
         refuse_bad_folders(args.input, args.output)

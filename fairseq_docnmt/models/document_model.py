@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from fairseq.models import FairseqEncoder
 from fairseq.models.transformer import TransformerDecoderBase, TransformerModel
-from fairseq.tasks import FairseqTask
 
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.models.interface import Model
+from fairseq_docnmt.models.interface import Model, Task
 from fairseq_docnmt.models.stock_tasks import NEEDS_OUR_TASK, refuse_stock_task
 from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers, Stack
@@ -48,7 +47,7 @@ class DocumentTransformer(TransformerModel):
         return ContextUse()
 
     @classmethod
-    def build_model(cls, args: Namespace, task: FairseqTask) -> "DocumentTransformer":
+    def build_model(cls, args: Namespace, task: Task) -> "DocumentTransformer":
         refuse_stock_task(args, task, cls.context_of(args), cls.translates)
         return super().build_model(args, task)
 

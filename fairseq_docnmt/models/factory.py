@@ -35,7 +35,7 @@ _DEFAULT_POSITIONS, _MOST_POSITIONS = 1024, 1 << 20
 
 @dataclass
 class _Dictionaries:
-    """All that fairseq's translation models read of a task."""
+    """The `Task` for building a model."""
 
     source_dictionary: Dictionary
     target_dictionary: Dictionary

@@ -5,10 +5,10 @@ from typing import Any
 
 from fairseq.models import register_model
 from fairseq.models.fconv import FConvModel, base_architecture, fconv_wmt_en_fr
-from fairseq.tasks import FairseqTask
 from torch import Tensor
 
 from fairseq_docnmt.models.document_model import Losses
+from fairseq_docnmt.models.interface import Task
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.models.stock_tasks import refuse_stock_task
 from fairseq_docnmt.modules.allow_lists import PACKED_FCONV, unlisted_part
@@ -18,7 +18,7 @@ from fairseq_docnmt.modules.packed_fconv import fconv_features
 @register_model("fconv_chained")
 class FConvChained(FConvModel):
     @classmethod
-    def build_model(cls, args: Namespace, task: FairseqTask) -> FConvModel:
+    def build_model(cls, args: Namespace, task: Task) -> FConvModel:
         refuse_stock_task(args, task)
         stock = super().build_model(args, task)
         return cls(stock.encoder, stock.decoder)

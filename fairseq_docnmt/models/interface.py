@@ -1,5 +1,8 @@
 """What the rest of the package reads of a model."""
 
+from typing import Any, Protocol
+
+from fairseq.data import Dictionary
 from fairseq.models import FairseqDecoder, FairseqEncoder
 from torch import Tensor, nn
 
@@ -18,6 +21,8 @@ class Model(nn.Module):
     batch_format: BatchFormat
     trains_packed: bool
     """Whether the criterion takes the packed path."""
+    mapped_file: Any
+    """If it has one, the `MappedFile` from which it reads its weights."""
     encoder: FairseqEncoder
     decoder: FairseqDecoder
     _is_generation_fast: bool
@@ -31,3 +36,10 @@ class Model(nn.Module):
 
     def make_generation_fast_(self) -> None:
         raise NotImplementedError
+
+
+class Task(Protocol):
+    """All that building a model reads of a task. fairseq's own tasks take a second to import."""
+
+    source_dictionary: Dictionary
+    target_dictionary: Dictionary

@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 
 from fairseq.models import register_model
-from fairseq.tasks import FairseqTask
 
 from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, add_context_sides
+from fairseq_docnmt.models.interface import Task
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.specification.context import ContextUse
 
@@ -31,7 +31,7 @@ class JointSkipThoughtTransformer(DocumentTransformer):
         return ContextUse(predicts=sides + tuple(f"{side}_target" for side in sides if args.predict_target))
 
     @classmethod
-    def build_model(cls, args: Namespace, task: FairseqTask) -> DocumentTransformer:
+    def build_model(cls, args: Namespace, task: Task) -> DocumentTransformer:
         model = super().build_model(args, task)
         for name in cls.context_of(args).predicts:
             model.add_neighbour_decoder(name, model.decoder if name.endswith("_target") else model.encoder)

@@ -6,9 +6,9 @@ import torch
 from fairseq.data import Dictionary
 from fairseq.models import FairseqEncoder, register_model
 from fairseq.models.transformer import TransformerConfig
-from fairseq.tasks import FairseqTask
 
 from fairseq_docnmt.models.document_model import SIDES, DocumentTransformer, NeighbourEncoderTransformer
+from fairseq_docnmt.models.interface import Task
 from fairseq_docnmt.models.presets import register_sizes
 from fairseq_docnmt.modules.allow_lists import packed
 from fairseq_docnmt.modules.neighbour_encoders import FROM_SENTENCE_ENCODER, add_neighbour_encoders
@@ -41,7 +41,7 @@ class SkipThoughtTransformer(NeighbourEncoderTransformer):
         return ContextUse(predicts=SIDES[args.context_sides])
 
     @classmethod
-    def build_model(cls, args: Namespace, task: FairseqTask) -> DocumentTransformer:
+    def build_model(cls, args: Namespace, task: Task) -> DocumentTransformer:
         model = super().build_model(args, task)
         del model.decoder
         for name in cls.context_of(args).predicts:

@@ -2,9 +2,8 @@
 
 from argparse import Namespace
 
-from fairseq.tasks import FairseqTask
-
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.models.interface import Task
 from fairseq_docnmt.specification.context import ContextUse
 from fairseq_docnmt.specification.model import RECORD_KEY, ModelSpec
 
@@ -12,13 +11,11 @@ NEEDS_OUR_TASK = "This {arch} needs neighbouring sentences, which this task lack
 _NO_CONTEXT = ContextUse()
 
 
-def refuse_stock_task(
-    args: Namespace, task: object, context: ContextUse = _NO_CONTEXT, translates: bool = True
-) -> None:
+def refuse_stock_task(args: Namespace, task: Task, context: ContextUse = _NO_CONTEXT, translates: bool = True) -> None:
     """Our own tasks build through the factory, which hands the model no task at all."""
-    if not isinstance(task, FairseqTask):
+    if not (state := getattr(task, "state", None)):
         return
-    record = task.state.state_dict.get(RECORD_KEY, {})  # fairseq has just put the checkpoint's state there.
+    record = state.state_dict.get(RECORD_KEY, {})  # fairseq has just put the checkpoint's state there.
     spec = ModelSpec.from_state(record.get("specification", {}))
     if spec.family or spec.lora_rank:
         raise UserError("fairseq's own tasks cannot run imported models or adapters. Add --task document_translation.")

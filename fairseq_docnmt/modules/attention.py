@@ -15,6 +15,8 @@ _VECTOR = 16
 
 def attention_over(queries: Tensor, keys: Keys, dropout: float = 0.0, scale: float | None = None) -> Tensor:
     """From (batch, heads, time, width) queries to as many rows of values."""
+    if keys.reading:
+        return keys.reading.attend(queries[:, :, 0], keys.keys, keys.values, queries.size(3) ** -0.5)[:, :, None]
     if keys.for_steps and _prefers_products(queries):
         return _by_products(queries, keys)
     attend = partial(F.scaled_dot_product_attention, dropout_p=dropout, is_causal=keys.is_causal, scale=scale)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from fairseq_docnmt.data.languages import PAD
+from fairseq_docnmt.modules.key_pool import Reading
 
 
 class Packing:
@@ -32,10 +33,9 @@ class Packing:
             rows = rows.new_zeros(self.batch * self.time, rows.size(1)).index_copy_(0, self.index, rows)
         return rows.view(self.batch, self.time, -1)
 
-    def heads(self, rows: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
-        """(tokens, parts * width) to `parts` tensors of (batch, heads, time, width / heads)."""
-        padded = self.pad(rows).view(self.batch, self.time, parts, heads, -1)
-        return tuple(part.transpose(1, 2) for part in padded.unbind(2))
+    def heads(self, rows: Tensor, heads: int) -> Tensor:
+        """(tokens, width) to (batch, heads, time, width / heads)."""
+        return self.pad(rows).view(self.batch, self.time, heads, -1).transpose(1, 2)
 
     def attention_bias(self, like: Tensor) -> Tensor | None:
         """(batch, 1, 1, time), which hides padding from attention."""
@@ -59,6 +59,8 @@ class Keys(NamedTuple):
     is_causal: bool = False
     for_steps: bool = False
     """Whether only a sentence's beams read them, one token each."""
+    reading: Reading | None = None
+    """If they are a pool's, and so lack the batch's axis, the slots that each query reads."""
 
 
 class Encoded(NamedTuple):

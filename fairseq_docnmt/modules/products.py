@@ -15,7 +15,7 @@ from torch import Tensor
 
 Projection = Callable[[Tensor], Tensor]
 _WIDE = 512
-"""From here MKL spends much of a decoding step on laying the weight out, which oneDNN does only once."""
+"""From here, a weight that is laid out anew gains under a tenth, and its copy is most of a process's memory."""
 _NARROW = 256
 """With any side shorter, a product that runs once does not repay oneDNN's compiling a kernel for its shape."""
 _USUAL_ROWS = 256
@@ -40,8 +40,12 @@ def processor() -> dict[str, Any]:
     return dict(getattr(torch.cpu, "get_capabilities", dict)())
 
 
+def _is_intel() -> bool:
+    return "Intel" in processor().get("cpu_name", "Intel")
+
+
 def _prefers_onednn() -> bool:
-    return bool(processor().get("avx512_f")) and "Intel" not in processor()["cpu_name"]
+    return bool(processor().get("avx512_f")) and not _is_intel()
 
 
 def _can_use_onednn(rows: Tensor) -> bool:
@@ -89,14 +93,31 @@ class _Linear(torch.autograd.Function):
 
 
 def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
-    """A linear layer, without gradients, whose weight is laid out once for many calls."""
+    """A linear layer, without gradients, for many calls. A wide weight is read where it lies; others are laid out once."""
     if weight.dim() == 3:
         return partial(stacked_linear, weight=weight, bias=bias)
-    if _can_use_onednn(weight) and (_prefers_onednn() or min(weight.shape) >= _WIDE):
-        blocked = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
-        return partial(_onednn, weight=blocked, bias=bias)
-    # MKL is up to a third faster on a weight that lies transposed in memory.
+    weight, can_use_onednn = weight.detach(), _can_use_onednn(weight)
+    if is_wide(weight):
+        return partial(_in_usual_counts if can_use_onednn and not _is_intel() else F.linear, weight=weight, bias=bias)
+    if can_use_onednn and _prefers_onednn():
+        return partial(_in_usual_counts, weight=torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS), bias=bias)
+    # MKL is up to a third faster on a narrow weight that lies transposed in memory.
     return partial(F.linear, weight=weight.T.contiguous().T if weight.is_cpu else weight, bias=bias)
+
+
+def is_wide(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.dim() == 2 and min(weight.shape) >= _WIDE
+
+
+def usual_count(rows: int) -> int:
+    """Round a number of rows up to one of few. oneDNN compiles a kernel for each, and keeps half a megabyte for it."""
+    step = max(8, 1 << rows.bit_length() >> 5) if rows > 4 else 1
+    return -(-rows // step) * step
+
+
+def _in_usual_counts(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    missing = usual_count(len(rows)) - len(rows) if rows.dim() == 2 else 0
+    return _onednn(F.pad(rows, (0, 0, 0, missing)) if missing else rows, weight, bias)[: len(rows)]
 
 
 def stacked_linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,5 +1,6 @@
 """Linear layers that read the same input, applied as one matrix product."""
 
+import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_docnmt.modules.adapters import AdaptedLinear, whole_weight
-from fairseq_docnmt.modules.products import Projection, fixed_linear, linear, product
+from fairseq_docnmt.modules.products import Projection, fixed_linear, is_wide, linear, product
 from fairseq_docnmt.modules.quantised import quantised_linear
 
 Prepare = Callable[[Tensor, Tensor | None], Projection]
@@ -38,6 +39,10 @@ class Projections:
             return F.linear(rows, weight, bias) + F.linear(F.linear(rows, down), up)
         return _AdaptedProduct.apply(rows, weight, bias, down, up)
 
+    def each(self, rows: Tensor, *layers: nn.Linear) -> Sequence[Tensor]:
+        """Return the outputs of layers of one shape."""
+        return self(rows, *layers).unflatten(-1, (len(layers), -1)).unbind(-2)
+
 
 class _AdaptedProduct(torch.autograd.Function):
     """rows @ (weight + up @ down).T + bias as one product, with no gradient for the frozen weight and bias."""
@@ -63,11 +68,19 @@ class FrozenProjections(Projections):
         self._usual: Prepare = quantised_linear if int8 else fixed_linear
         self._exceptions: dict[Hashable, Prepare] = {(layer,): way for layer, way in (exceptions or {}).items() if int8}
         self._prepared: dict[Hashable, Projection] = {}
+        self._joins_all, self._preparing = int8, threading.Lock()
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
         return self.prepared(layers, lambda: _joined(layers, whole_weight))(rows)
 
+    def each(self, rows: Tensor, *layers: nn.Linear) -> Sequence[Tensor]:
+        if not self._joins_all and is_wide(layers[0].weight):  # Joining them would copy them, and gain nothing.
+            return [self(rows, layer) for layer in layers]
+        return super().each(rows, *layers)
+
     def prepared(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         if key not in self._prepared:
-            self._prepared[key] = self._exceptions.get(key, self._usual)(*weights())
+            with self._preparing:
+                if key not in self._prepared:
+                    self._prepared[key] = self._exceptions.get(key, self._usual)(*weights())
         return self._prepared[key]

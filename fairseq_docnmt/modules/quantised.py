@@ -1,17 +1,24 @@
 """8-bit matrix products on a CPU. Each row has its own scale, so that no sentence depends on its batch."""
 
 import platform
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.modules.products import Projection, fixed_linear, processor
+from fairseq_docnmt.modules.products import Projection, processor, usual_count
 
 _ZERO = 128
 """Inputs are unsigned: on signed ones oneDNN falls back to a very slow kernel."""
 _TINY = 1e-12
+_ROWS_AT_ONCE = 512
+"""Of a weight, so that quantising it makes no copy in float32."""
+_SAMPLED_ROWS = 4096
+_FBGEMM = ("x86", "fbgemm")
+_Product = Callable[[Tensor, Tensor], Tensor]
+"""Takes rows, and the factor that brings each into 8 bits."""
 
 
 def quantised_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
@@ -40,35 +47,61 @@ def quantises_by_row(weight: Tensor) -> bool:
 def quantised_output_layer(weight: Tensor, bias: Tensor | None = None) -> Projection:
     """For features with outliers, which do not fit 8 bits. Each row's logits come out shifted by one number.
 
-    The large features meet directions in which the weight hardly varies. So the weight is centred and whitened, the
-    features take the inverse map in float32, and a rotation spreads what is left over all the columns.
+    The large features meet columns in which the weight hardly varies. So each column is centred and scaled, and the
+    features take the inverse scale. The shift is the features' product with the mean row.
     """
-    centred = weight.detach().float() - weight.detach().float().mean(0)
-    variances, directions = torch.linalg.eigh((centred.T @ centred).double() / len(centred))
-    spreads = variances.clamp(min=1e-8 * float(variances.max()) + _TINY).sqrt()
-    noise = torch.randn(directions.shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    rotation = torch.linalg.qr(noise).Q
-    whitened = quantised_linear((centred @ (directions / spreads @ rotation).float()).to(weight.dtype), bias)
-    inverse = fixed_linear((directions * spreads @ rotation).T.float().contiguous())
-    return lambda rows: whitened(inverse(rows))
+    centred = weight.detach() - weight.detach().mean(0)
+    spreads = centred[:: max(1, len(weight) // _SAMPLED_ROWS)].square().mean(0).sqrt()
+    spreads = spreads.clamp(min=1e-4 * float(spreads.max()) + _TINY)
+    even = quantised_linear(centred.div_(spreads), bias)
+    return lambda rows: even(rows * spreads)
 
 
 def _by_row(weight: Tensor, bias: Tensor | None) -> Projection:
+    """With VNNI, oneDNN is a quarter faster than fbgemm. Without it, fbgemm is up to four times as fast on a few rows."""
+    has_vnni = processor().get("avx512_vnni") or processor().get("avx_vnni")
     # Without VNNI, two products are added in 16 bits, which leaves 7 for a weight.
-    levels = 127 if processor().get("avx512_vnni") or processor().get("avx_vnni") else 63
-    scales, zeros = (weight.abs().amax(1) / levels).clamp(min=_TINY), torch.zeros(len(weight), dtype=torch.long)
-    packed = torch.ops.onednn.qlinear_prepack((weight / scales[:, None]).round_().to(torch.int8), None)
-    multiply, half_up = torch.ops.onednn.qlinear_pointwise.default, torch.tensor(_ZERO + 0.5)
+    scales = (_largest(weight)[:, 0] / (127 if has_vnni else 63)).clamp(min=_TINY)
+    integers = torch.empty(weight.shape, dtype=torch.int8)
+    for start in range(0, len(weight), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        integers[part] = (weight[part] / scales[part, None]).round_()
+    multiply = (_onednn if has_vnni or torch.backends.quantized.engine not in _FBGEMM else _fbgemm)(integers, scales)
 
     def project(rows: Tensor) -> Tensor:
-        steps = rows.abs().amax(-1, keepdim=True).add_(_TINY).div_(127)
-        # Through int16, since torch converts floats to bytes one at a time.
-        integers = (rows * steps.reciprocal()).add_(half_up).to(torch.int16).to(torch.uint8)
-        output = multiply(integers, 1.0, _ZERO, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
+        steps = _largest(rows).add_(_TINY).div_(127)
+        output = multiply(rows, steps.reciprocal())
         return output.mul_(steps) if bias is None else torch.addcmul(bias, output, steps, out=output)
 
     project(weight[:1])  # So that a torch with other arguments is found now.
     return project
+
+
+def _largest(rows: Tensor) -> Tensor:
+    return torch.maximum(rows.amax(-1, keepdim=True), rows.amin(-1, keepdim=True).neg_())
+
+
+def _onednn(integers: Tensor, scales: Tensor) -> _Product:
+    packed, zeros = torch.ops.onednn.qlinear_prepack(integers, None), torch.zeros(len(integers), dtype=torch.long)
+    multiply, half_up = torch.ops.onednn.qlinear_pointwise.default, torch.tensor(_ZERO + 0.5)
+
+    def product(rows: Tensor, factors: Tensor) -> Tensor:
+        unsigned = torch.empty(usual_count(len(rows)), rows.size(1), dtype=torch.uint8)
+        # Through int16, since torch converts floats to bytes one at a time.
+        unsigned[: len(rows)] = (rows * factors).add_(half_up).to(torch.int16)
+        output = multiply(unsigned, 1.0, _ZERO, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], "")
+        return output[: len(rows)]
+
+    return product
+
+
+def _fbgemm(integers: Tensor, scales: Tensor) -> _Product:
+    zeros = torch.zeros(len(integers), dtype=torch.long)
+    with fairseq_fixes.hiding_deprecations():
+        quantised = torch._make_per_channel_quantized_tensor(integers, scales.double(), zeros, 0)
+    packed = torch.ops.quantized.linear_prepack(quantised, None)
+    multiply = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+    return lambda rows, factors: multiply(rows * factors, 1.0, _ZERO, packed)
 
 
 def _by_batch(weight: Tensor, bias: Tensor | None) -> Projection:

@@ -1,6 +1,7 @@
 """Beam search that makes fairseq's choices, with a length limit for each sentence."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,19 +22,36 @@ class BeamSearch:
     beam: int
     min_length: int = 1
     length_penalty: float = 1.0
+    prune: float = 0.0
+    """A hypothesis is dropped once it is so many nats behind its sentence's best. With 0, none is."""
 
     def run(
         self, scorer: Scorer | LimitedScorer, limits: Sequence[int], device: torch.device
     ) -> list[list[Hypothesis]]:
         """Return each sentence's hypotheses, best first, of at most its limit of tokens before EOS."""
-        beams = Beams(self, limits, device)
+        beams, best_ended = Beams(self, limits, device), torch.full((len(limits),), -math.inf, device=device)
         while True:
             log_probs = scorer.log_probs(beams.tokens)
             self._constrain_length(log_probs, beams.step, beams.at_limit())
-            kept, parents = beams.extend(scorer.continuations(log_probs, beams.totals[:, -1]))
+            found = scorer.continuations(log_probs, beams.totals[:, -1])
+            if self.prune:
+                found, best_ended = self.pruned(found, best_ended, beams.step + 1)
+            kept, parents = beams.extend(found)
             if not beams.active:
                 return beams.results()
             scorer.advance(kept, parents)
+            best_ended = best_ended if kept is None else best_ended[kept]
+
+    def pruned(self, found: Continuations, best_ended: Tensor, lengths: Tensor | int) -> tuple[Continuations, Tensor]:
+        """Give no score to continuations that lag, and return `best_ended` with any that end here. No shape changes.
+
+        `best_ended` has each sentence's best final score. It stands for the total that would match it at this length.
+        """
+        scale = lengths**self.length_penalty
+        leader = torch.maximum(found.scores[:, 0], best_ended * scale)
+        scores = found.scores.masked_fill(found.scores < (leader - self.prune)[:, None], -math.inf)
+        ending = scores[:, : self.beam].masked_fill(found.tokens[:, : self.beam].ne(EOS), -math.inf)
+        return found._replace(scores=scores), torch.maximum(best_ended, ending.amax(1) / scale)
 
     def _constrain_length(self, log_probs: Tensor, step: int, at_limit: list[int]) -> None:
         by_sentence = log_probs.unflatten(0, (-1, self.beam))
@@ -50,6 +68,7 @@ class Beams:
 
     def __init__(self, search: BeamSearch, limits: Sequence[int], device: torch.device) -> None:
         self.beam, self.length_penalty, self.limits, self.step = search.beam, search.length_penalty, limits, 0
+        self.is_pruned = bool(search.prune)
         self.finished: list[list[Hypothesis]] = [[] for _ in limits]
         self.active = list(range(len(limits)))
         """The sentences that go on, in the order of their rows."""
@@ -64,8 +83,11 @@ class Beams:
     def extend(self, continuations: Continuations) -> tuple[Tensor | None, Tensor]:
         """Take a step. Returns the arguments of `Stepper.advance`."""
         self._finish(continuations)
-        places = _compact([len(self.finished[s]) < self.beam and self.limits[s] > self.step for s in self.active])
         (scores, parents, tokens), kept = continuations.going_on(self.beam), None
+        goes_on = [len(self.finished[s]) < self.beam and self.limits[s] > self.step for s in self.active]
+        if self.is_pruned:
+            goes_on = list(map(operator.and_, goes_on, scores[:, 0].isfinite().tolist()))
+        places = _compact(goes_on)
         if len(places) < len(self.active):
             kept = torch.tensor(places, dtype=torch.long, device=scores.device)
             self.active = [self.active[place] for place in places]
@@ -77,9 +99,7 @@ class Beams:
         return kept, parents
 
     def results(self) -> list[list[Hypothesis]]:
-        if not all(self.finished):
-            raise UserError("The model's scores are not numbers: its training diverged, or this precision overflows.")
-        return [sorted(hypotheses, key=lambda found: -found["score"].item()) for hypotheses in self.finished]
+        return best_first(self.finished)
 
     def _finish(self, continuations: Continuations) -> None:
         """Store the hypotheses that end among each sentence's best `beam` continuations."""
@@ -94,6 +114,12 @@ class Beams:
         for place, *found in zip(places.tolist(), texts.cpu(), positional.cpu(), normalised, strict=True):
             if len(finished := self.finished[self.active[place]]) < self.beam:
                 finished.append(hypothesis(*found))
+
+
+def best_first(finished: list[list[Hypothesis]]) -> list[list[Hypothesis]]:
+    if not all(finished):
+        raise UserError("The model's scores are not numbers: its training diverged, or this precision overflows.")
+    return [sorted(hypotheses, key=lambda found: -found["score"].item()) for hypotheses in finished]
 
 
 def _compact(goes_on: list[bool]) -> list[int]:

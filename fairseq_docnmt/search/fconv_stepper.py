@@ -28,24 +28,29 @@ def can_step_fconv(model: Model) -> bool:
     return batch_format.decoder_start == (EOS,) and not batch_format.context.output_depth
 
 
-class FConvStepper:
-    def __init__(self, model: Model, batch: Batch, beam: int, project: FrozenProjections, steps: int | None) -> None:
-        self.output_layer = model.decoder.fc3
-        self.decoder, self.beam, self.project = model.decoder, beam, project
-        encoded = batch.encode(model)
-        (keys, values), is_padding = encoded["encoder_out"], encoded["encoder_padding_mask"]
-        is_padding = torch.zeros_like(keys[:, :, 0], dtype=torch.bool) if is_padding is None else is_padding
-        self.keys = keys.transpose(1, 2).contiguous()  # (sentences, width, time)
-        self.values = values * (~is_padding).sum(1).sqrt().to(values.dtype)[:, None, None]
-        self.bias = keys.new_zeros(is_padding.shape).masked_fill_(is_padding, -math.inf)[:, None]
-        shapes = [(len(keys) * beam, conv.kernel_size[0] - 1, conv.in_channels) for conv in self.decoder.convolutions]
-        self.earlier = [keys.new_zeros(shape) for shape in shapes]
+def read_source(model: Model, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """Return attention's keys and values, (sentences, time, width), and which places are padding."""
+    encoded = batch.encode(model)
+    (keys, values), is_padding = encoded["encoder_out"], encoded["encoder_padding_mask"]
+    is_padding = torch.zeros_like(keys[:, :, 0], dtype=torch.bool) if is_padding is None else is_padding
+    return keys, values * (~is_padding).sum(1).sqrt().to(values.dtype)[:, None, None], is_padding
+
+
+class FConvLayers:
+    """The decoder's layers for some rows. A subclass keeps the source, and reads it."""
+
+    def __init__(self, model: Model, project: FrozenProjections) -> None:
+        self.decoder, self.project, like = model.decoder, project, model.decoder.embed_tokens.weight
+        shapes = [(0, conv.kernel_size[0] - 1, conv.in_channels) for conv in self.decoder.convolutions]
+        self.earlier = [like.new_zeros(shape) for shape in shapes]
         """For each layer, the inputs that its window still covers, as (distinct parents, time, channels)."""
-        self.parent_of = torch.arange(len(keys) * beam, device=keys.device)
+        self.parent_of = torch.arange(0, device=like.device)
         self.inputs: list[Tensor] = []
 
-    def features(self, tokens: Tensor) -> Tensor:
-        return self.run(tokens[:, -1], self.decoder.embed_positions.weight[PAD + tokens.size(1)])
+    def add_rows(self, count: int) -> None:
+        new = torch.arange(count, device=self.parent_of.device) + len(self.earlier[0])
+        self.parent_of = torch.cat([self.parent_of, new])
+        self.earlier = [F.pad(earlier, (0, 0, 0, 0, 0, count)) for earlier in self.earlier]
 
     def run(self, latest: Tensor, position: Tensor) -> Tensor:
         decoder = self.decoder
@@ -60,15 +65,13 @@ class FConvStepper:
         self.inputs = outputs[:-1]
         return self.project(outputs[-1], decoder.fc2)
 
-    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
-        rows, parent_of = beam_rows(kept, parents).unique(return_inverse=True)
+    def follow_rows(self, parents: Tensor) -> None:
+        rows, parent_of = parents.unique(return_inverse=True)
         grandparents, self.parent_of = self.parent_of[rows], parent_of
         for layer, (earlier, latest) in enumerate(zip(self.earlier, self.inputs, strict=True)):
             if earlier.size(1):
                 shifted = [earlier[:, 1:].index_select(0, grandparents), latest.index_select(0, rows)[:, None]]
                 self.earlier[layer] = torch.cat(shifted, dim=1)
-        if kept is not None:
-            self.keys, self.values, self.bias = map(DropFinished(kept), (self.keys, self.values, self.bias))
 
     def _convolve(self, convolution: LinearizedConvolution, earlier: Tensor, latest: Tensor) -> Tensor:
         output = self.project.prepared((convolution, "latest"), partial(_taps, convolution, latest=True))(latest)
@@ -79,10 +82,36 @@ class FConvStepper:
         return output
 
     def _attend(self, attention: AttentionLayer, hidden: Tensor, embedded: Tensor) -> Tensor:
-        queries = self.project(hidden, attention.in_projection).add_(embedded).unflatten(0, (-1, self.beam))
-        weights = torch.baddbmm(self.bias, queries, self.keys, alpha=ROOT_HALF).softmax(2)  # (sentences, beam, time)
-        read = torch.bmm(weights, self.values).flatten(0, 1)
+        read = self._read(self.project(hidden, attention.in_projection).add_(embedded))
         return self.project(read, attention.out_projection).add_(hidden).mul_(ROOT_HALF)
+
+    def _read(self, queries: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class FConvStepper(FConvLayers):
+    def __init__(self, model: Model, batch: Batch, beam: int, project: FrozenProjections, steps: int | None) -> None:
+        super().__init__(model, project)
+        self.output_layer, self.beam = model.decoder.fc3, beam
+        keys, self.values, is_padding = read_source(model, batch)
+        self.keys = keys.transpose(1, 2).contiguous()  # (sentences, width, time)
+        self.bias = keys.new_zeros(is_padding.shape).masked_fill_(is_padding, -math.inf)[:, None]
+        self.add_rows(len(keys) * beam)
+
+    def features(self, tokens: Tensor) -> Tensor:
+        return self.run(tokens[:, -1], self.decoder.embed_positions.weight[PAD + tokens.size(1)])
+
+    def advance(self, kept: Tensor | None, parents: Tensor) -> None:
+        self.follow_rows(beam_rows(kept, parents))
+        if kept is not None:
+            self.keys, self.values, self.bias = map(DropFinished(kept), (self.keys, self.values, self.bias))
+
+    def _read(self, queries: Tensor) -> Tensor:
+        by_sentence = queries.unflatten(0, (-1, self.beam))
+        weights = torch.baddbmm(self.bias, by_sentence, self.keys, alpha=ROOT_HALF).softmax(
+            2
+        )  # (sentences, beam, time)
+        return torch.bmm(weights, self.values).flatten(0, 1)
 
 
 def _taps(convolution: LinearizedConvolution, latest: bool) -> tuple[Tensor, Tensor | None]:

@@ -51,6 +51,7 @@ class _Step(StaticShapeStepper):
             "totals": beams.totals.view(-1, search.beam).to(device, copy=True, non_blocking=True),
             "limits": torch.tensor(beams.limits).to(device, non_blocking=True),
             "step": torch.zeros(len(beams.limits), dtype=torch.long, device=device),
+            "best ended": torch.full((len(beams.limits),), -math.inf, device=device),
         }
 
     def take(self) -> Tensor:
@@ -63,6 +64,9 @@ class _Step(StaticShapeStepper):
         by_sentence.masked_fill_(at_limit[:, :, None], -math.inf)
         ending.copy_(allowed)
         continuations = self.scorer.continuations(log_probs, state["totals"].flatten())
+        if search.prune:
+            continuations, best_ended = search.pruned(continuations, state["best ended"], state["step"] + 1)
+            state["best ended"].copy_(best_ended)
         scores, parents, tokens = continuations.going_on(search.beam)
         state["totals"].copy_(scores)
         state["latest"].copy_(tokens)

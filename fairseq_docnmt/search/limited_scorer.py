@@ -11,7 +11,7 @@ from fairseq_docnmt.data.examples import Example, Limits, Tokens
 from fairseq_docnmt.search.scorer import Scorer
 
 
-class _Rules:
+class Rules:
     """One sentence's limits, indexed by what a hypothesis has written."""
 
     def __init__(self, limits: Limits, longest: int) -> None:
@@ -46,7 +46,7 @@ class LimitedScorer:
 
     def __init__(self, scorer: Scorer, examples: Sequence[Example], longest: Sequence[int]) -> None:
         self._scorer, self.beam, self.continuations = scorer, scorer.beam, scorer.continuations
-        self._rules = [_Rules(example.limits, most) for example, most in zip(examples, longest, strict=True)]
+        self._rules = [Rules(example.limits, most) for example, most in zip(examples, longest, strict=True)]
 
     def log_probs(self, tokens: Tensor, temperature: float = 1.0) -> Tensor:
         """Return (sentences * beam, vocabulary), given the tokens so far as (sentences * beam, time), led by EOS."""

@@ -1,7 +1,7 @@
 """What a search offers, and what it asks of each member of an ensemble."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from fairseq.data import Dictionary
@@ -22,6 +22,13 @@ Hypothesis = dict[str, Any]
 """fairseq's form of a translation: its `tokens` with EOS, their `positional_scores`, and its `score`."""
 
 
+class Rivals(NamedTuple):
+    """The likeliest tokens at each place of a hypothesis. Both are (tokens, candidates)."""
+
+    tokens: Tensor
+    log_probs: Tensor
+
+
 class Decoder(Protocol):
     """All that the translation loop needs of a search."""
 
@@ -32,11 +39,18 @@ class Decoder(Protocol):
     longest_output: int | None
     """The number of tokens at which a model stops writing, finished or not, if any does."""
 
+    @property
+    def can_consult_window(self) -> bool:
+        """Whether hypotheses without a window have `rivals`, for `window_sways`."""
+
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Return the hypotheses of any number of sentences, best first. Each example carries its context."""
 
     def likelihoods(self, examples: Sequence[Example]) -> list[float]:
         """Return the members' mean log-probability of each target, with no context. It is quick, and not exact."""
+
+    def window_sways(self, examples: Sequence[Example], rivals: Sequence[Rivals]) -> list[bool]:
+        """Return whether each example's window might change its target, which was found without one."""
 
     def limit(self, example: Example) -> int:
         """Return the most tokens before EOS that the search allows. The rest of the batch does not matter."""

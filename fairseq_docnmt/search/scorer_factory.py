@@ -17,11 +17,15 @@ from fairseq_docnmt.search.fconv_stepper import FConvStepper, can_step_fconv
 from fairseq_docnmt.search.match_states import MatchStates
 from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
 from fairseq_docnmt.search.output_layer import output_layer_of
+from fairseq_docnmt.search.pruned.scorer import RowMember, RowScorer
+from fairseq_docnmt.search.pruned.screen import Screen
+from fairseq_docnmt.search.pruned.steppers import FConvRows, TransformerRows
+from fairseq_docnmt.search.pruned.votes import RowVotes
 from fairseq_docnmt.search.scorer import Member, Scorer
 from fairseq_docnmt.search.static_steppers import with_static_shapes
 from fairseq_docnmt.search.steppers import OpenedStockStepper, StockStepper
 from fairseq_docnmt.search.transformer_stepper import TransformerStepper
-from fairseq_docnmt.search.votes import SAFE_GATE, Electorate, Votes
+from fairseq_docnmt.search.votes import Electorate, Votes, gates_of
 from fairseq_docnmt.search.window_mixing import Mixing, mixing_for
 
 
@@ -46,6 +50,23 @@ class ScorerFactory:
     def has_final_weights(self) -> bool:
         """Whether no member is still training, and so has new weights at each validation."""
         return all(model._is_generation_fast for model in self.models)
+
+    @property
+    def can_shrink(self) -> bool:
+        """Whether `shrinking` works: on a CPU, in float32."""
+        weights = [next(model.parameters()) for model in self.models]
+        is_plain = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
+        return is_plain and self.has_own_steppers and self.has_final_weights and not torch.is_autocast_enabled("cpu")
+
+    def shrinking(self, batch: Batch, capacity: int) -> RowScorer:
+        """Use steppers that have a row only for each living hypothesis. `capacity` is their keys' first room."""
+        members, has_voters = [], any(example.voters for example in batch.examples)
+        for number, (model, screen) in enumerate(zip(self.models, self._screens, strict=True)):
+            kind = TransformerRows if self._kind(model) is TransformerStepper else FConvRows
+            mix = self.mixing(model) if batch.has_window(model) else None
+            votes = RowVotes(self.match_states[number], number) if has_voters else None
+            members.append(RowMember(model, kind(model, self.projections, capacity), screen, mix, votes))
+        return RowScorer(members, self.beam, self.vocab_size, self._forbidden(), self.unknown_penalty)
 
     def eager(self, batch: Batch, steps: int) -> Scorer:
         members = [self._member(model, self._kind(model), batch, steps) for model in self.models]
@@ -80,11 +101,17 @@ class ScorerFactory:
         """Each member's reader of a memory's matches."""
         return [MatchStates(model, self.projections) for model in self.models]
 
+    @cached_property
+    def _screens(self) -> list[Screen]:
+        return [Screen(output_layer_of(model)) for model in self.models]
+
     def _scorer(self, members: list[Member], unknown_penalty: float) -> Scorer:
+        return Scorer(members, self.beam, self.vocab_size, self._forbidden(), unknown_penalty)
+
+    def _forbidden(self) -> torch.Tensor:
         never_written = {index for model in self.models for index in format_of(model).never_written}
         forbidden = sorted(index for index in {PAD, *never_written} if index < self.vocab_size)
-        ids = torch.tensor(forbidden, device=device_of(self.models[0]))
-        return Scorer(members, self.beam, self.vocab_size, ids, unknown_penalty)
+        return torch.tensor(forbidden, device=device_of(self.models[0]))
 
     def _member(self, model: Model, kind: type, batch: Batch, steps: int | None = None, models: int = 1) -> Member:
         votes = self._votes(model, batch)
@@ -94,7 +121,7 @@ class ScorerFactory:
             return Member(StockStepper(model, batch, self.beam), nn.Identity(), len(batch))
         mix, examples = None, list(batch.examples)
         if batch.has_window(model):
-            mix = self._mixing(model)
+            mix = self.mixing(model)
             examples = [each for example in examples for each in (example, example.alone())]
         project = self.projections if model._is_generation_fast else self._new_projections()
         stepper = kind(model, Batch(examples * models), self.beam, project, steps)
@@ -106,10 +133,9 @@ class ScorerFactory:
             return None
         member = list(self.models).index(model)
         electorate = Electorate(self.match_states[member], voters)
-        gates = [own.gates[member] if own else SAFE_GATE for own in voters]
-        return Votes(electorate, torch.tensor(gates, device=device_of(model)))
+        return Votes(electorate, gates_of(voters, member).to(device_of(model)))
 
-    def _mixing(self, model: Model) -> Mixing:
+    def mixing(self, model: Model) -> Mixing:
         if model not in self._mixings or not model._is_generation_fast:
             self._mixings[model] = mixing_for(model)
         return self._mixings[model]

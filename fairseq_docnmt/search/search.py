@@ -5,7 +5,10 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Any, cast
 
 import torch
 from fairseq import search
@@ -16,14 +19,17 @@ from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.search.batch import Batch, batches_by_length
+from fairseq_docnmt.search.batch import Batch, batches_by_length, even_batches
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.fairseq_ensemble import ScoredEnsemble
 from fairseq_docnmt.search.graphed_search import GraphedSearch
 from fairseq_docnmt.search.limited_scorer import within_limits
-from fairseq_docnmt.search.members import Hypothesis, context_of, device_of, format_of
+from fairseq_docnmt.search.members import Hypothesis, Rivals, context_of, device_of, format_of
 from fairseq_docnmt.search.parallel import lanes_for, side_by_side
+from fairseq_docnmt.search.pruned.beam import Room, ShrinkingBeams
 from fairseq_docnmt.search.scorer_factory import ScorerFactory
+from fairseq_docnmt.search.window_consulting import window_sways
+from fairseq_docnmt.search.window_mixing import CANDIDATES, WordChoice
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +38,8 @@ USUAL_LIMITS = {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
 MAX_BEAM = 1000
 _TOKENS_A_SENTENCE = 64
 """A batch of longer sentences holds fewer of them."""
+_SHRINKING_SENTENCES, _SHRINKING_TOKENS_A_SENTENCE, _FILLINGS = 256, 12, 8
+"""The same for a search whose rows shrink. Its batch fills that room several times, and is a unit of saved progress."""
 
 
 class Search(SequenceGenerator):
@@ -51,14 +59,14 @@ class Search(SequenceGenerator):
         stock: bool = False,
         int8: bool = False,
         cuda_graphs: bool = False,
+        prune: float = 0.0,
         **options: Any,
     ) -> None:
         if options.get("beam_size", 1) > MAX_BEAM:
             raise UserError(f"--beam is at most {MAX_BEAM:,}: memory grows with its square, and over 12 seldom helps.")
         super().__init__(ScoredEnsemble(models), dictionary, **options)
-        self.members, self.least_limit, self.stock = list(models), least_limit, stock
+        self.members, self.least_limit, self.stock, self.prune = list(models), least_limit, stock, prune
         is_on_cpu = device_of(models[0]).type == "cpu"
-        self.batch_size = batch_size or max(1, (512 if is_on_cpu else 2048) // self.beam_size)
         self.context, self.source_dictionary = context_of(models), models[0].encoder.dictionary
         self.target_dictionary = dictionary
         self.max_source = min(format_of(model).budget.source for model in models)
@@ -66,6 +74,8 @@ class Search(SequenceGenerator):
         self.longest_output = min((spec.longest_output for spec in specs if spec.longest_output), default=None)
         self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
         self._graphed = GraphedSearch() if cuda_graphs else None
+        rows = 512 if is_on_cpu else 2048
+        self.batch_size = batch_size or (_SHRINKING_SENTENCES if self._shrinks else max(1, rows // self.beam_size))
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
         """Threads take turns where fairseq's search, its decoders or a graph keep their state on shared objects."""
@@ -85,13 +95,15 @@ class Search(SequenceGenerator):
     def batches(self, examples: Sequence[Example]) -> Iterator[list[int]]:
         """Yield the places of the examples that are searched together."""
         lengths = [len(example.source) for example in examples]
-        tokens = _TOKENS_A_SENTENCE * self.batch_size
-        if any(example.voters for example in examples):  # The states of their matches need room too.
-            tokens //= 2
-        return batches_by_length(lengths, tokens, self.batch_size)
+        sentences, tokens = self._room_for(examples)
+        if self._shrinks:
+            return even_batches(lengths, _FILLINGS * tokens, _FILLINGS * sentences)
+        return batches_by_length(lengths, tokens, sentences)
 
     def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Search one batch. If memory does not hold it, it is halved, as later ones are."""
+        for file in filter(None, (getattr(model, "mapped_file", None) for model in self.members)):
+            file.require_unchanged()
         if len(examples) < self._too_many:
             is_shared = self._graphed or not (self._is_own_search and self.scorers.has_own_steppers)
             try:
@@ -129,6 +141,17 @@ class Search(SequenceGenerator):
         with self._one_at_a_time:
             return torch.stack([reader.likelihoods(examples) for reader in self.scorers.match_states]).mean(0).tolist()
 
+    @property
+    def can_consult_window(self) -> bool:
+        return len(self.members) == 1 and format_of(self.members[0]).window_is_untrained and self._shrinks
+
+    def window_sways(self, examples: Sequence[Example], rivals: Sequence[Rivals]) -> list[bool]:
+        choice = cast(WordChoice, self.scorers.mixing(self.members[0]))
+        fitting = [place for place, example in enumerate(examples) if self.has_window(replace(example, target=None))]
+        asked = [examples[place] for place in fitting], [rivals[place] for place in fitting]
+        swayed = set(compress(fitting, window_sways(self.scorers.match_states[0], choice, *asked)))
+        return [place in swayed for place in range(len(examples))]
+
     def limit(self, example: Example) -> int:
         wanted = int(self.max_len_a * len(example.source) + self.max_len_b)
         return min(max(wanted, self.least_limit), self._room(example))
@@ -141,6 +164,11 @@ class Search(SequenceGenerator):
     def has_window(self, example: Example) -> bool:
         return any(format_of(model).has_window(example) for model in self.members)
 
+    def _room_for(self, examples: Sequence[Example]) -> Room:
+        tokens = (_SHRINKING_TOKENS_A_SENTENCE if self._shrinks else _TOKENS_A_SENTENCE) * self.batch_size
+        has_voters = any(example.voters for example in examples)  # The states of their matches need room too.
+        return Room(self.batch_size, tokens // 2 if has_voters else tokens)
+
     def _room(self, example: Example) -> int:
         formats = map(format_of, self.members)
         return self.max_len - max(len(form.decoder_start) + len(form.prefix(example)) for form in formats)
@@ -150,6 +178,10 @@ class Search(SequenceGenerator):
         extras = (self.repeat_ngram_blocker, self.lm_model, self.token_indices_to_suppress)
         is_plain = type(self.search) is search.BeamSearch and self.temperature == 1
         return is_plain and all(extra is None for extra in extras) and not self.stock
+
+    @property
+    def _shrinks(self) -> bool:
+        return bool(self.prune) and self._is_own_search and not self._graphed and self.scorers.can_shrink
 
     @torch.no_grad()
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
@@ -162,7 +194,8 @@ class Search(SequenceGenerator):
             return self._graphed.run(self._beam_search, self.scorers.for_graphs(batch), limits)
         # Another decoder may keep state in its modules, which two lanes could not share.
         lanes = lanes_for(len(batch), self.beam_size, self.device) if self.scorers.has_own_steppers else 1
-        found = side_by_side(self._search_eagerly, [Batch(batch.examples[lane::lanes]) for lane in range(lanes)])
+        search = partial(self._search_shrinking, lanes) if self._shrinks else self._search_eagerly
+        found = side_by_side(search, [Batch(batch.examples[lane::lanes]) for lane in range(lanes)])
         return [found[place % lanes][place // lanes] for place in range(len(batch))]
 
     @torch.no_grad()  # Each thread has its own mode.
@@ -171,6 +204,13 @@ class Search(SequenceGenerator):
         scorer = within_limits(self.scorers.eager(batch, max(limits) + 1), batch.examples, limits)
         return self._beam_search.run(scorer, limits, self.device)
 
+    @torch.inference_mode()
+    def _search_shrinking(self, lanes: int, batch: Batch) -> list[list[Hypothesis]]:
+        room = Room(*(-(-size // lanes) for size in self._room_for(batch.examples)))
+        scorer, limits = self.scorers.shrinking(batch, 2 * room.tokens), list(map(self.limit, batch.examples))
+        rivals = CANDIDATES if self.can_consult_window else 0
+        return ShrinkingBeams(self._beam_search, scorer, batch.examples, limits, room, rivals).run()
+
     @property
     def _beam_search(self) -> BeamSearch:
-        return BeamSearch(self.beam_size, self.min_len, self.len_penalty if self.normalize_scores else 0.0)
+        return BeamSearch(self.beam_size, self.min_len, self.len_penalty if self.normalize_scores else 0.0, self.prune)

@@ -14,17 +14,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fairseq_docnmt.data.batches import CURRENT_SENTENCE
-from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.attention import laid_out_for_steps
-from fairseq_docnmt.modules.packed_layers import Memories, PackedLayers, SelfKeys, causal_keys, within_sentences
+from fairseq_docnmt.modules.packed_layers import Memories, PackedLayers, SelfKeys
 from fairseq_docnmt.modules.packing import Keys, Packing, States, aligned
-from fairseq_docnmt.modules.positions import AnchoredPositions
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
 from fairseq_docnmt.search.batch import Batch
-from fairseq_docnmt.search.members import format_of
+from fairseq_docnmt.search.opening import position_table, read_opening
 from fairseq_docnmt.search.steppers import DropFinished
 
 _STEPS_BETWEEN_SWEEPS = 6
@@ -34,42 +31,21 @@ class TransformerStepper:
     def __init__(self, model: Model, batch: Batch, beam: int, project: Projections, steps: int | None) -> None:
         self.output_layer = model.decoder.output_projection
         self.decoder, self.beam, self.layers = model.decoder, beam, PackedLayers(project)
-        encoded = batch.encode_packed(self.layers, model)
-        self.memories = self.layers.memories(self.decoder, encoded)
-
-        leading = batch.leading_tokens(model)
-        self.offsets = leading.ne(PAD).sum(1) - 1
-        self.first_tokens = leading.gather(1, self.offsets[:, None]).expand(-1, beam).flatten()
-        prefix = leading.scatter(1, self.offsets[:, None], PAD)[:, :-1]
-        self.used = prefix.size(1)
-        like = self.memories[0][1].keys
-        self.cache = [like.new_zeros(len(like), like.size(1), 2, self.used, like.size(3)) for _ in self.memories]
+        opening = read_opening(model, batch, self.layers)
+        self.memories = opening.memories
+        for layer, (context, source) in enumerate(self.memories):
+            self.memories[layer] = context and laid_out_for_steps(context), laid_out_for_steps(source)
+        self.offsets, self.first_tokens = opening.offsets, opening.first_tokens.repeat_interleave(beam)
+        self.used, like = opening.is_forced.size(1), self.memories[0][1].keys
+        self.cache = [torch.stack(pair, dim=2) for pair in opening.own]
         """For each layer, (sentences, heads, keys and values, slots, width / heads)."""
-        self.mask = like.new_zeros(len(like), 1, beam, self.used).masked_fill_(prefix.eq(PAD)[:, None, None], -math.inf)
+        self.mask = like.new_zeros(len(like), 1, beam, self.used)
+        self.mask.masked_fill_(~opening.is_forced[:, None, None], -math.inf)
         self.own_slot = like.new_full((beam, beam), -math.inf).fill_diagonal_(0)
         self.relative_bias = relative_bias_of(self.decoder)
         self.places = torch.arange(self.used, device=like.device).repeat(len(like), 1)
         """(sentences, slots): where each slot's token stands in its sequence. Only a relative bias needs it."""
-        embed = self.decoder.embed_positions
-        if self.used:
-            packing = Packing.of(prefix)
-            positions = None if embed is None else packing.pack(embed(leading)[:, :-1])
-            embedded = States(self.layers.embed_rows(self.decoder, packing.pack(prefix), positions), packing)
-            keep = partial(self._keep_prefix, causal_keys(self.decoder, self.used))
-            memories = self.memories
-            if encoded.sentences is not None:
-                written = format_of(model).target_sentences(batch.examples)[:, : self.used].to(like.device)
-                memories = within_sentences(memories, encoded.sentences, written)
-            self.layers.run_decoder(self.decoder, embedded, memories, keep)
-        if encoded.sentences is not None:
-            current = torch.full_like(leading[:, :1], CURRENT_SENTENCE)
-            self.memories = within_sentences(self.memories, encoded.sentences, current)
-        for layer, (context, source) in enumerate(self.memories):
-            self.memories[layer] = context and laid_out_for_steps(context), laid_out_for_steps(source)
-        if isinstance(embed, AnchoredPositions):
-            self.offsets.fill_(embed.framing - 1)
-        length = self.decoder.max_positions() if steps is None else min(self.used + steps, self.decoder.max_positions())
-        self.positions = None if embed is None else embed(leading.new_full((1, length), EOS))[0]
+        self.positions = position_table(model, steps and self.used + steps)
 
     def features(self, tokens: Tensor) -> Tensor:
         if self.used + self.beam > self.cache[0].size(3):
@@ -138,10 +114,6 @@ class TransformerStepper:
             starts = torch.arange(sentences * 2 * heads, device=cache.device).view(sentences, -1, 1) * slots
             rows = cache.view(-1, width).index_select(0, (starts + wanted).flatten())
             self.cache[layer] = rows.view(sentences, heads, 2, -1, width)
-
-    def _keep_prefix(self, causal: SelfKeys, layer: int, keys: Tensor, values: Tensor) -> Keys:
-        self.cache[layer] = torch.stack([keys, values], dim=2)
-        return causal(layer, keys, values)
 
     def _append(self, bias: Tensor, layer: int, keys: Tensor, values: Tensor) -> Keys:
         cache, start = self.cache[layer], self.used - keys.size(2)

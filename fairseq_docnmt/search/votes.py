@@ -54,6 +54,19 @@ class Ballots(NamedTuple):
         return (self.signs * gates[..., None, :]).sum(2) + self.vetoes
 
 
+class Nearest(NamedTuple):
+    """The matches' states that lie nearest to some places."""
+
+    tokens: Tensor
+    """(places, votes): what the translator wrote next."""
+    closeness: Tensor
+    """(places, votes)"""
+    states: Tensor
+    """(places, votes, width)"""
+    caution: Tensor
+    """(places)"""
+
+
 class Electorate:
     """The matches of a batch of sentences, as one model has read them."""
 
@@ -72,6 +85,9 @@ class Electorate:
         familiarity = torch.tensor([own.familiarity if own else 1.0 for own in voters], device=blank.device)
         self._caution = _MOST_CAUTION * ((_FAMILIAR - familiarity) / (_FAMILIAR - _STRANGE)).clamp(0, 1) ** 2
 
+    def __len__(self) -> int:
+        return len(self._tokens)
+
     def keep_only(self, kept: Tensor) -> None:
         parts = self._starts, self._caution, self._tokens, self._directions
         self._starts, self._caution, self._tokens, self._directions = map(DropFinished(kept), parts)
@@ -79,32 +95,49 @@ class Electorate:
     def ballots(self, log_probs: Tensor, features: Tensor) -> Ballots:
         """Each argument has the same number of places for each sentence: its beams, or the tokens of a translation."""
         best, choice = _likeliest(log_probs)
-        tokens, closeness, odds_in_match = self._nearest_states(features, choice)
-        own = log_probs.gather(1, tokens).clamp(min=_NEVER)
-        drop = (own - best - odds_in_match).clamp(max=0)
-        signs = [
-            torch.ones_like(own),
-            closeness,
-            closeness - closeness[:, :1],
-            own.clamp(min=_LOWEST),
-            best.exp().expand_as(own),
-            drop.clamp(min=_LOWEST),
-            tokens.eq(choice).float(),
-        ]
-        vetoes = (_STEEPNESS * (drop - _CHANGED_MEANING)).clamp(_NEVER, 0)
-        caution = self._caution.repeat_interleave(len(own) // len(self._caution))
-        vetoes -= caution[:, None] * (_SAME_PHRASE - closeness).clamp(min=0)
-        return Ballots(tokens, torch.stack(signs, dim=2), vetoes.masked_fill(tokens.eq(UNK), _NEVER))
+        nearest = self.nearest(self._model.directions(features))
+        return ballots_of(self._model, nearest, log_probs.gather(1, nearest.tokens), best, choice)
 
-    def _nearest_states(self, features: Tensor, choice: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return their tokens, their cosines, and the log-odds that each gave its token against the model's `choice`."""
-        queries = self._model.directions(features).unflatten(0, (len(self._tokens), -1))
-        cosines = (queries @ self._directions.mT).masked_fill_(self._tokens.eq(UNK)[:, None], -1)
-        closeness, nearest = cosines.topk(_NEAREST_STATES)  # (sentences, places, votes)
-        tokens = self._tokens[:, None].take_along_dim(nearest, dim=2).flatten(0, 1)
+    def nearest(self, directions: Tensor, wanted: Tensor | slice = slice(None)) -> Nearest:
+        """`directions` has the same number of places for each sentence. The answer is for those `wanted`."""
+        queries = directions.unflatten(0, (len(self), -1))
+        cosines = (queries @ self._directions.mT).masked_fill_(self._tokens.eq(UNK)[:, None], -1).flatten(0, 1)
+        sentences = torch.arange(len(self), device=queries.device).repeat_interleave(queries.size(1))[wanted]
+        closeness, nearest = cosines[wanted].topk(_NEAREST_STATES)  # (places, votes)
         # Padding gets another sentence's state, and a veto.
-        states = self._states[(self._starts[:, None, None] + nearest).clamp(max=len(self._states) - 1)].flatten(0, 1)
-        return tokens, closeness.flatten(0, 1), self._model.log_odds(states, tokens, choice)
+        states = self._states[(self._starts[sentences, None] + nearest).clamp(max=len(self._states) - 1)]
+        return Nearest(self._tokens[sentences[:, None], nearest], closeness, states, self._caution[sentences])
+
+
+def ballots_of(model: MatchStates, nearest: Nearest, own: Tensor, best: Tensor, choice: Tensor) -> Ballots:
+    """`own` has the model's log-probabilities of the nearest states' tokens, and `best` that of its own `choice`."""
+    tokens, closeness, states, caution = nearest
+    own = own.clamp(min=_NEVER)
+    drop = (own - best - model.log_odds(states, tokens, choice)).clamp(max=0)
+    signs = [
+        torch.ones_like(own),
+        closeness,
+        closeness - closeness[:, :1],
+        own.clamp(min=_LOWEST),
+        best.exp().expand_as(own),
+        drop.clamp(min=_LOWEST),
+        tokens.eq(choice).float(),
+    ]
+    vetoes = (_STEEPNESS * (drop - _CHANGED_MEANING)).clamp(_NEVER, 0)
+    vetoes -= caution[:, None] * (_SAME_PHRASE - closeness).clamp(min=0)
+    return Ballots(tokens, torch.stack(signs, dim=2), vetoes.masked_fill(tokens.eq(UNK), _NEVER))
+
+
+def gates_of(voters: Sequence[Voters | None], member: int) -> Tensor:
+    return torch.tensor([own.gates[member] if own else SAFE_GATE for own in voters])
+
+
+def with_votes(log_probs: Tensor, columns: Tensor, odds: Tensor) -> Tensor:
+    """Mix votes for (places, votes) `columns`, with these log-odds, into the scores in place."""
+    is_same = columns[:, :, None].eq(columns[:, None])
+    for_its_token = odds[:, None].masked_fill(~is_same, -math.inf).logsumexp(2)
+    log_probs.scatter_(1, columns, torch.logaddexp(log_probs.gather(1, columns), for_its_token))
+    return log_probs.sub_(F.softplus(odds.logsumexp(1, keepdim=True)))
 
 
 class Votes:
@@ -118,10 +151,7 @@ class Votes:
         """Mix the votes into (sentences * beam, vocabulary) in place."""
         ballots = self._electorate.ballots(log_probs, features)
         odds = ballots.log_odds(self._gates.repeat_interleave(len(features) // len(self._gates), dim=0))
-        is_same = ballots.tokens[:, :, None].eq(ballots.tokens[:, None])
-        for_its_token = odds[:, None].masked_fill(~is_same, -math.inf).logsumexp(2)
-        log_probs.scatter_(1, ballots.tokens, torch.logaddexp(log_probs.gather(1, ballots.tokens), for_its_token))
-        return log_probs.sub_(F.softplus(odds.logsumexp(1, keepdim=True)))
+        return with_votes(log_probs, ballots.tokens, odds)
 
     def advance(self, kept: Tensor | None) -> None:
         if kept is not None:

@@ -94,15 +94,29 @@ class WordChoice:
 
     def __call__(self, features: Tensor, project: Projection) -> Tensor:
         in_window, alone = features[:, 0].flatten(0, 1), features[:, 1].flatten(0, 1)
-        logits = project(alone).float()
-        best, tokens = logits.topk(min(CANDIDATES, logits.size(1)), sorted=False)  # (rows, candidates)
-        vectors, is_word = self._vectors(tokens), self.is_word[tokens]
+        return self.shift(project(alone).float(), in_window.float() - alone.float())
+
+    def shift(self, logits: Tensor, change: Tensor, listed: Tensor | None = None) -> Tensor:
+        """Change the logits in place, given the window's `change` of the features. `listed` has the columns' tokens."""
+        best, columns = logits.topk(min(CANDIDATES, logits.size(1)), sorted=False)  # (rows, candidates)
+        tokens = columns if listed is None else listed.gather(1, columns)
+        vectors = self._vectors(tokens)
         # The window's logits are needed for the candidates only, which saves it the whole output layer.
-        gains = (vectors * (in_window.float() - alone.float())[:, None]).sum(2)
+        gains = (vectors * change[:, None]).sum(2)
+        return logits.scatter_add_(1, columns, self._shifts(best, tokens, vectors, gains))
+
+    def shifts_towards(self, in_window: Tensor, tokens: Tensor, alone: Tensor, bias: Tensor | None) -> Tensor:
+        """Return what `shift` adds, given the window's features and the candidates' scores for the sentence alone."""
+        vectors = self._vectors(tokens)
+        logits = (vectors * in_window[:, None]).sum(2) + (0 if bias is None else bias[tokens])
+        return self._shifts(alone, tokens, vectors, logits - alone)
+
+    def _shifts(self, best: Tensor, tokens: Tensor, vectors: Tensor, gains: Tensor) -> Tensor:
+        is_word = self.is_word[tokens]
         likeness = self._likeness(vectors) * (is_word[:, :, None] & is_word[:, None])
         is_pronoun = self.is_pronoun[tokens]
         noise = NOISE + (PRONOUN_NOISE - NOISE) * (is_pronoun[:, :, None] & is_pronoun[:, None]).float()
-        return logits.scatter_add_(1, tokens, _shifts(best, gains, likeness, noise, is_word))
+        return _shifts(best, gains, likeness, noise, is_word)
 
     def _vectors(self, tokens: Tensor) -> Tensor:
         """Return the tokens' centred rows of their own model's output layer: (rows, candidates, width)."""

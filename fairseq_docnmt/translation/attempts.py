@@ -12,6 +12,7 @@ from fairseq_docnmt.markup.phrases import Phrase
 from fairseq_docnmt.markup.stand_ins import StandIns
 from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.memory.entries import Entry
+from fairseq_docnmt.search.members import Rivals
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.text.words import Span
 
@@ -133,6 +134,8 @@ class Candidate:
     tokens: Tensor
     log_probs: Tensor
     score: Tensor
+    rivals: Rivals | None = None
+    """From a search that goes without a window, and consults it afterwards."""
     halves: tuple["Candidate", ...] = ()
     """The two candidates from which it was joined, if any."""
     text: str = ""

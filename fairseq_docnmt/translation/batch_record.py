@@ -23,7 +23,7 @@ import torch
 from tqdm import tqdm
 
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.search.members import Hypothesis, hypothesis
+from fairseq_docnmt.search.members import Hypothesis, Rivals, hypothesis
 from fairseq_docnmt.translation.fingerprints import batch_fingerprint
 
 logger = logging.getLogger(__name__)
@@ -128,6 +128,8 @@ def _pack(found: Found) -> bytes:
         values = torch.hstack([each[name] for each in hypotheses])
         np.save(content, [str(values.device), str(values.dtype).removeprefix("torch.")])
         np.save(content, values.to("cpu", torch.float32 if values.is_floating_point() else torch.int32).numpy())
+    for parts in zip(*(each.get("rivals", ()) for each in hypotheses), strict=True):
+        np.save(content, torch.cat(parts).numpy())
     return content.getvalue()
 
 
@@ -140,5 +142,10 @@ def _unpack(packed: bytes) -> Found:
 
     counts, lengths = np.load(content).tolist(), np.load(content).tolist()
     tokens, log_probs, scores = next_tensor(), next_tensor(), next_tensor()
-    hypotheses = map(hypothesis, tokens.split(lengths), log_probs.split(lengths), scores)
-    return [list(islice(hypotheses, count)) for count in counts]
+    hypotheses = list(map(hypothesis, tokens.split(lengths), log_probs.split(lengths), scores))
+    if content.tell() < len(packed):
+        parts = [torch.from_numpy(np.load(content)).split(lengths) for _ in Rivals._fields]
+        for each, rivals in zip(hypotheses, map(Rivals, *parts), strict=True):
+            each["rivals"] = rivals
+    rest = iter(hypotheses)
+    return [list(islice(rest, count)) for count in counts]

@@ -10,6 +10,7 @@ import torch
 
 from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints, shared_languages
 from fairseq_docnmt.checkpoints.corrections import passed_over_varieties, require_target_language
+from fairseq_docnmt.checkpoints.mapping import MappedFile
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
@@ -45,8 +46,12 @@ class Ensemble:
         cpu: bool = False,
         dtype: str = "float32",
         context_window: int | None = None,
+        maps_weights: bool = False,
     ) -> "Ensemble":
-        """Build the members, and settle their window. `data` lends its dictionaries and pipeline to stock ones."""
+        """Build the members, and settle their window. `data` lends its dictionaries and pipeline to stock ones.
+
+        With `maps_weights`, members on a CPU in float32 read their weights from the files, and must not be changed.
+        """
         if dtype not in _DTYPES:
             raise UserError(f"--dtype is one of {', '.join(_DTYPES)}, not {dtype}.")
         checkpoints = read_checkpoints(paths)
@@ -62,7 +67,9 @@ class Ensemble:
         for checkpoint in checkpoints:
             require_precision(checkpoint.spec, _DTYPES[dtype])
             require_target_language(checkpoint.record, checkpoint)
-            model = checkpoint.build_model(languages)
+            model = checkpoint.build_model(languages, shares_weights=maps_weights)
+            if maps_weights and (device, dtype) == ("cpu", "float32") and checkpoint.path.is_file():
+                model.mapped_file = MappedFile(checkpoint.path)
             set_window(model, context_window)
             model.make_generation_fast_()
             try:

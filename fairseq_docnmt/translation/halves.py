@@ -30,10 +30,11 @@ def first_half(whole: Attempt, decoder: Decoder) -> Attempt:
     return _attempt_at(np.append(ids[:cut], EOS), whole, replace(whole.context, next_source=ids[cut:]))
 
 
-def second_half(whole: Attempt, firsts: Sequence[Candidate]) -> Attempt:
-    first, context = firsts[0], whole.context
-    sources, targets = (*context.sources, first.attempt.wording.ids), (*context.targets, first.tokens.cpu().numpy())
-    rest = whole.wording.ids[len(first.attempt.wording.ids) - 1 :]
+def second_half(whole: Attempt, first: Attempt, written: Sequence[Candidate]) -> Attempt:
+    """`written` has the first half's translation, for a model that reads it."""
+    context, rest = whole.context, whole.wording.ids[len(first.wording.ids) - 1 :]
+    sources = *context.sources, first.wording.ids
+    targets = *context.targets, *(each.tokens.cpu().numpy() for each in written)
     return _attempt_at(rest, whole, Context(sources, targets, context.next_source))
 
 
@@ -43,7 +44,7 @@ def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candid
     for rank, (first, second) in enumerate(zip(firsts, seconds, strict=False)):
         tokens = torch.cat([first.tokens[:-1], second.tokens])
         log_probs = torch.cat([first.log_probs[:-1], second.log_probs])
-        candidates.append(Candidate(whole, rank, tokens, log_probs, log_probs.mean(), (first, second)))
+        candidates.append(Candidate(whole, rank, tokens, log_probs, log_probs.mean(), halves=(first, second)))
     return candidates
 
 

@@ -1,7 +1,6 @@
 """The sentences and translations so far, from which each sentence gets its context."""
 
 from collections.abc import Sequence
-from itertools import groupby, zip_longest
 
 import numpy as np
 
@@ -23,13 +22,6 @@ class History:
 
     def add_output(self, sentence: Sentence, ids: np.ndarray) -> None:
         self._outputs[sentence.document, sentence.position] = ids
-
-    def waves(self, sentences: Sequence[Sentence]) -> list[list[Sentence]]:
-        """Group the sentences whose context is known at once: all, or each document's first, its second, and so on."""
-        if not self.use.output_depth:
-            return [list(sentences)]
-        documents = [list(document) for _, document in groupby(sentences, lambda sentence: sentence.document)]
-        return [list(filter(None, wave)) for wave in zip_longest(*documents)]
 
     def context_for(self, sentence: Sentence) -> Context:
         sources = _before(sentence, self._sources, self.use.depth)

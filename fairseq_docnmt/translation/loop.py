@@ -12,7 +12,9 @@ from fairseq_docnmt.translation.choice import faults, ranked
 from fairseq_docnmt.translation.halves import first_half, joined, needs_halves, second_half
 from fairseq_docnmt.translation.handling import Handling
 from fairseq_docnmt.translation.history import History
+from fairseq_docnmt.translation.own_context import OwnContext
 from fairseq_docnmt.translation.remedies import next_attempt
+from fairseq_docnmt.translation.rounds import Work, finish, together
 from fairseq_docnmt.translation.term_fit import has_its_term
 
 
@@ -25,37 +27,41 @@ class Loop:
 
     def run(self, sentences: Sequence[Sentence], history: History) -> list[list[Candidate]]:
         """Return each sentence's candidates, best first. The best becomes context for the sentences that follow."""
-        found = {}
-        for wave in history.waves(sentences):
-            attempts = [Attempt(sentence, sentence.wording, history.context_for(sentence)) for sentence in wave]
-            for sentence, candidates in zip(wave, self.settle(attempts), strict=True):
-                history.add_output(sentence, candidates[0].tokens.cpu().numpy())
-                found[sentence] = candidates
-        return [found[sentence] for sentence in sentences]
+        if self.decoder.context.output_depth:
+            return finish(OwnContext(sentences, history, self.decoder, self._settling).work(), self._search)
+        return self.settle([Attempt(each, each.wording, history.context_for(each)) for each in sentences])
 
     def settle(self, attempts: Sequence[Attempt]) -> list[list[Candidate]]:
         """Go on from each sentence's first attempt until no remedy is left, and rank all that was found."""
-        candidates: dict[Sentence, list[Candidate]] = {attempt.sentence: [] for attempt in attempts}
-        while attempts:
-            for attempt, found in self._decode(attempts):
-                candidates[attempt.sentence] += self._check(found)
-            further = (next_attempt(candidates[each.sentence], self.decoder, self.handling) for each in attempts)
-            attempts = list(filter(None, further))
-        return list(map(ranked, candidates.values()))
+        return finish(together(map(self._settling, attempts)), self._search)
 
-    def _decode(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, list[Candidate]]]:
-        whole, halved = list[Attempt](), list[Attempt]()
-        for attempt in attempts:
-            (halved if needs_halves(attempt, self.decoder) else whole).append(attempt)
+    def _settling(self, attempt: Attempt | None) -> Work[list[Candidate]]:
+        candidates: list[Candidate] = []
+        while attempt:
+            if needs_halves(attempt, self.decoder):
+                found = yield from Loop(self.decoder)._in_halves(attempt)
+            else:
+                (found,) = yield [attempt]
+            candidates += self._check(found)
+            attempt = next_attempt(candidates, self.decoder, self.handling)
+        return ranked(candidates)
+
+    def _in_halves(self, whole: Attempt) -> Work[list[Candidate]]:
+        """Each half goes round this loop as a sentence of its own, and the second has the first as context."""
+        first = first_half(whole, self.decoder)
+        if self.decoder.context.output_depth:
+            firsts = yield from self._settling(first)
+            seconds = yield from self._settling(second_half(whole, first, firsts[:1]))
+        else:
+            firsts, seconds = yield from together(map(self._settling, (first, second_half(whole, first, []))))
+        return joined(whole, firsts, seconds)
+
+    def _search(self, attempts: Sequence[Attempt]) -> list[list[Candidate]]:
         decoded = []
-        for attempt, found in zip(whole, self.decoder.decode_all([each.example for each in whole]), strict=True):
-            scored = [(each["tokens"], each["positional_scores"], each["score"]) for each in found]
+        for attempt, found in zip(attempts, self.decoder.decode_all([each.example for each in attempts]), strict=True):
+            scored = [(each["tokens"], each["positional_scores"], each["score"], each.get("rivals")) for each in found]
             decoded.append([Candidate(attempt, rank, *hypothesis) for rank, hypothesis in enumerate(scored)])
-        yield from zip(whole, with_margins(decoded, self.decoder), strict=True)
-        # Each half goes round this loop as a sentence of its own, and the second has the first as context.
-        firsts = Loop(self.decoder).settle([first_half(attempt, self.decoder) for attempt in halved])
-        seconds = Loop(self.decoder).settle(list(map(second_half, halved, firsts)))
-        yield from zip(halved, map(joined, halved, firsts, seconds), strict=True)
+        return with_margins(decoded, self.decoder)
 
     def _check(self, found: Iterable[Candidate]) -> Iterator[Candidate]:
         """Checking is slow, so an attempt's hypotheses are read only until enough have said what it can give."""

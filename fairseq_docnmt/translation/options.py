@@ -9,6 +9,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.markup.glossary import GlossarySource
 
 MemorySource = str | Path | Iterable[str | Path | tuple[str, str]]
+USUAL_PRUNE = 0.75
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class DecodingOptions:
     max_len: int | None = None
     """The most tokens of an output. By default twice the source plus 10, and at least 200."""
     batch_size: int | None = None
+    prune: float | None = None
+    """The nats by which a hypothesis may fall behind. 0 is the exact search, and the default with `bare` or `nbest`."""
     keep_tokenized: bool = False
     stock_generator: bool = False
     int8: bool = False
@@ -42,6 +45,13 @@ class DecodingOptions:
         """Whether a line that holds several sentences is translated a sentence at a time."""
         return self.paragraphs or not (self.bare or self.keep_tokenized)
 
+    @property
+    def margin(self) -> float:
+        """`prune`, or its default."""
+        if self.prune is None:
+            return 0.0 if self.bare or self.nbest or self.stock_generator else USUAL_PRUNE
+        return self.prune
+
     def __post_init__(self) -> None:
         if any(number is not None and number < 1 for number in (self.beam, self.max_len, self.batch_size)):
             raise UserError("--beam, --max-len and --batch-size must be 1 or more.")
@@ -56,6 +66,7 @@ class DecodingKeywords(TypedDict, total=False):
     lenpen: float
     max_len: int | None
     batch_size: int | None
+    prune: float | None
     keep_tokenized: bool
     stock_generator: bool
     int8: bool

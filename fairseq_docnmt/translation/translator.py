@@ -41,6 +41,7 @@ class Translator:
             stock=options.stock_generator,
             int8=options.int8,
             cuda_graphs=options.cuda_graphs,
+            prune=options.margin,
             **limits,
         )
         is_tokenized = options.keep_tokenized or source.pipeline is None
@@ -61,7 +62,8 @@ class Translator:
         """Load a checkpoint, or several as an ensemble. `options` are the fields of `DecodingOptions`."""
         decoding = DecodingOptions(**options)
         checkpoints = [checkpoint for entry in paths for checkpoint in read_checkpoints(entry)]
-        ensemble = Ensemble.load(checkpoints, data=data, cpu=cpu, dtype=dtype, context_window=decoding.context_window)
+        window = decoding.context_window
+        ensemble = Ensemble.load(checkpoints, data=data, cpu=cpu, dtype=dtype, context_window=window, maps_weights=True)
         return cls(ensemble, decoding)
 
     def translate(self, documents: Iterable[Sequence[str]]) -> list[list[str]]:

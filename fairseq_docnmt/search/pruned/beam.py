@@ -1,0 +1,176 @@
+"""Beam search in which only living hypotheses have rows, and waiting sentences take the room of those that end."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fairseq_docnmt.data.examples import Example
+from fairseq_docnmt.data.languages import EOS, PAD
+from fairseq_docnmt.search.batch import Batch
+from fairseq_docnmt.search.beam import BeamSearch, best_first
+from fairseq_docnmt.search.limited_scorer import Rules
+from fairseq_docnmt.search.members import Hypothesis, Rivals, hypothesis
+from fairseq_docnmt.search.pruned.scorer import RowScorer
+from fairseq_docnmt.search.pruned.screen import NEVER
+from fairseq_docnmt.search.scorer import Continuations
+
+_JOINING_TOKENS = 512
+"""Sentences join in groups of about so many tokens, with which the encoder's products reach their full rate."""
+
+
+class Room(NamedTuple):
+    """The most that is searched at once."""
+
+    sentences: int
+    tokens: int
+    """Of their sources."""
+
+
+class _Rows(NamedTuple):
+    """The living hypotheses, in the order in which their sentences joined."""
+
+    sentences: np.ndarray
+    tokens: np.ndarray
+    """(rows, time): EOS, and then what each has written."""
+    totals: np.ndarray
+    """(rows, time): the score after each token."""
+    rivals: np.ndarray
+    rival_scores: np.ndarray
+    """(rows, time, rivals): the likeliest tokens at each step."""
+
+
+@dataclass
+class _Constraints:
+    """What the sentences' limits say of some rows."""
+
+    named: Tensor
+    """(rows, tokens), padded."""
+    is_choice: Tensor
+    """Whether a row must write one of its named tokens. Otherwise it may write none of them."""
+
+
+class ShrinkingBeams:
+    """One search of a batch, whose longest sentences come first, so that only short ones are left at the end."""
+
+    def __init__(
+        self,
+        search: BeamSearch,
+        scorer: RowScorer,
+        examples: Sequence[Example],
+        limits: Sequence[int],
+        room: Room,
+        rivals: int,
+    ) -> None:
+        """Each hypothesis notes so many `rivals` of each of its tokens."""
+        self.rivals = rivals
+        self.search, self.scorer, self.examples, self.room = search, scorer, examples, room
+        self.limits, self.sizes = np.array(limits), np.array([len(example.source) for example in examples])
+        self.rules = {at: Rules(each.limits, limits[at]) for at, each in enumerate(examples) if each.limits}
+        self.waiting = deque(range(len(examples)))
+        self.steps = np.zeros(len(examples), dtype=np.int64)
+        self.best_ended = torch.full((len(examples),), -math.inf)
+        self.finished: list[list[Hypothesis]] = [[] for _ in examples]
+        self.rows = self._first_rows([])
+
+    def run(self) -> list[list[Hypothesis]]:
+        while self.waiting or len(self.rows.sentences):
+            while group := self._next_group():
+                self.scorer.admit(Batch([self.examples[at] for at in group]), int(self.limits[group].max()) + 1)
+                self.rows = _Rows(*map(np.concatenate, zip(self.rows, self._first_rows(group), strict=True)))
+            self._step()
+        return best_first(self.finished)
+
+    def _first_rows(self, sentences: list[int]) -> _Rows:
+        shape = len(sentences), int(self.limits.max()) + 2
+        written = np.full(shape, EOS, np.int32), np.zeros(shape, np.float32)
+        rivals = (np.zeros((*shape, self.rivals), dtype) for dtype in (np.int32, np.float32))
+        return _Rows(np.array(sentences, dtype=np.int64), *written, *rivals)
+
+    def _next_group(self) -> list[int]:
+        """Return the next sentences if there is room for all of them."""
+        active, group, tokens = np.unique(self.rows.sentences), list[int](), 0
+        for sentence in self.waiting:
+            if tokens >= min(_JOINING_TOKENS, self.room.tokens / 4) or len(group) >= self.room.sentences / 4:
+                break
+            group.append(sentence)
+            tokens += self.sizes[sentence]
+        fits = len(active) + len(group) <= self.room.sentences and self.sizes[active].sum() + tokens <= self.room.tokens
+        return [self.waiting.popleft() for _ in group] if fits or not len(active) else []
+
+    def _step(self) -> None:
+        active, firsts, places = np.unique(self.rows.sentences, return_index=True, return_inverse=True)
+        found = self._continuations(places, firsts)
+        lengths = torch.from_numpy(self.steps[active] + 1)
+        found, self.best_ended[active] = self.search.pruned(found, self.best_ended[active], lengths)
+        found = found._replace(parents=found.parents + torch.from_numpy(firsts)[:, None])
+        self._finish(active, found)
+        scores, parents, tokens = (values.numpy() for values in found.going_on(self.search.beam))
+        has_room = np.array([len(self.finished[at]) < self.search.beam for at in active.tolist()])
+        lives = np.isfinite(scores) & (has_room & (self.steps[active] < self.limits[active]))[:, None]
+        self.steps[active] += 1
+        self.rows = _Rows(*(values[parents[lives]] for values in self.rows))
+        latest = np.arange(lives.sum()), self.steps[self.rows.sentences]
+        self.rows.tokens[latest], self.rows.totals[latest] = tokens[lives], scores[lives]
+        self.scorer.follow(parents[lives])
+
+    def _continuations(self, places: np.ndarray, firsts: np.ndarray) -> Continuations:
+        """`places` has each row's sentence among the active ones, and `firsts` each of those sentences' first row."""
+        rows, steps = np.arange(len(places)), self.steps[self.rows.sentences]
+        tokens, log_probs = self._log_probs(torch.from_numpy(self.rows.tokens[rows, steps]).long(), steps)
+        if self.rivals:
+            best, chosen = log_probs.clamp(min=NEVER).topk(self.rivals)
+            self.rows.rivals[rows, steps], self.rows.rival_scores[rows, steps] = tokens.gather(1, chosen), best
+        beams, columns = rows - firsts[places], tokens.size(1)
+        grid = np.full((len(firsts), max(beams.max() + 1, -(-2 * self.search.beam // columns)), columns), -np.inf, "f4")
+        grid[places, beams] = log_probs.numpy() + self.rows.totals[rows, steps][:, None]
+        scores, index = torch.from_numpy(grid).flatten(1).topk(2 * self.search.beam)
+        parents = (index // columns).masked_fill_(~scores.isfinite(), 0)
+        return Continuations(scores, parents, tokens[parents + torch.from_numpy(firsts)[:, None], index % columns])
+
+    def _log_probs(self, latest: Tensor, steps: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Return the scorer's tokens and scores, within each sentence's limits."""
+        constraints = self._constraints(steps)
+        tokens, log_probs = self.scorer.log_probs(latest, constraints.named)
+        if constraints.named.numel():
+            is_named = tokens[:, :, None].eq(constraints.named[:, None]).any(2)
+            log_probs.masked_fill_(is_named != constraints.is_choice[:, None], -math.inf)
+        at_limit = np.flatnonzero(steps >= self.limits[self.rows.sentences])
+        ending = log_probs[at_limit, EOS].nan_to_num()
+        log_probs[np.flatnonzero(steps < self.search.min_length), EOS] = -math.inf
+        log_probs[at_limit] = -math.inf
+        log_probs[at_limit, EOS] = ending
+        return tokens, log_probs
+
+    def _constraints(self, steps: np.ndarray) -> _Constraints:
+        named, is_choice = {}, np.zeros(len(steps), dtype=bool)
+        for row, sentence in enumerate(self.rows.sentences.tolist() if self.rules else ()):
+            if (rules := self.rules.get(sentence)) and steps[row] < rules.longest:  # It must be able to end.
+                written = tuple(self.rows.tokens[row, 1 : steps[row] + 1].tolist())
+                allowed = rules.only(written)
+                named[row], is_choice[row] = allowed or rules.barred(written), bool(allowed)
+        padded = np.full((len(steps), max(map(len, named.values()), default=0)), PAD)
+        for row, tokens in named.items():
+            padded[row, : len(tokens)] = tokens
+        return _Constraints(torch.from_numpy(padded), torch.from_numpy(is_choice))
+
+    def _finish(self, active: np.ndarray, found: Continuations) -> None:
+        """Store the hypotheses that end among each sentence's best `beam` continuations."""
+        scores, parents, tokens = (values[:, : self.search.beam].numpy() for values in found)
+        for place, rank in np.argwhere((tokens == EOS) & np.isfinite(scores)).tolist():
+            sentence, row, total = active[place], parents[place, rank], scores[place, rank]
+            length = int(self.steps[sentence]) + 1
+            text = np.append(self.rows.tokens[row, 1:length], EOS).astype(np.int64)
+            positional = np.diff(np.append(self.rows.totals[row, :length], total))
+            score = torch.tensor(total / length**self.search.length_penalty, dtype=torch.float32)
+            ended = hypothesis(torch.from_numpy(text), torch.from_numpy(positional), score)
+            if self.rivals:
+                rivals = (values[row, :length] for values in (self.rows.rivals, self.rows.rival_scores))
+                ended["rivals"] = Rivals(*map(torch.tensor, rivals))
+            if len(self.finished[sentence]) < self.search.beam:
+                self.finished[sentence].append(ended)
