@@ -55,7 +55,7 @@ def require_undamaged(path: str | Path) -> None:
             for entry in archive.infolist():
                 if entry.CRC:  # They can be turned off.
                     with archive.open(entry) as file:
-                        while file.read(1 << 24):
+                        while file.read(1 << 20):
                             pass
     except (zipfile.BadZipFile, zlib.error, EOFError):
         raise UserError(f"{path} is truncated or damaged. {_COPY_AGAIN}") from None

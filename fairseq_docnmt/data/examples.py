@@ -70,6 +70,8 @@ class Example:
     """Context dropout: its neighbours are still predicted, but not read."""
     limits: Limits = Limits()
     voters: Voters | None = None
+    keeps_its_beam: bool = False
+    """Whether even a pruned search drops none of its hypotheses."""
 
     def alone(self) -> "Example":
         return Example(self.source, self.target, index=self.index)

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor
 
 from fairseq_docnmt.data.examples import Example, Gate
@@ -51,6 +50,8 @@ def fitted_gate(model: Model, examples: Sequence[Example]) -> Gate:
     """Return the gate under which the translator's token most often comes first."""
     if not examples:
         return SAFE_GATE
+    from scipy.optimize import minimize  # A run that fits no gate should not wait for scipy.
+
     with torch.no_grad():
         states = MatchStates(model, Projections())
         states.of([match for each in examples if each.voters for match in each.voters.matches])

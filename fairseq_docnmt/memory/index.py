@@ -4,13 +4,15 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from fairseq_docnmt.memory.entries import Entry, sentences_in
 from fairseq_docnmt.memory.keys import digest, key_of, terms_in, words_in
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _COLUMNS_AN_ENTRY, _FEWEST_COLUMNS = 16, 1 << 14
 _MOST_POSTINGS = 60_000
@@ -82,7 +84,7 @@ class Index:
         rarest = np.argsort(frequencies, kind="stable")
         rarest = rarest[frequencies[rarest].cumsum() - frequencies[rarest] <= _MOST_POSTINGS]
         lists = self._postings[self._columns(terms)[rarest]]
-        scores = csr_array(weights[None, rarest].astype(np.float32)) @ lists
+        scores = _sparse(weights[None, rarest].astype(np.float32)) @ lists
         rows, cosines = scores.indices, scores.data
         if len(rows) > count:
             is_near = cosines >= np.partition(cosines, -count)[-count]
@@ -94,9 +96,9 @@ class Index:
         return self.facts[self.by_key, 0]
 
     @cached_property
-    def _postings(self) -> csr_array:
+    def _postings(self) -> "csr_array":
         shape = len(self.term_starts) - 1, len(self)
-        return csr_array((self.term_weights, self.term_entries, self.term_starts), shape)
+        return _sparse((self.term_weights, self.term_entries, self.term_starts), shape)
 
     def _columns(self, terms: Sequence[str]) -> np.ndarray:
         return _hashed(([term] for term in terms), len(self.term_starts) - 1).indices
@@ -125,17 +127,23 @@ def _with_sentences(
         yield from zip(sentences, keys, digests, digests[2:], strict=False)
 
 
-def _terms_by_entry(keys: Sequence[str]) -> csr_array:
+def _terms_by_entry(keys: Sequence[str]) -> "csr_array":
     columns = max(_FEWEST_COLUMNS, _COLUMNS_AN_ENTRY * len(keys))
     if not keys:
-        return csr_array((columns, 0), dtype=np.float32)
+        return _sparse((columns, 0), dtype=np.float32)
     from sklearn.feature_extraction.text import TfidfTransformer
 
     counts = _hashed((terms_in(words_in(key)) for key in keys), columns)
     return TfidfTransformer().fit(counts).transform(counts, copy=False).T.tocsr()
 
 
-def _hashed(terms: Iterable[Sequence[str]], columns: int) -> csr_array:
+def _hashed(terms: Iterable[Sequence[str]], columns: int) -> "csr_array":
     from sklearn.feature_extraction import FeatureHasher  # A run without a memory should not wait for scikit-learn.
 
     return FeatureHasher(columns, input_type="string", dtype=np.float32, alternate_sign=False).transform(terms)
+
+
+def _sparse(*arguments: Any, **keywords: Any) -> "csr_array":
+    from scipy.sparse import csr_array  # A run without a memory should not wait for scipy.
+
+    return csr_array(*arguments, **keywords)

@@ -4,6 +4,8 @@ Rows share the slots of their sentence and of their ancestors. So nothing is pad
 sentence may join or leave at any step. This is for a CPU, in float32.
 """
 
+import math
+import mmap
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -129,5 +131,6 @@ def _pass_the_warning() -> None:
 
 
 def _untouched(*shape: int) -> Tensor:
-    """Pages that are never written take no memory."""
-    return torch.empty(shape, dtype=torch.float32)
+    """Pages that are never written take no memory, and the others go back to the system. The heap promises neither."""
+    pages = mmap.mmap(-1, math.prod(shape) * torch.float32.itemsize, flags=mmap.MAP_PRIVATE)
+    return torch.frombuffer(pages, dtype=torch.float32).view(shape)

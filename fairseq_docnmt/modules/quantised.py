@@ -1,7 +1,7 @@
 """8-bit matrix products on a CPU. Each row has its own scale, so that no sentence depends on its batch."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -16,16 +16,20 @@ _TINY = 1e-12
 _ROWS_AT_ONCE = 512
 """Of a weight, so that quantising it makes no copy in float32."""
 _SAMPLED_ROWS = 4096
+_IDENTITY = torch.nn.Identity()
 _FBGEMM = ("x86", "fbgemm")
 _Product = Callable[[Tensor, Tensor], Tensor]
 """Takes rows, and the factor that brings each into 8 bits."""
 
 
-def quantised_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
+def quantised_linear(weight: Tensor, bias: Tensor | None = None, change: Projection = _IDENTITY) -> Projection:
+    """Any `change` is first made to the weight's rows."""
     try:
         if weight.dtype != torch.float32:
             raise RuntimeError(f"the weights are {weight.dtype}")
-        return (_by_row if platform.machine() == "x86_64" else _by_batch)(weight.detach(), bias)
+        if platform.machine() != "x86_64":
+            return _by_batch(change(weight.detach()), bias)
+        return _by_row(map(change, weight.detach().split(_ROWS_AT_ONCE)), bias)
     except (AttributeError, RuntimeError) as error:
         raise UserError(
             f"--int8 does not work with this torch or --dtype ({str(error).splitlines()[0]}). Drop it, or export --to "
@@ -50,22 +54,19 @@ def quantised_output_layer(weight: Tensor, bias: Tensor | None = None) -> Projec
     The large features meet columns in which the weight hardly varies. So each column is centred and scaled, and the
     features take the inverse scale. The shift is the features' product with the mean row.
     """
-    centred = weight.detach() - weight.detach().mean(0)
-    spreads = centred[:: max(1, len(weight) // _SAMPLED_ROWS)].square().mean(0).sqrt()
+    centre = weight.detach().mean(0)
+    spreads = (weight.detach()[:: max(1, len(weight) // _SAMPLED_ROWS)] - centre).square_().mean(0).sqrt()
     spreads = spreads.clamp(min=1e-4 * float(spreads.max()) + _TINY)
-    even = quantised_linear(centred.div_(spreads), bias)
+    even = quantised_linear(weight, bias, lambda part: (part - centre).div_(spreads))
     return lambda rows: even(rows * spreads)
 
 
-def _by_row(weight: Tensor, bias: Tensor | None) -> Projection:
+def _by_row(parts: Iterable[Tensor], bias: Tensor | None) -> Projection:
     """With VNNI, oneDNN is a quarter faster than fbgemm. Without it, fbgemm is up to four times as fast on a few rows."""
     has_vnni = processor().get("avx512_vnni") or processor().get("avx_vnni")
     # Without VNNI, two products are added in 16 bits, which leaves 7 for a weight.
-    scales = (_largest(weight)[:, 0] / (127 if has_vnni else 63)).clamp(min=_TINY)
-    integers = torch.empty(weight.shape, dtype=torch.int8)
-    for start in range(0, len(weight), _ROWS_AT_ONCE):
-        part = slice(start, start + _ROWS_AT_ONCE)
-        integers[part] = (weight[part] / scales[part, None]).round_()
+    quantised = (_quantised(part, 127 if has_vnni else 63) for part in parts)
+    integers, scales = map(torch.cat, zip(*quantised, strict=True))
     multiply = (_onednn if has_vnni or torch.backends.quantized.engine not in _FBGEMM else _fbgemm)(integers, scales)
 
     def project(rows: Tensor) -> Tensor:
@@ -73,8 +74,13 @@ def _by_row(weight: Tensor, bias: Tensor | None) -> Projection:
         output = multiply(rows, steps.reciprocal())
         return output.mul_(steps) if bias is None else torch.addcmul(bias, output, steps, out=output)
 
-    project(weight[:1])  # So that a torch with other arguments is found now.
+    project(torch.ones(1, integers.size(1)))  # So that a torch with other arguments is found now.
     return project
+
+
+def _quantised(weight: Tensor, levels: int) -> tuple[Tensor, Tensor]:
+    scales = (_largest(weight) / levels).clamp(min=_TINY)
+    return (weight / scales).round_().to(torch.int16).to(torch.int8), scales[:, 0]
 
 
 def _largest(rows: Tensor) -> Tensor:

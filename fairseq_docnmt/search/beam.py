@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.search.limited_scorer import LimitedScorer
@@ -26,30 +27,38 @@ class BeamSearch:
     """A hypothesis is dropped once it is so many nats behind its sentence's best. With 0, none is."""
 
     def run(
-        self, scorer: Scorer | LimitedScorer, limits: Sequence[int], device: torch.device
+        self, scorer: Scorer | LimitedScorer, limits: Sequence[int], margins: Sequence[float], device: torch.device
     ) -> list[list[Hypothesis]]:
         """Return each sentence's hypotheses, best first, of at most its limit of tokens before EOS."""
-        beams, best_ended = Beams(self, limits, device), torch.full((len(limits),), -math.inf, device=device)
+        beams, allowed = Beams(self, limits, device), torch.tensor(margins, device=device)
+        best_ended = torch.full_like(allowed, -math.inf)
         while True:
             log_probs = scorer.log_probs(beams.tokens)
             self._constrain_length(log_probs, beams.step, beams.at_limit())
             found = scorer.continuations(log_probs, beams.totals[:, -1])
             if self.prune:
-                found, best_ended = self.pruned(found, best_ended, beams.step + 1)
+                found, best_ended = self.pruned(found, allowed, best_ended, beams.step + 1)
             kept, parents = beams.extend(found)
             if not beams.active:
                 return beams.results()
             scorer.advance(kept, parents)
-            best_ended = best_ended if kept is None else best_ended[kept]
+            if kept is not None and self.prune:
+                allowed, best_ended = allowed[kept], best_ended[kept]
 
-    def pruned(self, found: Continuations, best_ended: Tensor, lengths: Tensor | int) -> tuple[Continuations, Tensor]:
+    def margins(self, examples: Sequence[Example]) -> list[float]:
+        """Return how far each sentence's hypotheses may lag."""
+        return [math.inf if example.keeps_its_beam else float(self.prune) for example in examples]
+
+    def pruned(
+        self, found: Continuations, margins: Tensor, best_ended: Tensor, lengths: Tensor | int
+    ) -> tuple[Continuations, Tensor]:
         """Give no score to continuations that lag, and return `best_ended` with any that end here. No shape changes.
 
         `best_ended` has each sentence's best final score. It stands for the total that would match it at this length.
         """
         scale = lengths**self.length_penalty
         leader = torch.maximum(found.scores[:, 0], best_ended * scale)
-        scores = found.scores.masked_fill(found.scores < (leader - self.prune)[:, None], -math.inf)
+        scores = found.scores.masked_fill(found.scores < (leader - margins)[:, None], -math.inf)
         ending = scores[:, : self.beam].masked_fill(found.tokens[:, : self.beam].ne(EOS), -math.inf)
         return found._replace(scores=scores), torch.maximum(best_ended, ending.amax(1) / scale)
 

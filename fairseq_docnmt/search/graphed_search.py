@@ -44,13 +44,16 @@ class _Graph(NamedTuple):
 class _Step(StaticShapeStepper):
     """The search's own part of a step."""
 
-    def __init__(self, search: BeamSearch, scorer: Scorer, beams: Beams, device: torch.device) -> None:
+    def __init__(
+        self, search: BeamSearch, scorer: Scorer, beams: Beams, margins: Sequence[float], device: torch.device
+    ) -> None:
         self.search, self.scorer, self.device = search, scorer, device
         self.state = {
             "latest": torch.full((len(beams.limits), search.beam), EOS, device=device),
             "totals": beams.totals.view(-1, search.beam).to(device, copy=True, non_blocking=True),
             "limits": torch.tensor(beams.limits).to(device, non_blocking=True),
             "step": torch.zeros(len(beams.limits), dtype=torch.long, device=device),
+            "margins": torch.tensor(margins).to(device, non_blocking=True),
             "best ended": torch.full((len(beams.limits),), -math.inf, device=device),
         }
 
@@ -65,7 +68,9 @@ class _Step(StaticShapeStepper):
         ending.copy_(allowed)
         continuations = self.scorer.continuations(log_probs, state["totals"].flatten())
         if search.prune:
-            continuations, best_ended = search.pruned(continuations, state["best ended"], state["step"] + 1)
+            continuations, best_ended = search.pruned(
+                continuations, state["margins"], state["best ended"], state["step"] + 1
+            )
             state["best ended"].copy_(best_ended)
         scores, parents, tokens = continuations.going_on(search.beam)
         state["totals"].copy_(scores)
@@ -83,11 +88,13 @@ class GraphedSearch:
         """From the least recently used to the latest."""
         self.pool: tuple[int, int] | None = None
 
-    def run(self, search: BeamSearch, scorer: Scorer, limits: Sequence[int]) -> list[list[Hypothesis]]:
+    def run(
+        self, search: BeamSearch, scorer: Scorer, limits: Sequence[int], margins: Sequence[float]
+    ) -> list[list[Hypothesis]]:
         """Do what `BeamSearch.run` does, with a scorer whose steppers have static shapes."""
         parts = [cast(StaticShapeStepper, member.stepper) for member in scorer.members]
         beams, device = Beams(search, limits, _HOST), scorer.forbidden.device
-        own, rows = _Step(search, scorer, beams, device), torch.arange(len(limits))
+        own, rows = _Step(search, scorer, beams, margins, device), torch.arange(len(limits))
         head_start, size = max(part.head_start for part in parts), max(part.least_size for part in parts)
         capacity, graph = 0, None
         while beams.active:

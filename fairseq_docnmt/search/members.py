@@ -40,6 +40,10 @@ class Decoder(Protocol):
     """The number of tokens at which a model stops writing, finished or not, if any does."""
 
     @property
+    def prunes(self) -> bool:
+        """Whether it drops lagging hypotheses, unless an example `keeps_its_beam`."""
+
+    @property
     def can_consult_window(self) -> bool:
         """Whether hypotheses without a window have `rivals`, for `window_sways`."""
 

@@ -58,6 +58,16 @@ class ScorerFactory:
         is_plain = all(weight.is_cpu and weight.dtype == torch.float32 for weight in weights)
         return is_plain and self.has_own_steppers and self.has_final_weights and not torch.is_autocast_enabled("cpu")
 
+    @property
+    def key_bytes(self) -> int:
+        """Roughly, what all members keep for a token of the source."""
+        decoders = [model.decoder for model in self.models]
+        return (
+            2
+            * torch.float32.itemsize
+            * sum(len(getattr(d, "layers", [d])) * d.embed_tokens.embedding_dim for d in decoders)
+        )
+
     def shrinking(self, batch: Batch, capacity: int) -> RowScorer:
         """Use steppers that have a row only for each living hypothesis. `capacity` is their keys' first room."""
         members, has_voters = [], any(example.voters for example in batch.examples)
@@ -103,7 +113,7 @@ class ScorerFactory:
 
     @cached_property
     def _screens(self) -> list[Screen]:
-        return [Screen(output_layer_of(model)) for model in self.models]
+        return [Screen(output_layer_of(model), self.vocab_size) for model in self.models]
 
     def _scorer(self, members: list[Member], unknown_penalty: float) -> Scorer:
         return Scorer(members, self.beam, self.vocab_size, self._forbidden(), unknown_penalty)

@@ -38,8 +38,10 @@ USUAL_LIMITS = {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
 MAX_BEAM = 1000
 _TOKENS_A_SENTENCE = 64
 """A batch of longer sentences holds fewer of them."""
-_SHRINKING_SENTENCES, _SHRINKING_TOKENS_A_SENTENCE, _FILLINGS = 256, 12, 8
+_SHRINKING_TOKENS_A_SENTENCE, _FILLINGS = 16, 16
 """The same for a search whose rows shrink. Its batch fills that room several times, and is a unit of saved progress."""
+_SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 50_000_000
+"""Such a search holds as many sentences as have so many bytes of keys, within that range."""
 
 
 class Search(SequenceGenerator):
@@ -75,7 +77,9 @@ class Search(SequenceGenerator):
         self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
         self._graphed = GraphedSearch() if cuda_graphs else None
         rows = 512 if is_on_cpu else 2048
-        self.batch_size = batch_size or (_SHRINKING_SENTENCES if self._shrinks else max(1, rows // self.beam_size))
+        self.batch_size = batch_size or (
+            self._shrinking_batch_size() if self._shrinks else max(1, rows // self.beam_size)
+        )
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
         """Threads take turns where fairseq's search, its decoders or a graph keep their state on shared objects."""
@@ -142,6 +146,10 @@ class Search(SequenceGenerator):
             return torch.stack([reader.likelihoods(examples) for reader in self.scorers.match_states]).mean(0).tolist()
 
     @property
+    def prunes(self) -> bool:
+        return bool(self.prune) and self._is_own_search
+
+    @property
     def can_consult_window(self) -> bool:
         return len(self.members) == 1 and format_of(self.members[0]).window_is_untrained and self._shrinks
 
@@ -164,6 +172,11 @@ class Search(SequenceGenerator):
     def has_window(self, example: Example) -> bool:
         return any(format_of(model).has_window(example) for model in self.members)
 
+    def _shrinking_batch_size(self) -> int:
+        least, most = _SHRINKING_SENTENCES
+        fitting = _SOURCE_KEYS_BYTES // (self.scorers.key_bytes * _SHRINKING_TOKENS_A_SENTENCE)
+        return min(max(least, fitting), most)
+
     def _room_for(self, examples: Sequence[Example]) -> Room:
         tokens = (_SHRINKING_TOKENS_A_SENTENCE if self._shrinks else _TOKENS_A_SENTENCE) * self.batch_size
         has_voters = any(example.voters for example in examples)  # The states of their matches need room too.
@@ -181,7 +194,7 @@ class Search(SequenceGenerator):
 
     @property
     def _shrinks(self) -> bool:
-        return bool(self.prune) and self._is_own_search and not self._graphed and self.scorers.can_shrink
+        return self.prunes and not self._graphed and self.scorers.can_shrink
 
     @torch.no_grad()
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
@@ -191,7 +204,9 @@ class Search(SequenceGenerator):
         is_free = not any(example.limits or example.voters for example in batch.examples)
         if self._graphed and is_free and self.scorers.has_own_steppers and self.scorers.has_final_weights:
             limits = list(map(self.limit, batch.examples))
-            return self._graphed.run(self._beam_search, self.scorers.for_graphs(batch), limits)
+            return self._graphed.run(
+                self._beam_search, self.scorers.for_graphs(batch), limits, self._beam_search.margins(batch.examples)
+            )
         # Another decoder may keep state in its modules, which two lanes could not share.
         lanes = lanes_for(len(batch), self.beam_size, self.device) if self.scorers.has_own_steppers else 1
         search = partial(self._search_shrinking, lanes) if self._shrinks else self._search_eagerly
@@ -202,7 +217,7 @@ class Search(SequenceGenerator):
     def _search_eagerly(self, batch: Batch) -> list[list[Hypothesis]]:
         limits = list(map(self.limit, batch.examples))
         scorer = within_limits(self.scorers.eager(batch, max(limits) + 1), batch.examples, limits)
-        return self._beam_search.run(scorer, limits, self.device)
+        return self._beam_search.run(scorer, limits, self._beam_search.margins(batch.examples), self.device)
 
     @torch.inference_mode()
     def _search_shrinking(self, lanes: int, batch: Batch) -> list[list[Hypothesis]]:

@@ -106,6 +106,8 @@ class Attempt:
     uses_memory: bool = True
     in_halves: bool = False
     limits: Limits = Limits()
+    is_pruned: bool = False
+    """A first attempt is, if the search prunes. One that mends a fault has the whole beam to choose from."""
     reason: str = field(default="", compare=False)
     """The code of the finding that called for this attempt."""
     replaces: "Candidate | None" = field(default=None, compare=False)
@@ -121,7 +123,8 @@ class Attempt:
         context = self.context if self.uses_context else Context()
         sources, targets = list(context.sources), list(context.targets)
         example = Example(self.wording.ids, None, sources, context.next_source, targets, index=self.sentence.position)
-        return replace(example, limits=self.limits, voters=self.sentence.voters if self.uses_memory else None)
+        voters = self.sentence.voters if self.uses_memory else None
+        return replace(example, limits=self.limits, voters=voters, keeps_its_beam=not self.is_pruned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +168,8 @@ class Candidate:
         attempt = self.attempt
         limits = attempt.limits.bans if limits is None else limits
         wording = wording or attempt.wording
-        return replace(attempt, wording=wording, limits=limits, reason=reason, replaces=None, mends=self, term=None)
+        attempt = replace(attempt, wording=wording, limits=limits, is_pruned=False)
+        return replace(attempt, reason=reason, replaces=None, mends=self, term=None)
 
     def has(self, code: str) -> bool:
         return any(finding.code == code for finding in self.findings)

@@ -50,4 +50,4 @@ def joined(whole: Attempt, firsts: Sequence[Candidate], seconds: Sequence[Candid
 
 def _attempt_at(ids: np.ndarray, whole: Attempt, context: Context) -> Attempt:
     half = Sentence(whole.sentence.document, whole.sentence.position, Wording(ids), voters=whole.example.voters)
-    return Attempt(half, half.wording, context, limits=whole.limits.bans)
+    return Attempt(half, half.wording, context, limits=whole.limits.bans, is_pruned=whole.is_pruned)

@@ -28,12 +28,15 @@ class Loop:
     def run(self, sentences: Sequence[Sentence], history: History) -> list[list[Candidate]]:
         """Return each sentence's candidates, best first. The best becomes context for the sentences that follow."""
         if self.decoder.context.output_depth:
-            return finish(OwnContext(sentences, history, self.decoder, self._settling).work(), self._search)
+            return finish(OwnContext(sentences, history, self.decoder, self._from_the_start).work(), self._search)
         return self.settle([Attempt(each, each.wording, history.context_for(each)) for each in sentences])
 
     def settle(self, attempts: Sequence[Attempt]) -> list[list[Candidate]]:
         """Go on from each sentence's first attempt until no remedy is left, and rank all that was found."""
-        return finish(together(map(self._settling, attempts)), self._search)
+        return finish(together(map(self._from_the_start, attempts)), self._search)
+
+    def _from_the_start(self, first: Attempt) -> Work[list[Candidate]]:
+        return self._settling(replace(first, is_pruned=self.decoder.prunes))
 
     def _settling(self, attempt: Attempt | None) -> Work[list[Candidate]]:
         candidates: list[Candidate] = []

@@ -47,6 +47,8 @@ def _offers(candidates: Sequence[Candidate], handling: Handling | None) -> Itera
     leader = standing[0]
     faults = {finding.code for finding in leader.findings if finding.severity is not Severity.NEUTRAL}
     for code in filter(faults.__contains__, FOR_FAULTS):
+        if leader.attempt.is_pruned and code != "untranslated":  # A model that copies is sure of it.
+            yield leader.retried(code)
         for remedy in FOR_FAULTS[code]:
             yield from remedy(leader, code, handling)
     # Terms come last, since any other retry could lose them again.

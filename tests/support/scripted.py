@@ -39,7 +39,7 @@ class ScriptedDecoder:
     A search within limits finds those translations that keep to them, if any do.
     """
 
-    can_consult_window = False
+    prunes = can_consult_window = False
 
     def __init__(self, script, window=0, context=None, longest_output=None, max_source=100_000, max_len=100_000):
         self.script, self.context = script, context or ContextUse(window=window)

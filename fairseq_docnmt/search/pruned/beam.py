@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,7 +56,7 @@ class _Constraints:
 
 
 class ShrinkingBeams:
-    """One search of a batch, whose longest sentences come first, so that only short ones are left at the end."""
+    """One search of a batch, whose sentences come longest first."""
 
     def __init__(
         self,
@@ -72,15 +72,19 @@ class ShrinkingBeams:
         self.search, self.scorer, self.examples, self.room = search, scorer, examples, room
         self.limits, self.sizes = np.array(limits), np.array([len(example.source) for example in examples])
         self.rules = {at: Rules(each.limits, limits[at]) for at, each in enumerate(examples) if each.limits}
-        self.waiting = deque(range(len(examples)))
+        self.margins = torch.tensor(search.margins(examples))
         self.steps = np.zeros(len(examples), dtype=np.int64)
         self.best_ended = torch.full((len(examples),), -math.inf)
         self.finished: list[list[Hypothesis]] = [[] for _ in examples]
         self.rows = self._first_rows([])
 
     def run(self) -> list[list[Hypothesis]]:
-        while self.waiting or len(self.rows.sentences):
-            while group := self._next_group():
+        groups = list(self._groups())
+        # Long and short ones take turns, or all would need the most keys at once.
+        waiting = deque(groups[at // 2 if at % 2 == 0 else -1 - at // 2] for at in range(len(groups)))
+        while waiting or len(self.rows.sentences):
+            while waiting and self._has_room_for(waiting[0]):
+                group = waiting.popleft()
                 self.scorer.admit(Batch([self.examples[at] for at in group]), int(self.limits[group].max()) + 1)
                 self.rows = _Rows(*map(np.concatenate, zip(self.rows, self._first_rows(group), strict=True)))
             self._step()
@@ -92,22 +96,29 @@ class ShrinkingBeams:
         rivals = (np.zeros((*shape, self.rivals), dtype) for dtype in (np.int32, np.float32))
         return _Rows(np.array(sentences, dtype=np.int64), *written, *rivals)
 
-    def _next_group(self) -> list[int]:
-        """Return the next sentences if there is room for all of them."""
-        active, group, tokens = np.unique(self.rows.sentences), list[int](), 0
-        for sentence in self.waiting:
-            if tokens >= min(_JOINING_TOKENS, self.room.tokens / 4) or len(group) >= self.room.sentences / 4:
-                break
+    def _groups(self) -> Iterator[list[int]]:
+        group, tokens = list[int](), 0
+        for sentence, size in enumerate(self.sizes.tolist()):
             group.append(sentence)
-            tokens += self.sizes[sentence]
-        fits = len(active) + len(group) <= self.room.sentences and self.sizes[active].sum() + tokens <= self.room.tokens
-        return [self.waiting.popleft() for _ in group] if fits or not len(active) else []
+            tokens += size
+            if tokens >= min(_JOINING_TOKENS, self.room.tokens / 4) or len(group) >= self.room.sentences / 4:
+                yield group
+                group, tokens = [], 0
+        if group:
+            yield group
+
+    def _has_room_for(self, group: list[int]) -> bool:
+        together = np.union1d(self.rows.sentences, group)
+        fits = len(together) <= self.room.sentences and self.sizes[together].sum() <= self.room.tokens
+        return fits or len(together) == len(group)
 
     def _step(self) -> None:
         active, firsts, places = np.unique(self.rows.sentences, return_index=True, return_inverse=True)
         found = self._continuations(places, firsts)
         lengths = torch.from_numpy(self.steps[active] + 1)
-        found, self.best_ended[active] = self.search.pruned(found, self.best_ended[active], lengths)
+        found, self.best_ended[active] = self.search.pruned(
+            found, self.margins[active], self.best_ended[active], lengths
+        )
         found = found._replace(parents=found.parents + torch.from_numpy(firsts)[:, None])
         self._finish(active, found)
         scores, parents, tokens = (values.numpy() for values in found.going_on(self.search.beam))

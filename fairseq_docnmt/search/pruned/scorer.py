@@ -18,7 +18,7 @@ from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.members import format_of
-from fairseq_docnmt.search.pruned.screen import Screen, Screened
+from fairseq_docnmt.search.pruned.screen import Screen, Screened, repeats_in
 from fairseq_docnmt.search.pruned.steppers import RowStepper
 from fairseq_docnmt.search.pruned.votes import RowVotes
 from fairseq_docnmt.search.scorer import log_of_mean
@@ -33,9 +33,9 @@ _SPECIAL = torch.arange(UNK + 1)
 class _Seen(NamedTuple):
     """What a member has found in one step, before the list is known."""
 
-    screened: list[Screened]
-    """Of the sentence alone, and then of a trained window."""
+    alone: Tensor
     in_window: Tensor | None
+    """The features without a window, and with it if any row has one."""
     nearest: Nearest | None
 
 
@@ -73,17 +73,21 @@ class RowMember:
             both[self._alone] = both[self._in_window] = latest
             features = self.stepper.features(both)
             alone, in_window = features[self._alone], features[self._in_window]
-        screened = [self.screen(alone)]
-        if in_window is not None and not isinstance(self.mix, WordChoice):
-            screened.append(self.screen(in_window))
-        return _Seen(screened, in_window, self.votes.nearest(alone) if self.votes else None)
+        return _Seen(alone, in_window, self.votes.nearest(alone) if self.votes else None)
 
-    def log_probs(self, seen: _Seen, tokens: Tensor, repeats: Tensor) -> Tensor:
-        logits, *trained = (screened.logits(tokens, repeats) for screened in seen.screened)
+    def screened(self, seen: _Seen, wanted: Tensor, never: Tensor, count: int) -> list[Screened]:
+        """Screen the sentence alone, and then a trained window. An untrained one only chooses among the likeliest."""
+        sides = (
+            [seen.alone] if seen.in_window is None or isinstance(self.mix, WordChoice) else [seen.alone, seen.in_window]
+        )
+        return [self.screen(features, wanted, never, count) for features in sides]
+
+    def log_probs(self, seen: _Seen, tokens: Tensor, logits: Tensor, *trained: Tensor) -> Tensor:
+        """Turn the logits of what it has screened into its distribution."""
         if trained:
             logits = mix_window(trained[0], logits)
         elif seen.in_window is not None and isinstance(self.mix, WordChoice):
-            self.mix.shift(logits[:, :-1], seen.in_window - seen.screened[0].features, tokens)
+            self.mix.shift(logits[:, :-1], seen.in_window - seen.alone, tokens)
         log_probs = logits.log_softmax(1)
         return self.votes.add_to(log_probs, tokens, seen.nearest) if self.votes and seen.nearest else log_probs
 
@@ -119,14 +123,14 @@ class RowScorer:
         seen = [member.look(latest) for member in self.members]
         voted = [each.nearest.tokens for each in seen if each.nearest]
         wanted = torch.cat([_SPECIAL.expand(len(latest), -1), named, *voted], dim=1)
-        listed, count = [wanted], max(self.beam + _SPARE, CANDIDATES)
-        for screened in (screened for each in seen for screened in each.screened):
-            never = torch.cat([self.forbidden, torch.arange(self.vocab_size, screened.log_probs.size(1))])
-            best = screened.likeliest(count, torch.cat([wanted, never.expand(len(latest), -1)], dim=1))
-            listed.append(best.masked_fill_(best >= self.vocab_size, UNK))
-        tokens = torch.cat(listed, dim=1)
-        repeats = _repeats(tokens)
-        found = [member.log_probs(each, tokens, repeats) for member, each in zip(self.members, seen, strict=True)]
+        count, pairs = max(self.beam + _SPARE, CANDIDATES), list(zip(self.members, seen, strict=True))
+        screened = [member.screened(each, wanted, self.forbidden, count) for member, each in pairs]
+        tokens = torch.cat([wanted, *(side.likeliest for sides in screened for side in sides)], dim=1)
+        repeats, found = repeats_in(tokens), []
+        for (member, each), sides in zip(pairs, screened, strict=True):
+            found.append(
+                member.log_probs(each, tokens, *(side.logits(tokens, repeats, wanted.size(1)) for side in sides))
+            )
         log_probs = (found[0] if len(found) == 1 else log_of_mean(map(torch.exp, found)))[:, :-1]
         log_probs.masked_fill_(repeats | self._is_forbidden[tokens], -math.inf)
         log_probs[:, UNK] -= self.unknown_penalty
@@ -140,9 +144,3 @@ class RowScorer:
     @cached_property
     def _is_forbidden(self) -> Tensor:
         return torch.zeros(self.vocab_size, dtype=torch.bool).index_fill_(0, self.forbidden, True)
-
-
-def _repeats(tokens: Tensor) -> Tensor:
-    """Mark each column whose token an earlier column of its row has."""
-    ordered, columns = tokens.sort(dim=1, stable=True)
-    return torch.zeros_like(tokens, dtype=torch.bool).scatter_(1, columns[:, 1:], ordered[:, 1:] == ordered[:, :-1])

@@ -17,21 +17,36 @@ from fairseq_docnmt.modules.quantised import quantised_output_layer, quantises_b
 NEVER = -1e4
 """The logit of a column that only repeats another. It is finite, so that differences of logits are numbers."""
 _BLOCK = 32
+_SCORES_AT_ONCE = 3_000_000
+"""So many stay in the processor's cache, and still make a product that runs at its full rate."""
 
 
 class Screen:
-    def __init__(self, layer: nn.Linear) -> None:
-        self.weight, self.bias = layer.weight.detach(), layer.bias
+    def __init__(self, layer: nn.Linear, vocab_size: int) -> None:
+        self.weight, self.bias, self.vocab_size = layer.weight.detach(), layer.bias, vocab_size
         if quantises_by_row(self.weight):
             self._project, self._centre = quantised_output_layer(self.weight, self.bias), self.weight.mean(0)
         else:
             self._project, self._centre = fixed_linear(self.weight, self.bias), torch.zeros(self.weight.size(1))
 
-    def __call__(self, features: Tensor) -> "Screened":
+    def __call__(self, features: Tensor, wanted: Tensor, never: Tensor, count: int) -> "Screened":
+        """List each row's `count` likeliest tokens, apart from its `wanted` ones and those that are `never` written."""
+        never = torch.cat([never, torch.arange(self.vocab_size, len(self.weight))])
+        blocks = -(-len(features) * len(self.weight) // _SCORES_AT_ONCE)
+        parts = zip(features.chunk(blocks), wanted.chunk(blocks), strict=True)
+        found = [self._screen(*part, never, min(count, len(self.weight))) for part in parts]
+        return Screened(self, features, *map(torch.cat, zip(*found, strict=True)))
+
+    def _screen(self, features: Tensor, wanted: Tensor, never: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
         logits = self._project(features)
         ending = logits[:, EOS] + features @ self._centre
         log_probs = torch.log_softmax(logits, 1, out=logits)  # In place, a row stays in the processor's cache.
-        return Screened(self, features, log_probs, ending - log_probs[:, EOS])
+        log_total = ending - log_probs[:, EOS]
+        listed = log_probs.gather(1, wanted).exp_().masked_fill_(repeats_in(wanted), 0).sum(1)
+        log_probs.scatter_(1, wanted, -math.inf).index_fill_(1, never, -math.inf)
+        likeliest = _highest(log_probs, count)
+        scores = log_probs.gather(1, likeliest)
+        return likeliest.masked_fill(scores.isinf(), EOS), 1 - listed - scores.exp().sum(1), log_total
 
     def logits(self, features: Tensor, tokens: Tensor) -> Tensor:
         """Return the exact logits of (rows, columns) tokens."""
@@ -41,28 +56,33 @@ class Screen:
 
 
 class Screened(NamedTuple):
-    """One step's rough distributions."""
+    """One step's rough distributions, of which only the likeliest tokens are kept."""
 
     screen: Screen
     features: Tensor
-    log_probs: Tensor
-    """(rows, vocabulary), each within about a tenth of a nat."""
+    likeliest: Tensor
+    rest: Tensor
+    """The probability of all tokens that are neither wanted nor among the likeliest."""
     log_total: Tensor
-    """What turns each row's logits into log-probabilities."""
+    """What turns each row's logits into log-probabilities, to within about a tenth of a nat."""
 
-    def likeliest(self, count: int, hidden: Tensor) -> Tensor:
-        """Return each row's best `count` tokens that are not among its (rows, any) `hidden` ones, in any order."""
-        log_probs, saved = self.log_probs, self.log_probs.gather(1, hidden)
-        log_probs.scatter_(1, hidden, -math.inf)
-        tokens = _highest(log_probs, min(count, log_probs.size(1)))
-        log_probs.scatter_(1, hidden, saved)
-        return tokens
+    def logits(self, tokens: Tensor, repeats: Tensor, wanted: int) -> Tensor:
+        """Return the exact logits of (rows, columns) tokens, and in one more column that of all others together.
 
-    def logits(self, tokens: Tensor, repeats: Tensor) -> Tensor:
-        """Return the exact logits of (rows, columns) tokens, and in one more column that of all others together."""
+        The first so many columns are the `wanted` tokens, and the likeliest are among the others.
+        """
         exact = self.screen.logits(self.features, tokens).sub_(self.log_total[:, None]).masked_fill_(repeats, NEVER)
-        listed = self.log_probs.gather(1, tokens).exp_().masked_fill_(repeats, 0).sum(1, keepdim=True)
-        return torch.cat([exact, torch.log1p(-listed.clamp_(max=1)).clamp_(min=NEVER)], dim=1)
+        rest = self.rest
+        if tokens.size(1) > wanted + self.likeliest.size(1):  # Other members have listed some of the rest.
+            is_own = tokens[:, wanted:, None].eq(self.likeliest[:, None]).any(2)
+            rest = rest - exact[:, wanted:].exp().masked_fill_(is_own, 0).sum(1)
+        return torch.cat([exact, rest.clamp(min=0).log_().clamp_(min=NEVER)[:, None]], dim=1)
+
+
+def repeats_in(tokens: Tensor) -> Tensor:
+    """Mark each column whose token an earlier column of its row has."""
+    ordered, columns = tokens.sort(dim=1, stable=True)
+    return torch.zeros_like(tokens, dtype=torch.bool).scatter_(1, columns[:, 1:], ordered[:, 1:] == ordered[:, :-1])
 
 
 def _highest(values: Tensor, count: int) -> Tensor:
