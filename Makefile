@@ -32,7 +32,7 @@ gpu-check: export HF_HUB_OFFLINE = 1
 gpu-check: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu-check:
 	@$(GPU_PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torch finds no GPU.")'
-	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/unit/modules/test_packed.py tests/unit/search/test_graphed_search.py; tested=$$?; \
+	$(GPU_PYTHON) -m pytest --quiet -m gpu tests/unit/modules/test_packed.py tests/unit/search; tested=$$?; \
 	$(GPU_PYTHON) benchmarks/run.py --random --repeats 1 --batch-sizes 512 128 --updates 100 --seconds 380 \
 	  --work runs/gpu-check $(INPUTS) && exit $$tested
 

@@ -23,6 +23,7 @@ class Reading:
 
     def __init__(self, slots: np.ndarray, counts: np.ndarray, heads: int, capacity: int, bias: Tensor | None) -> None:
         """`slots` has `counts` of them for each row in turn, and `bias` is (heads, slots)."""
+        _pass_the_warning()
         by_head = np.arange(heads)[:, None]
         self._counts = np.tile(counts, heads)
         self._bounds = np.concatenate([[0], self._counts.cumsum()])
@@ -33,8 +34,10 @@ class Reading:
         """From (rows, heads, width) queries to as many values. The other two are (heads, capacity, width)."""
         rows, heads, width = queries.shape
         bounds, starts = torch.from_numpy(self._bounds), self._bounds[:-1]
-        by_head = queries.transpose(0, 1).reshape(-1, width)
-        scores = chosen_products(by_head, keys.view(-1, width), bounds, self._vectors, self._bias, scale)
+        by_head, keys = queries.transpose(0, 1).reshape(-1, width), keys.view(-1, width)
+        size = len(by_head), len(keys)
+        pairs = torch.sparse_csr_tensor(bounds, self._vectors, self._bias, size, check_invariants=False)
+        scores = torch.sparse.sampled_addmm(pairs, by_head, keys.T, alpha=scale).values()
         # numpy reduces runs of uneven length several times as fast as torch.
         scores.sub_(torch.from_numpy(np.maximum.reduceat(scores.numpy(), starts).repeat(self._counts))).exp_()
         totals = torch.from_numpy(np.add.reduceat(scores.numpy(), starts))
@@ -113,13 +116,6 @@ class KeyPool:
             self.layers[layer] = _untouched(2, old.size(1), capacity, old.size(3))
             self.layers[layer][:, :, : old.size(2)] = old
         return self._free_slots(count)
-
-
-def chosen_products(rows: Tensor, table: Tensor, bounds: Tensor, chosen: Tensor, bias: Tensor, scale: float) -> Tensor:
-    """Multiply each row by some rows of a table: row i by those that `chosen[bounds[i] : bounds[i + 1]]` lists."""
-    _pass_the_warning()
-    pattern = torch.sparse_csr_tensor(bounds, chosen, bias, (len(rows), len(table)), check_invariants=False)
-    return torch.sparse.sampled_addmm(pattern, rows, table.T, alpha=scale).values()
 
 
 @cache

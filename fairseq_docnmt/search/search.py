@@ -83,6 +83,13 @@ class Search(SequenceGenerator):
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
         """Threads take turns where fairseq's search, its decoders or a graph keep their state on shared objects."""
+        if not prune >= 0:
+            raise UserError(f"--prune is a number of nats, such as 1.5, or 0 for the exact search; not {prune}.")
+        if prune and not self._is_own_search:
+            raise UserError(
+                "--prune does not work with fairseq's own search, which --stock-generator, sampling, diverse beams, "
+                "a temperature and n-gram blocking take. Drop one."
+            )
         if int8 and not (is_on_cpu and self.scorers.has_own_steppers):
             raise UserError("int8 works on the CPU, for Transformers and fconv. Add --cpu, or use another precision.")
 
@@ -147,7 +154,7 @@ class Search(SequenceGenerator):
 
     @property
     def prunes(self) -> bool:
-        return bool(self.prune) and self._is_own_search
+        return bool(self.prune)
 
     @property
     def can_consult_window(self) -> bool:

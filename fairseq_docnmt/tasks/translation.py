@@ -88,6 +88,8 @@ class DocumentTranslation(DocumentTask):
     def build_model(self, cfg: Settings, from_checkpoint: bool = False) -> Model:
         if self.cfg.memory and not from_checkpoint:
             raise UserError("--memory is for translating. To train on its pairs, give them to `docnmt prepare`.")
+        if self.cfg.prune and not from_checkpoint:
+            raise UserError("--prune is for translating, and validation always searches exactly. Drop it.")
         model = super().build_model(cfg, from_checkpoint)
         if self.cfg.eval_bleu:
             search = json.loads(self.cfg.eval_bleu_args)
@@ -219,6 +221,8 @@ class DocumentTranslation(DocumentTask):
                     "--print-alignment does not work with concatenation, windows, imported models or mixed ensembles. "
                     "Drop it."
                 )
+            if self.cfg.prune:
+                raise UserError("--print-alignment needs fairseq's own search, which does not --prune. Drop one.")
             return super().build_generator(models, args, kind, **kwargs)
         if getattr(args, "score_reference", False):
             return ReferenceScorer()
@@ -227,6 +231,7 @@ class DocumentTranslation(DocumentTask):
             batch_size=self.command.dataset.batch_size if self.command else None,
             stock=self.cfg.stock_generator,
             int8=self.cfg.int8,
+            prune=self.cfg.prune,
             cuda_graphs=self.cfg.cuda_graphs,
             reference_context=reference_context,
         )

@@ -34,7 +34,8 @@ def settings_fingerprint(translator: Translator) -> str:
     files = [*translator.memory.files, *([options.glossary] if isinstance(options.glossary, str | Path) else [])]
     sizes = [Path(path).stat().st_size for path in files if Path(path).is_file()]
     search = options.beam, options.lenpen, options.max_len, options.context_window, options.bare, options.no_guards
-    digest.update(repr((terms, sizes, search)).encode())
+    pruning = () if options.prune is None else (options.prune,)
+    digest.update(repr((terms, sizes, search + pruning)).encode())
     return digest.hexdigest()
 
 

@@ -40,6 +40,8 @@ class DocumentGenerator(Search):
                 raise UserError("--prefix-size and --constraints do not work with a model's own output. Drop them.")
             if self.recall:
                 raise UserError("--prefix-size and --constraints do not work with --memory. Drop them.")
+            if self.prune:
+                raise UserError("--prefix-size and --constraints do not work with --prune. Drop them.")
             return self.decode_like_fairseq(examples, **constraints)
         if self.reads_own_output:
             found = self._from_whole_documents(DocumentDataset.by_key[sample["dataset"]], examples)

@@ -113,7 +113,8 @@ class ShrinkingBeams:
         return fits or len(together) == len(group)
 
     def _step(self) -> None:
-        active, firsts, places = np.unique(self.rows.sentences, return_index=True, return_inverse=True)
+        is_first = np.diff(self.rows.sentences, prepend=-1) != 0
+        active, firsts, places = self.rows.sentences[is_first], np.flatnonzero(is_first), is_first.cumsum() - 1
         found = self._continuations(places, firsts)
         lengths = torch.from_numpy(self.steps[active] + 1)
         found, self.best_ended[active] = self.search.pruned(
@@ -170,6 +171,7 @@ class ShrinkingBeams:
             padded[row, : len(tokens)] = tokens
         return _Constraints(torch.from_numpy(padded), torch.from_numpy(is_choice))
 
+    @torch.inference_mode(False)  # fairseq-generate changes the scores in place.
     def _finish(self, active: np.ndarray, found: Continuations) -> None:
         """Store the hypotheses that end among each sentence's best `beam` continuations."""
         scores, parents, tokens = (values[:, : self.search.beam].numpy() for values in found)

@@ -7,10 +7,10 @@ import math
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_docnmt.data.languages import EOS
-from fairseq_docnmt.modules.key_pool import chosen_products
 from fairseq_docnmt.modules.products import fixed_linear
 from fairseq_docnmt.modules.quantised import quantised_output_layer, quantises_by_row
 
@@ -50,9 +50,8 @@ class Screen:
 
     def logits(self, features: Tensor, tokens: Tensor) -> Tensor:
         """Return the exact logits of (rows, columns) tokens."""
-        bounds, chosen = torch.arange(0, tokens.numel() + 1, tokens.size(1)), tokens.flatten()
-        bias = torch.zeros(len(chosen)) if self.bias is None else self.bias[chosen]
-        return chosen_products(features, self.weight, bounds, chosen, bias, 1.0).view_as(tokens)
+        logits = torch.bmm(F.embedding(tokens, self.weight), features[:, :, None])[:, :, 0]
+        return logits if self.bias is None else logits + self.bias[tokens]
 
 
 class Screened(NamedTuple):

@@ -5,20 +5,14 @@ from dataclasses import replace
 import pytest
 import torch
 
-from fairseq_docnmt.data.examples import Match, Voters
+from fairseq_docnmt.data.examples import Match
 from fairseq_docnmt.search.match_states import MatchStates
 from fairseq_docnmt.search.votes import SAFE_GATE, Electorate, Votes
 from support.architectures import MODELS, assert_same, generator_of, lively
+from support.memories import with_voters
 from support.models import random_document
 
 BOLD, SILENT = (-40.0, 50.0, 0, 0, 0, 0, 0), (-100.0, 0, 0, 0, 0, 0, 0)
-
-
-def with_voters(examples, gate, members=1):
-    """Every sentence but each third has its own pair and the one before it as matches."""
-    matches = [Match(example.source, example.target) for example in examples]
-    voters = [Voters((own, before), 1.0, (gate,) * members) for own, before in zip(matches[1:], matches, strict=False)]
-    return [replace(each, voters=voters[each.index - 1] if each.index % 3 else None) for each in examples]
 
 
 @pytest.mark.parametrize("names", [[name] for name in MODELS] + [list(MODELS)], ids=str)
