@@ -66,14 +66,30 @@ def window(setting: Setting) -> list[dict]:
     kept = set(list(dict.fromkeys(ids))[:: setting.every])
     rows = [(line, name) for line, name in zip(lines_of(given, "en"), ids, strict=True) if name in kept]
     prefix = setting.write("window", **dict(zip(("en", "docids"), zip(*rows, strict=True), strict=True)))
-    command = [*DOCNMT, "translate", setting.checkpoint("public"), "-i", f"{prefix}.en", "--docids", f"{prefix}.docids"]
-    command += ["--beam", 4, "--bare", "--max-len", setting.max_len, *["--cuda-graphs"] * (setting.device == "cuda")]
-    results = setting.in_turn({"sentences": command, "window 1": [*command, "--context-window", 1]})
+    command = [*DOCNMT, "translate", setting.checkpoint("public"), "-i", f"{prefix}.en", "--beam", 4]
+    command += ["--max-len", setting.max_len, *["--cuda-graphs"] * (setting.device == "cuda")]
+    documents, window = ["--docids", f"{prefix}.docids"], ["--context-window", 1]
+    sides = {"sentences": documents, "window 1": documents + window, "window 1, as one document": window}
+    results = setting.in_turn({name: command + flags for name, flags in sides.items()})
     alone = results["sentences"]["seconds"]
     return [
         {"side": name, "seconds": r["seconds"], "times as long": r["seconds"] / alone, "peak MB": r["peak MB"]}
         for name, r in results.items()
     ]
+
+
+def start_up(setting: Setting) -> list[dict]:
+    """All of `docnmt translate` with a public model, for one sentence and for the test set."""
+    lines = lines_of(setting.corpus / "test", "en")
+    texts = {"one sentence": [sorted(lines, key=len)[len(lines) // 2]], "test set": lines[:: setting.every]}
+    commands = {"import torch": [sys.executable, "-c", "import torch"]}
+    for name, text in texts.items():
+        prefix = setting.write(name.replace(" ", "-"), en=text)
+        commands[name] = [*DOCNMT, "translate", setting.checkpoint("public"), "-i", f"{prefix}.en"]
+        commands[name] += ["--max-len", setting.max_len]
+    whole = {"test set": commands.pop("test set")}
+    results = setting.in_turn(commands) | setting.in_turn(whole, repeats=1)
+    return [{"side": name, "seconds": r["seconds"], "peak MB": r["peak MB"]} for name, r in results.items()]
 
 
 def prepare(setting: Setting) -> list[dict]:

@@ -13,10 +13,15 @@ from setting import Setting
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.data.folder import DataFolder
+from fairseq_docnmt.evaluation.quotes import normalize_for_scoring
 from fairseq_docnmt.evaluation.scores import corpus_bleu
+from fairseq_docnmt.translation.options import USUAL_PRUNE
 
 BATCH_SIZES = {"cpu": (128, 32, 64), "cuda": (512, 128, 2048)}
 """The first is the equal size at which peak memory is compared."""
+PRUNED = {"kind": "ours", "prune": USUAL_PRUNE, "own_batches": True}
+"""A side with its `own_batches` gets all sentences at once."""
+RIVALS = ("CTranslate2", "CTranslate2, int8")
 
 
 class Worker:
@@ -25,7 +30,7 @@ class Worker:
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, env=setting.environment, text=True)
         self.start_up = self._answer()["seconds"]
 
-    def translate(self, sentences: list[list[str]], batch: int) -> dict:
+    def translate(self, sentences: list[list[str]], batch: int | None) -> dict:
         print(json.dumps({"sentences": sentences, "batch": batch}), file=self.process.stdin, flush=True)
         return self._answer()
 
@@ -52,9 +57,15 @@ def ensemble(setting: Setting) -> list[dict]:
 
 
 def _faster_sides(setting: Setting) -> dict[str, dict]:
-    sides = {"ours, int8": {"kind": "ours", "int8": True}} if setting.device == "cpu" else {}
+    """`translate` is the default `Translator`, from text to text, with its checks and retries."""
+    whole = {"kind": "translate", "own_batches": True}
+    sides = {"translate": whole, "ours, greedy": {**PRUNED, "beam": 1}}
+    if setting.device == "cpu":
+        sides |= {"ours, int8": {"kind": "ours", "int8": True}, "translate, int8": {**whole, "int8": True}}
     if find_spec("ctranslate2") and (setting.device == "cpu" or import_module("ctranslate2").get_cuda_device_count()):
-        sides |= {"CTranslate2": {"kind": "ctranslate2"}, "CTranslate2, int8": {"kind": "ctranslate2", "int8": True}}
+        theirs = {"kind": "ctranslate2"}
+        sides |= {"CTranslate2": theirs, "CTranslate2, int8": {**theirs, "int8": True}}
+        sides["CTranslate2, greedy"] = {**theirs, "beam": 1}
     return sides
 
 
@@ -72,13 +83,18 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
         models = {"ours": [setting.checkpoint(kind)], first: [setting.exported(kind, data, "huggingface")]}
     else:
         models = dict.fromkeys(("ours", first), [setting.exported(kind, data, "fairseq") / "model.pt"] * members)
+    models["translate"] = models["ours"]
     models["ctranslate2"] = [setting.exported(kind, data, "ctranslate2")] if "CTranslate2" in further else []
     framing = Checkpoint(setting.checkpoint(kind)).spec.framing
     common = {"data": data, "beam": beam, "device": setting.device, "threads": setting.threads}
     common |= {"max_len": setting.max_len, "framing": asdict(framing) if kind == "public" else None}
     common["dtype"] = "float32" if setting.device == "cpu" else "float16"
-    graphs = {"ours, CUDA graphs": {"kind": "ours", "cuda_graphs": True}} if setting.device == "cuda" else {}
-    sides = {first: {"kind": first}, "ours": {"kind": "ours"}, **graphs, **further}
+    sides = {first: {"kind": first}, "ours": {"kind": "ours"}, "ours, pruned": PRUNED}
+    if setting.device == "cuda":
+        graphs = {"kind": "ours", "cuda_graphs": True}
+        sides |= {"ours, CUDA graphs": graphs, "ours, CUDA graphs, pruned": {**graphs, "prune": USUAL_PRUNE}}
+    sides = {name: side for name, side in (sides | further).items() if name not in setting.without}
+    first = next(iter(sides))
     workers = {
         name: Worker(setting, {**common, **side, "models": models[side["kind"]]}) for name, side in sides.items()
     }
@@ -88,29 +104,39 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
     middle = sentences[max(0, (len(sentences) - size) // 2) :][:size]
     sweeps = {}
     for name, worker in workers.items():
+        sizes = [None] if sides[name].get("own_batches") else batch_sizes
         worker.translate(middle[:8], 8)
-        for batch in batch_sizes if setting.device == "cuda" else ():  # Each shape is planned, or recorded, once.
+        for batch in sizes if setting.device == "cuda" else ():  # Each shape is planned, or recorded, once.
             worker.translate(middle, batch)
-        sweeps[name] = {batch: worker.translate(middle, batch) for batch in batch_sizes}
+        sweeps[name] = {batch: worker.translate(middle, batch) for batch in sizes}
     best = {name: min(sweep, key=lambda batch: sweep[batch]["seconds"]) for name, sweep in sweeps.items()}
     passes = [
         {name: worker.translate(sentences, best[name]) for name, worker in workers.items()}
         for _ in range(setting.repeats)
     ]
 
-    rows, stock = [], passes[0][first]["outputs"]
+    def lines_of(name: str) -> list[str]:
+        outputs = passes[0][name]["outputs"]
+        return [
+            normalize_for_scoring(each if isinstance(each, str) else target.pipeline.decode(each)) for each in outputs
+        ]
+
+    rows, bases = [], {"stock": first, **{name: name for name in RIVALS if name in sides}}
     for name, worker in workers.items():
         worker.process.communicate()
-        outputs = passes[0][name]["outputs"]
+        ratios = {
+            f"times {label}": median(turn[base]["seconds"] / turn[name]["seconds"] for turn in passes)
+            for label, base in bases.items()
+        }
         rows.append(
             {
                 "side": name,
                 "batch": best[name],
                 "sentences a second": len(sentences) / median(turn[name]["seconds"] for turn in passes),
-                "times stock": median(turn[first]["seconds"] / turn[name]["seconds"] for turn in passes),
-                "peak MB": sweeps[name][batch_sizes[0]]["peak"],
-                "% lines as stock": 100.0 * mean(ours == theirs for ours, theirs in zip(outputs, stock, strict=True)),
-                "BLEU": corpus_bleu(list(map(target.pipeline.decode, outputs)), [references]),
+                **ratios,
+                "peak MB": (passes[-1][name] if best[name] is None else sweeps[name][batch_sizes[0]])["peak"],
+                "% lines as stock": 100.0 * mean(map(str.__eq__, lines_of(name), lines_of(first))),
+                "BLEU": corpus_bleu(lines_of(name), [list(map(normalize_for_scoring, references))]),
                 "start-up s": worker.start_up,
             }
         )

@@ -30,13 +30,14 @@ JOBS = {
     "generate": commands.generate,
     "public": decoding.public,
     "window": commands.window,
+    "start-up": commands.start_up,
     "lora": training.lora,
     "prepare": commands.prepare,
     "scaling": commands.scaling,
     "operations": counts.operations,
     "padding": counts.padding,
 }
-NEEDS = {"public": "transformers", "window": "transformers", "lora": "peft"}
+NEEDS = {"public": "transformers", "window": "transformers", "start-up": "transformers", "lora": "peft"}
 NOT_TIMED = ("operations", "padding")
 
 
@@ -58,6 +59,13 @@ def parse() -> dict:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--batch-sizes", type=int, nargs="+", help="to try; peak memory is compared at the first")
+    parser.add_argument(
+        "--without",
+        nargs="+",
+        default=[],
+        metavar="SIDE",
+        help="decoding sides to leave out; the first that is left counts as stock",
+    )
     parser.add_argument("--every", type=int, default=1, help="decode only each Nth test sentence, or dialogue")
     parser.add_argument("--max-len", type=int, default=200, help="the most tokens of an output")
     parser.add_argument("--updates", type=int, default=12, help="to time; a GPU first warms up for as many")

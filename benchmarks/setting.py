@@ -30,6 +30,7 @@ class Setting:
     vocab_size: int
     max_len: int
     floor: bool
+    without: list[str]
 
     def __post_init__(self) -> None:
         self.work.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ Each line of input asks for a pass over tokenised sentences, sorted by length. E
 """
 
 import json
+import logging
 import sys
 import time
 from pathlib import Path
@@ -58,22 +59,36 @@ def transformers(side):
     return translate
 
 
+def _translator(side, **options):
+    from fairseq_docnmt import Translator, tune_process
+
+    tune_process()  # As our commands do.
+    keys = ("data", "beam", "dtype", "int8", "cuda_graphs", "max_len", "prune")
+    options |= {key: side[key] for key in keys if key in side}
+    return Translator.load(side["models"], cpu=side["device"] == "cpu", **options)
+
+
 def ours(side):
     import numpy as np
 
-    from fairseq_docnmt import Translator, tune_process
     from fairseq_docnmt.data.examples import Example
 
-    tune_process()  # As our commands do.
-    settings = {key: side[key] for key in ("data", "beam", "dtype", "int8", "cuda_graphs", "max_len") if key in side}
-    translator = Translator.load(side["models"], cpu=side["device"] == "cpu", bare=True, **settings)
+    translator = _translator(side, bare=True)
     source, target = (language.dictionary for language in translator.ensemble.languages.sides)
+    decode = translator.search.decode_all if side.get("own_batches") else translator.search.decode
 
     def translate(batch):
-        found = translator.search.decode([Example(np.array([*map(source.index, tokens), 2])) for tokens in batch])
+        found = decode([Example(np.array([*map(source.index, tokens), 2])) for tokens in batch])
         return [[target.symbols[i] for i in best["tokens"].tolist()[:-1]] for best, *_ in found]
 
     return translate
+
+
+def whole_translator(side):
+    logging.disable(logging.WARNING)  # Its findings.
+    translator = _translator(side)
+    as_text = translator.ensemble.languages.source.pipeline.decode
+    return lambda batch: translator.translate([list(map(as_text, batch))])[0]
 
 
 def ctranslate2(side):
@@ -103,12 +118,15 @@ def peak_megabytes(side):
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr
     start, side = time.perf_counter(), json.loads(sys.argv[1])
-    translate = {"stock fairseq": stock, "transformers": transformers, "ours": ours, "ctranslate2": ctranslate2}[
-        side["kind"]
-    ](side)
+    kinds = {"stock fairseq": stock, "transformers": transformers, "ctranslate2": ctranslate2}
+    translate = (kinds | {"ours": ours, "translate": whole_translator})[side["kind"]](side)
     print(json.dumps({"seconds": time.perf_counter() - start}), file=answers, flush=True)
     for request in map(json.loads, sys.stdin):
-        sentences, size, start = request["sentences"], request["batch"], time.perf_counter()
+        sentences, size, start = (
+            request["sentences"],
+            request["batch"] or len(request["sentences"]),
+            time.perf_counter(),
+        )
         outputs = [tokens for at in range(0, len(sentences), size) for tokens in translate(sentences[at : at + size])]
         answer = {"seconds": time.perf_counter() - start, "outputs": outputs, "peak": peak_megabytes(side)}
         print(json.dumps(answer), file=answers, flush=True)

@@ -17,6 +17,9 @@ from fairseq_docnmt.search.members import Hypothesis, hypothesis
 from fairseq_docnmt.search.scorer import Continuations, Scorer
 from fairseq_docnmt.search.steppers import beam_rows
 
+_SHARE_ONCE_MET = 0.08
+"""Of the margin: what is left of it between hypotheses that have met again."""
+
 
 @dataclass(frozen=True)
 class BeamSearch:
@@ -37,7 +40,8 @@ class BeamSearch:
             self._constrain_length(log_probs, beams.step, beams.at_limit())
             found = scorer.continuations(log_probs, beams.totals[:, -1])
             if self.prune:
-                found, best_ended = self.pruned(found, allowed, best_ended, beams.step + 1)
+                previous = beams.tokens[:, -1].view(-1, self.beam).gather(1, found.parents)
+                found, best_ended = self.pruned(found, previous, allowed, best_ended, beams.step + 1)
             kept, parents = beams.extend(found)
             if not beams.active:
                 return beams.results()
@@ -50,17 +54,23 @@ class BeamSearch:
         return [math.inf if example.keeps_its_beam else float(self.prune) for example in examples]
 
     def pruned(
-        self, found: Continuations, margins: Tensor, best_ended: Tensor, lengths: Tensor | int
+        self, found: Continuations, previous: Tensor, margins: Tensor, best_ended: Tensor, lengths: Tensor | int
     ) -> tuple[Continuations, Tensor]:
         """Give no score to continuations that lag, and return `best_ended` with any that end here. No shape changes.
 
-        `best_ended` has each sentence's best final score. It stands for the total that would match it at this length.
+        `previous` has the token before each continuation's. `best_ended` has each sentence's best final score, which
+        stands for the total that would match it at this length.
         """
-        scale = lengths**self.length_penalty
-        leader = torch.maximum(found.scores[:, 0], best_ended * scale)
-        scores = found.scores.masked_fill(found.scores < (leader - margins)[:, None], -math.inf)
+        scores, scale = found.scores, lengths**self.length_penalty
+        lags = torch.maximum(scores[:, 0], best_ended * scale)[:, None] - scores
+        # Two that end in the same two tokens will go on alike, so the one behind would take a row and never catch up.
+        have_met = found.tokens[:, :, None].eq(found.tokens[:, None]) & previous[:, :, None].eq(previous[:, None])
+        behind_its_like = scores[:, None].masked_fill(~have_met, -math.inf).amax(2) - scores
+        is_dropped = torch.maximum(lags, behind_its_like / _SHARE_ONCE_MET) > margins[:, None]
+        scores, order = scores.masked_fill(is_dropped, -math.inf).sort(dim=1, descending=True, stable=True)
+        found = Continuations(scores, found.parents.gather(1, order), found.tokens.gather(1, order))
         ending = scores[:, : self.beam].masked_fill(found.tokens[:, : self.beam].ne(EOS), -math.inf)
-        return found._replace(scores=scores), torch.maximum(best_ended, ending.amax(1) / scale)
+        return found, torch.maximum(best_ended, ending.amax(1) / scale)
 
     def _constrain_length(self, log_probs: Tensor, step: int, at_limit: list[int]) -> None:
         by_sentence = log_probs.unflatten(0, (-1, self.beam))

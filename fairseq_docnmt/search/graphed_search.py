@@ -68,8 +68,9 @@ class _Step(StaticShapeStepper):
         ending.copy_(allowed)
         continuations = self.scorer.continuations(log_probs, state["totals"].flatten())
         if search.prune:
+            previous = state["latest"].gather(1, continuations.parents)
             continuations, best_ended = search.pruned(
-                continuations, state["margins"], state["best ended"], state["step"] + 1
+                continuations, previous, state["margins"], state["best ended"], state["step"] + 1
             )
             state["best ended"].copy_(best_ended)
         scores, parents, tokens = continuations.going_on(search.beam)

@@ -9,7 +9,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.markup.glossary import GlossarySource
 
 MemorySource = str | Path | Iterable[str | Path | tuple[str, str]]
-USUAL_PRUNE = 0.75
+USUAL_PRUNE = 1.25
 
 
 @dataclass(frozen=True)

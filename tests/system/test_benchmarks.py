@@ -14,6 +14,7 @@ from support.harness import ROOT, lines_of, refused, run
 from support.public_models import import_from_hub
 
 STORED = ROOT / "tests/stored/version1"
+OUR_SIDES = ["translate", "ours, greedy", "ours, int8", "translate, int8"]
 RUN = f"python3 {ROOT}/benchmarks/run.py --device cpu --threads 1 --repeats 1"
 
 
@@ -94,15 +95,24 @@ def benchmark(small_corpus, data, sentence_model, tmp_path):
 @pytest.mark.quick_cases(1)
 @pytest.mark.parametrize(
     ("job", "further_sides"),
-    [("transformer", ["ours, int8", "CTranslate2", "CTranslate2, int8"]), ("fconv", []), ("ensemble", [])],
+    [
+        ("transformer", [*OUR_SIDES, "CTranslate2", "CTranslate2, int8", "CTranslate2, greedy"]),
+        ("fconv", []),
+        ("ensemble", []),
+    ],
 )
 def test_a_decoding_job_finds_the_lines_of_stock_fairseq(benchmark, job, further_sides):
     stock, ours, *further = benchmark(job, "--every 6 --batch-sizes 8")
-    assert [row["side"] for row in (stock, ours, *further)] == ["stock fairseq", "ours", *further_sides]
+    assert [row["side"] for row in (stock, ours, *further)] == ["stock fairseq", "ours", "ours, pruned", *further_sides]
     assert ours["% lines as stock"] == 100 and ours["BLEU"] == stock["BLEU"] > 0
     assert stock["times stock"] == 1
     assert ours["times stock"] == pytest.approx(ours["sentences a second"] / stock["sentences a second"])
-    assert all(row["batch"] == 8 and row["peak MB"] > 0 and row["BLEU"] > 0 for row in (ours, *further))
+    assert all(row["batch"] in (8, None) and row["peak MB"] > 0 and row["BLEU"] > 0 for row in (ours, *further))
+
+
+def test_the_first_side_that_is_left_is_the_base_of_the_ratios(benchmark):
+    ours, pruned = benchmark("fconv", "--every 12 --batch-sizes 8 --without 'stock fairseq'")
+    assert (ours["side"], ours["times stock"], pruned["side"]) == ("ours", 1, "ours, pruned")
 
 
 def test_the_generate_job_finds_the_lines_of_stock_fairseq(benchmark):

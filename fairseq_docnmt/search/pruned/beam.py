@@ -115,26 +115,26 @@ class ShrinkingBeams:
     def _step(self) -> None:
         is_first = np.diff(self.rows.sentences, prepend=-1) != 0
         active, firsts, places = self.rows.sentences[is_first], np.flatnonzero(is_first), is_first.cumsum() - 1
-        found = self._continuations(places, firsts)
-        lengths = torch.from_numpy(self.steps[active] + 1)
+        rows, steps = np.arange(len(places)), self.steps[self.rows.sentences]
+        latest = torch.from_numpy(self.rows.tokens[rows, steps]).long()
+        found, lengths = self._continuations(latest, places, firsts), torch.from_numpy(self.steps[active] + 1)
         found, self.best_ended[active] = self.search.pruned(
-            found, self.margins[active], self.best_ended[active], lengths
+            found, latest[found.parents], self.margins[active], self.best_ended[active], lengths
         )
-        found = found._replace(parents=found.parents + torch.from_numpy(firsts)[:, None])
         self._finish(active, found)
         scores, parents, tokens = (values.numpy() for values in found.going_on(self.search.beam))
         has_room = np.array([len(self.finished[at]) < self.search.beam for at in active.tolist()])
         lives = np.isfinite(scores) & (has_room & (self.steps[active] < self.limits[active]))[:, None]
         self.steps[active] += 1
         self.rows = _Rows(*(values[parents[lives]] for values in self.rows))
-        latest = np.arange(lives.sum()), self.steps[self.rows.sentences]
-        self.rows.tokens[latest], self.rows.totals[latest] = tokens[lives], scores[lives]
+        newest = np.arange(lives.sum()), self.steps[self.rows.sentences]
+        self.rows.tokens[newest], self.rows.totals[newest] = tokens[lives], scores[lives]
         self.scorer.follow(parents[lives])
 
-    def _continuations(self, places: np.ndarray, firsts: np.ndarray) -> Continuations:
-        """`places` has each row's sentence among the active ones, and `firsts` each of those sentences' first row."""
+    def _continuations(self, latest: Tensor, places: np.ndarray, firsts: np.ndarray) -> Continuations:
+        """`places` has each row's sentence among the active ones, and `firsts` their first rows. Parents are rows."""
         rows, steps = np.arange(len(places)), self.steps[self.rows.sentences]
-        tokens, log_probs = self._log_probs(torch.from_numpy(self.rows.tokens[rows, steps]).long(), steps)
+        tokens, log_probs = self._log_probs(latest, steps)
         if self.rivals:
             best, chosen = log_probs.clamp(min=NEVER).topk(self.rivals)
             self.rows.rivals[rows, steps], self.rows.rival_scores[rows, steps] = tokens.gather(1, chosen), best
@@ -142,8 +142,8 @@ class ShrinkingBeams:
         grid = np.full((len(firsts), max(beams.max() + 1, -(-2 * self.search.beam // columns)), columns), -np.inf, "f4")
         grid[places, beams] = log_probs.numpy() + self.rows.totals[rows, steps][:, None]
         scores, index = torch.from_numpy(grid).flatten(1).topk(2 * self.search.beam)
-        parents = (index // columns).masked_fill_(~scores.isfinite(), 0)
-        return Continuations(scores, parents, tokens[parents + torch.from_numpy(firsts)[:, None], index % columns])
+        parents = (index // columns).masked_fill_(~scores.isfinite(), 0) + torch.from_numpy(firsts)[:, None]
+        return Continuations(scores, parents, tokens[parents, index % columns])
 
     def _log_probs(self, latest: Tensor, steps: np.ndarray) -> tuple[Tensor, Tensor]:
         """Return the scorer's tokens and scores, within each sentence's limits."""
