@@ -13,7 +13,6 @@ from setting import Setting
 
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.data.folder import DataFolder
-from fairseq_docnmt.evaluation.quotes import normalize_for_scoring
 from fairseq_docnmt.evaluation.scores import corpus_bleu
 from fairseq_docnmt.translation.options import USUAL_PRUNE
 
@@ -117,9 +116,7 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
 
     def lines_of(name: str) -> list[str]:
         outputs = passes[0][name]["outputs"]
-        return [
-            normalize_for_scoring(each if isinstance(each, str) else target.pipeline.decode(each)) for each in outputs
-        ]
+        return [each if isinstance(each, str) else target.pipeline.decode(each) for each in outputs]
 
     rows, bases = [], {"stock": first, **{name: name for name in RIVALS if name in sides}}
     for name, worker in workers.items():
@@ -136,7 +133,7 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
                 **ratios,
                 "peak MB": (passes[-1][name] if best[name] is None else sweeps[name][batch_sizes[0]])["peak"],
                 "% lines as stock": 100.0 * mean(map(str.__eq__, lines_of(name), lines_of(first))),
-                "BLEU": corpus_bleu(lines_of(name), [list(map(normalize_for_scoring, references))]),
+                "BLEU": corpus_bleu(lines_of(name), [references], straight_quotes=True),
                 "start-up s": worker.start_up,
             }
         )
