@@ -15,8 +15,8 @@ from fairseq.data import Dictionary
 from omegaconf import OmegaConf
 
 from fairseq_docnmt import fairseq_fixes
-from fairseq_docnmt.checkpoints.files import read_state, require_undamaged
-from fairseq_docnmt.checkpoints.mapping import WithoutRandomWeights, share_weights
+from fairseq_docnmt.checkpoints.files import can_map, read_state, require_undamaged
+from fairseq_docnmt.checkpoints.mapping import MappedFile, WithoutRandomWeights, share_weights
 from fairseq_docnmt.checkpoints.record import Origin, Stage, record_of, specification_of
 from fairseq_docnmt.checkpoints.settings import make_safe
 from fairseq_docnmt.checkpoints.vocabulary import widen
@@ -151,6 +151,8 @@ class Checkpoint:
                 model.load_state_dict(dict(self.weights))
         except RuntimeError as error:
             raise UserError(f"{self}: its weights do not fit its own settings. {error}") from None
+        if shares_weights and self._is_from_file and can_map(self.path):
+            model.mapped_file = MappedFile(self.path, model, self.state["model"].values())
         return model.eval()
 
     def init_dicts(self) -> str | None:

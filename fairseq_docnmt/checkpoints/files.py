@@ -28,10 +28,9 @@ def read_state(path: str | Path) -> dict[str, Any]:
         raise UserError(f"{path} is a pipe or a device, which a checkpoint cannot be read from. Save it as a file.")
     if not Path(path).is_file():
         raise UserError(f"The checkpoint {path} does not exist. Give the path of a .pt file.")
-    # torch maps only its zip format, and only from a path that is UTF-8.
-    can_map = zipfile.is_zipfile(path) and printable(str(path)) == str(path)
+    is_mapped = can_map(path)
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True, mmap=can_map)
+        state = torch.load(path, map_location="cpu", weights_only=True, mmap=is_mapped)
     except PermissionError:
         raise
     except Exception as error:  # A damaged pickle can fail in any way.
@@ -44,6 +43,11 @@ def read_state(path: str | Path) -> dict[str, Any]:
     if not isinstance(state, dict) or "model" not in state or not (state.get("cfg") or state.get("args")):
         raise UserError(f"{path} is not a fairseq checkpoint. Give a .pt file that fairseq-train wrote.")
     return state
+
+
+def can_map(path: str | Path) -> bool:
+    """torch maps only its zip format, and only from a path that is UTF-8."""
+    return zipfile.is_zipfile(path) and printable(str(path)) == str(path)
 
 
 def require_undamaged(path: str | Path) -> None:

@@ -1,7 +1,7 @@
 """Building a model around a checkpoint's own tensors, which lie in its file and are read only when they are used."""
 
 import os
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.modules.mapped_weights import mark_as_mapped
 
 _FILLERS = (nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_, Tensor.uniform_, Tensor.normal_)
 
@@ -37,7 +38,12 @@ def share_weights(model: nn.Module, weights: MutableMapping[str, Tensor], *unuse
 class MappedFile:
     """A file from which a model still reads. Renaming or deleting it does no harm, but writing into it does."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, model: nn.Module, stored: Iterable[Tensor]) -> None:
+        """`stored` are the file's own tensors. A parameter that loading has changed is none of them."""
+        addresses = {weight.data_ptr() for weight in stored}
+        for parameter in model.parameters():
+            if parameter.data_ptr() in addresses:
+                mark_as_mapped(parameter)
         self._path, self._seen = path.absolute(), path.stat()
 
     def require_unchanged(self) -> None:

@@ -34,7 +34,9 @@ def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     named = [word for word in (sys.argv[1:] if argv is None else argv)[:1] if word in COMMANDS]
     try:
-        return _run(build_parser(named or COMMANDS).parse_args(argv))  # Each command's flags have their own imports.
+        with keeping_for_good():
+            parser = build_parser(named or COMMANDS)  # Each command's flags have their own imports.
+        return _run(parser.parse_args(argv))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 

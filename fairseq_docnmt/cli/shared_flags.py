@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
-from fairseq_docnmt.evaluation.bleu import VARIANTS
 from fairseq_docnmt.translation.options import DecodingOptions
 
 
@@ -61,6 +60,8 @@ def add_reference_names_flag(parser: ArgumentParser) -> None:
 
 
 def add_bleu_flags(parser: ArgumentParser) -> None:
+    from fairseq_docnmt.evaluation.bleu import VARIANTS  # Translating should not wait for sacreBLEU.
+
     parser.add_argument("--bleu", choices=VARIANTS, default="sacrebleu", help="whose BLEU (default: %(default)s)")
     parser.add_argument("--lowercase", action="store_true", help="ignore case")
     add_dev_bleu_flags(parser)

@@ -72,10 +72,11 @@ def run(args: Namespace) -> None:
         raise UserError(f"{args.input} is a folder, and {spelled(given[0])} is for one file. Drop it.")
     with keeping_for_good():
         from fairseq_docnmt.translation.files import translate_as_it_arrives, translate_file
-        from fairseq_docnmt.translation.folders.run import refuse_bad_folders, translate_folder
         from fairseq_docnmt.translation.translator import Translator
 
     if is_folder:
+        from fairseq_docnmt.translation.folders.run import refuse_bad_folders, translate_folder
+
         refuse_bad_folders(args.input, args.output)
     if args.beam is None and args.nbest:
         args.beam = max(args.nbest, DecodingOptions.beam)

@@ -127,12 +127,12 @@ class PackedLayers:
         return States(self.run_decoder(decoder, embedded, memories), embedded.packing)
 
     def keys(self, attention: MultiheadAttention, states: States) -> Keys:
-        projected = self.project.each(states.rows, attention.k_proj, attention.v_proj)
-        keys, values = (states.packing.heads(part, attention.num_heads) for part in projected)
-        return Keys(keys, values, states.packing.attention_bias(keys))
+        projected = self.project(states.rows, attention.k_proj, attention.v_proj)
+        keys, values = states.packing.heads(projected, 2, attention.num_heads)
+        return Keys(keys, values, states.packing.attention_bias(projected))
 
     def attend(self, attention: MultiheadAttention, packing: Packing, keys: Keys, rows: Tensor) -> Tensor:
-        queries = packing.heads(self.project(rows, attention.q_proj), attention.num_heads)
+        (queries,) = packing.heads(self.project(rows, attention.q_proj), 1, attention.num_heads)
         return self._read(attention, packing, queries, keys)
 
     @staticmethod
@@ -155,8 +155,8 @@ class PackedLayers:
 
         def self_attention(hidden: Tensor) -> Tensor:
             attention = layer.self_attn
-            projected = self.project.each(hidden, attention.q_proj, attention.k_proj, attention.v_proj)
-            queries, keys, values = (packing.heads(part, attention.num_heads) for part in projected)
+            projected = self.project(hidden, attention.q_proj, attention.k_proj, attention.v_proj)
+            queries, keys, values = packing.heads(projected, 3, attention.num_heads)
             return self._read(attention, packing, queries, own_keys(keys, values))
 
         def feed_forward(hidden: Tensor) -> Tensor:

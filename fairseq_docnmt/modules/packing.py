@@ -33,9 +33,10 @@ class Packing:
             rows = rows.new_zeros(self.batch * self.time, rows.size(1)).index_copy_(0, self.index, rows)
         return rows.view(self.batch, self.time, -1)
 
-    def heads(self, rows: Tensor, heads: int) -> Tensor:
-        """(tokens, width) to (batch, heads, time, width / heads)."""
-        return self.pad(rows).view(self.batch, self.time, heads, -1).transpose(1, 2)
+    def heads(self, rows: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
+        """(tokens, parts * width) to `parts` tensors of (batch, heads, time, width / heads)."""
+        padded = self.pad(rows).view(self.batch, self.time, parts, heads, -1)
+        return tuple(part.transpose(1, 2) for part in padded.unbind(2))
 
     def attention_bias(self, like: Tensor) -> Tensor | None:
         """(batch, 1, 1, time), which hides padding from attention."""

@@ -15,7 +15,7 @@ from torch import Tensor
 
 Projection = Callable[[Tensor], Tensor]
 _WIDE = 512
-"""From here, a weight that is laid out anew gains under a tenth, and its copy is most of a process's memory."""
+"""From here a plain product spends much of a decoding step on laying the weight out."""
 _NARROW = 256
 """With any side shorter, a product that runs once does not repay oneDNN's compiling a kernel for its shape."""
 _USUAL_ROWS = 256
@@ -93,20 +93,31 @@ class _Linear(torch.autograd.Function):
 
 
 def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
-    """A linear layer, without gradients, for many calls. A wide weight is read where it lies; others are laid out once."""
+    """A linear layer, without gradients, whose weight is laid out once for many calls."""
     if weight.dim() == 3:
         return partial(stacked_linear, weight=weight, bias=bias)
-    weight, can_use_onednn = weight.detach(), _can_use_onednn(weight)
-    if is_wide(weight):
-        return partial(_in_usual_counts if can_use_onednn and not _is_intel() else F.linear, weight=weight, bias=bias)
-    if can_use_onednn and _prefers_onednn():
+    weight, is_wide = weight.detach(), min(weight.shape) >= _WIDE
+    if _can_use_onednn(weight) and is_wide and _is_intel() and _has_packed_mkl():
+        return _packed_for_mkl(weight, bias)
+    if _can_use_onednn(weight) and (is_wide or _prefers_onednn()):
         return partial(_in_usual_counts, weight=torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS), bias=bias)
-    # MKL is up to a third faster on a narrow weight that lies transposed in memory.
+    # MKL is up to a third faster on a weight that lies transposed in memory.
     return partial(F.linear, weight=weight.T.contiguous().T if weight.is_cpu else weight, bias=bias)
 
 
-def is_wide(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.dim() == 2 and min(weight.shape) >= _WIDE
+def _packed_for_mkl(weight: Tensor, bias: Tensor | None) -> Projection:
+    """A packed weight serves any number of rows. torch reads the original only if it is told that the number differs."""
+    packed, shape = torch.ops.mkl._mkl_reorder_linear_weight(weight, _USUAL_ROWS), weight.new_zeros(1).expand_as(weight)
+    multiply = torch.ops.mkl._mkl_linear.default
+    return lambda rows: multiply(rows, packed, shape, bias, rows.numel() // rows.size(-1))
+
+
+@cache
+def _has_packed_mkl() -> bool:
+    try:
+        return bool(_packed_for_mkl(torch.ones(2, 3, device="cpu"), None)(torch.ones(5, 3, device="cpu")).eq(3).all())
+    except (AttributeError, RuntimeError):
+        return False
 
 
 def usual_count(rows: int) -> int:

@@ -1,6 +1,7 @@
 """Linear layers that read the same input, applied as one matrix product."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -9,10 +10,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fairseq_docnmt.modules.adapters import AdaptedLinear, whole_weight
-from fairseq_docnmt.modules.products import Projection, fixed_linear, is_wide, linear, product
+from fairseq_docnmt.modules.mapped_weights import release_pages
+from fairseq_docnmt.modules.products import Projection, fixed_linear, linear, product
 from fairseq_docnmt.modules.quantised import quantised_linear
 
 Prepare = Callable[[Tensor, Tensor | None], Projection]
+_WORTH_PREPARING = 400
+"""Until a layer has had so many rows, it reads its weight where it lies, so that one sentence waits for no copy."""
 
 
 def _joined(layers: Sequence[nn.Linear], weight_of: Callable[[nn.Linear], Tensor]) -> tuple[Tensor, Tensor | None]:
@@ -39,10 +43,6 @@ class Projections:
             return F.linear(rows, weight, bias) + F.linear(F.linear(rows, down), up)
         return _AdaptedProduct.apply(rows, weight, bias, down, up)
 
-    def each(self, rows: Tensor, *layers: nn.Linear) -> Sequence[Tensor]:
-        """Return the outputs of layers of one shape."""
-        return self(rows, *layers).unflatten(-1, (len(layers), -1)).unbind(-2)
-
 
 class _AdaptedProduct(torch.autograd.Function):
     """rows @ (weight + up @ down).T + bias as one product, with no gradient for the frozen weight and bias."""
@@ -68,19 +68,21 @@ class FrozenProjections(Projections):
         self._usual: Prepare = quantised_linear if int8 else fixed_linear
         self._exceptions: dict[Hashable, Prepare] = {(layer,): way for layer, way in (exceptions or {}).items() if int8}
         self._prepared: dict[Hashable, Projection] = {}
-        self._joins_all, self._preparing = int8, threading.Lock()
+        self._preparing, self._rows = threading.Lock(), Counter[Hashable]()
+        self._least_rows = 0 if int8 else _WORTH_PREPARING
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
-        return self.prepared(layers, lambda: _joined(layers, whole_weight))(rows)
-
-    def each(self, rows: Tensor, *layers: nn.Linear) -> Sequence[Tensor]:
-        if not self._joins_all and is_wide(layers[0].weight):  # Joining them would copy them, and gain nothing.
-            return [self(rows, layer) for layer in layers]
-        return super().each(rows, *layers)
+        if layers not in self._prepared:
+            self._rows[layers] += len(rows)
+            if self._rows[layers] < self._least_rows and rows.is_cpu and layers[0].weight.dim() == 2:
+                return torch.cat([product(rows, whole_weight(layer), layer.bias) for layer in layers], dim=-1)
+            self.prepared(layers, lambda: _joined(layers, whole_weight))
+            for layer in layers:
+                release_pages(layer.weight)
+        return self._prepared[layers](rows)
 
     def prepared(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
-        if key not in self._prepared:
-            with self._preparing:
-                if key not in self._prepared:
-                    self._prepared[key] = self._exceptions.get(key, self._usual)(*weights())
+        with self._preparing:  # Or two threads would each make a copy.
+            if key not in self._prepared:
+                self._prepared[key] = self._exceptions.get(key, self._usual)(*weights())
         return self._prepared[key]

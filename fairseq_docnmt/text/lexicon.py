@@ -2,12 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from os.path import commonprefix
 
 import langcodes
 import snowballstemmer
-from simplemma.strategies import DefaultDictionaryFactory
 
 from fairseq_docnmt.text.language_names import language_code
 from fairseq_docnmt.text.plurals import plurals_of
@@ -25,6 +24,7 @@ _ENDING = 2
 """Gender and number change at most so many letters."""
 _AGREEMENTS = ("e", "es", "s")
 _USUAL_SHARE = 0.3
+_REMEMBERED_WORDS = 50_000
 
 
 class Lexicon:
@@ -36,8 +36,19 @@ class Lexicon:
 
     @cached_property
     def _lemmas(self) -> Mapping[str, str]:
+        return self._dictionary(is_compact=True)
+
+    @cached_property
+    def _lemma_of(self) -> Callable[[str], str]:
+        return lru_cache(_REMEMBERED_WORDS)(lambda word: self._lemmas.get(word, ""))
+
+    def _dictionary(self, *, is_compact: bool) -> Mapping[str, str]:
+        """A compact one takes a sixth of the memory, but is slow to go through."""
+        from simplemma import strategies  # Most short inputs need none.
+
+        factory = strategies.StreamDictionaryFactory() if is_compact else strategies.DefaultDictionaryFactory()
         try:
-            return DefaultDictionaryFactory().get_dictionary(_SIMPLEMMA_CODES.get(self.language, self.language))
+            return factory.get_dictionary(_SIMPLEMMA_CODES.get(self.language, self.language))
         except ValueError:
             return {}
 
@@ -46,7 +57,7 @@ class Lexicon:
         return not self._lemmas
 
     def knows(self, word: str) -> bool:
-        return word.lower() in self._lemmas or word.capitalize() in self._lemmas
+        return bool(self._lemma_of(word.lower()) or self._lemma_of(word.capitalize()))
 
     def is_common(self, word: str) -> bool:
         """Whether it is a word of the language, and more than a name."""
@@ -54,10 +65,10 @@ class Lexicon:
         return self.knows(word) if self.capitalises_nouns or has_no_case else self.has_in_lower_case(word)
 
     def has_in_lower_case(self, word: str) -> bool:
-        return self._lemmas.get(word.lower(), "").islower()
+        return self._lemma_of(word.lower()).islower()
 
     def lemma(self, word: str) -> str:
-        return (self._lemmas.get(word) or self._lemmas.get(word.lower()) or word).lower()
+        return (self._lemma_of(word) or self._lemma_of(word.lower()) or word).lower()
 
     @property
     def tells_verbs(self) -> bool:
@@ -75,7 +86,7 @@ class Lexicon:
 
     def is_only_a_verb(self, word: str) -> bool:
         """Whether it is a form of a verb. One that is a noun too is mostly filed as that."""
-        return self.conjugates(self._lemmas.get(word) or self.lemma(word))
+        return self.conjugates(self._lemma_of(word) or self.lemma(word))
 
     def may_be_a_verb(self, word: str) -> bool:
         if not self.knows(word) or self.is_only_a_verb(word):
@@ -123,7 +134,7 @@ class Lexicon:
     @cached_property
     def _paradigms(self) -> Mapping[str, list[str]]:
         paradigms = defaultdict(list)
-        for form, lemma in self._lemmas.items():
+        for form, lemma in self._dictionary(is_compact=False).items():
             if form.isalpha() and form[0].isupper() == lemma[0].isupper():
                 paradigms[lemma.lower()].append(form.lower())
         return dict(paradigms)

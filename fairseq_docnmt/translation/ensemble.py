@@ -10,7 +10,6 @@ import torch
 
 from fairseq_docnmt.checkpoints.checkpoint import Source, read_checkpoints, shared_languages
 from fairseq_docnmt.checkpoints.corrections import passed_over_varieties, require_target_language
-from fairseq_docnmt.checkpoints.mapping import MappedFile
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import Languages
 from fairseq_docnmt.errors import UserError
@@ -68,8 +67,8 @@ class Ensemble:
             require_precision(checkpoint.spec, _DTYPES[dtype])
             require_target_language(checkpoint.record, checkpoint)
             model = checkpoint.build_model(languages, shares_weights=maps_weights)
-            if maps_weights and (device, dtype) == ("cpu", "float32") and checkpoint.path.is_file():
-                model.mapped_file = MappedFile(checkpoint.path)
+            if (device, dtype) != ("cpu", "float32"):
+                model.mapped_file = None
             set_window(model, context_window)
             model.make_generation_fast_()
             try:
