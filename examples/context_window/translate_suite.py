@@ -14,6 +14,7 @@ from pathlib import Path
 from fairseq_docnmt import Translator
 from fairseq_docnmt.corpus.suites import read_suite
 from fairseq_docnmt.evaluation.contrastive import mcnemar
+from fairseq_docnmt.translation.options import USUAL_PRUNE
 
 OTHER_GENDER = {"il": "elle", "elle": "il", "ils": "elles", "elles": "ils"}
 
@@ -23,6 +24,7 @@ parser.add_argument("suite", help="dev.jsonl or test.jsonl, as split_suite.py wr
 parser.add_argument("--rows", type=int, default=1000, metavar="N", help="a fixed random sample of the `context` rows")
 parser.add_argument("--context-window", type=int, default=1, metavar="N")
 parser.add_argument("--beam", type=int, default=4, metavar="N")
+parser.add_argument("--prune", type=float, default=USUAL_PRUNE, metavar="NATS", help="default: that of translate")
 parser.add_argument("-o", "--output", type=Path, metavar="FILE.tsv", help="each row's sentences and both translations")
 args = parser.parse_args()
 
@@ -47,7 +49,7 @@ items = [item for item in read_suite(args.suite, "en") if item.category == "cont
 items = random.Random(1).sample(items, min(args.rows, len(items)))
 pronouns, outputs, outcomes = list(map(due_pronoun, items)), [], []
 for window in (0, args.context_window):
-    translator = Translator.load(args.model, beam=args.beam, bare=True, no_guards=True, context_window=window)
+    translator = Translator.load(args.model, beam=args.beam, bare=True, no_guards=True, prune=args.prune, context_window=window)
     outputs.append(translator.translate(item.source[-window - 1 :] for item in items))
     verdicts = [verdict(pronoun, lines[-1]) for pronoun, lines in zip(pronouns, outputs[-1], strict=True)]
     outcomes.append([each == "right" for each in verdicts])

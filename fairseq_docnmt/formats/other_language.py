@@ -1,7 +1,5 @@
 """Confirming by its words that text is in the language that a name or a mark suggests."""
 
-import simplemma
-
 from fairseq_docnmt.text.language_names import language_code, same_language
 
 _WORDS_TO_JUDGE = 4
@@ -25,6 +23,8 @@ def is_in_other_language(text: str, marked: str, source: str) -> bool:
 
 
 def _share_of_words(text: str, language: str) -> float:
+    import simplemma  # Most inputs need no dictionary, and should not wait for it.
+
     try:
         return simplemma.in_target_language(text, lang=language_code(language) or language)
     except ValueError:  # There is no dictionary for it.

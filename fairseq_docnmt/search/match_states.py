@@ -26,7 +26,7 @@ from fairseq_docnmt.search.members import device_of, format_of, int8_exceptions
 from fairseq_docnmt.search.output_layer import output_layer_of
 
 _KEPT_BYTES = 150_000_000
-_BATCH_TOKENS, _SCORED_TOKENS = 2048, 256
+_BATCH_TOKENS, _SCORED_TOKENS = 640, 256
 _PROBES, _PROBE_TOKENS, _RIDGE = 96, 15, 1.0
 
 
@@ -58,7 +58,8 @@ class MatchStates:
     @torch.no_grad()
     def read(self, examples: Sequence[Example]) -> list[Tensor]:
         found: dict[int, Tensor] = {}
-        lengths = [max(len(example.source), example.target_length) for example in examples]
+        form = format_of(self.model)
+        lengths = [max(len(form.source(each)), len(form.prefix(each)) + each.target_length) for each in examples]
         for places in batches_by_length(lengths, _BATCH_TOKENS, len(examples)):
             states = Batch([examples[place] for place in places]).longest_first(self._read_batch)
             found.update(zip(places, states, strict=True))
