@@ -49,7 +49,9 @@ items = [item for item in read_suite(args.suite, "en") if item.category == "cont
 items = random.Random(1).sample(items, min(args.rows, len(items)))
 pronouns, outputs, outcomes = list(map(due_pronoun, items)), [], []
 for window in (0, args.context_window):
-    translator = Translator.load(args.model, beam=args.beam, bare=True, no_guards=True, prune=args.prune, context_window=window)
+    translator = Translator.load(
+        args.model, beam=args.beam, bare=True, no_guards=True, prune=args.prune, context_window=window
+    )
     outputs.append(translator.translate(item.source[-window - 1 :] for item in items))
     verdicts = [verdict(pronoun, lines[-1]) for pronoun, lines in zip(pronouns, outputs[-1], strict=True)]
     outcomes.append([each == "right" for each in verdicts])

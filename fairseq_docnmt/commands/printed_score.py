@@ -10,7 +10,7 @@ from sacrebleu.metrics import BLEUScore
 
 from fairseq_docnmt.commands.scored_text import UNKNOWN_IN_REFERENCE, ScoredText
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.search.members import Hypothesis
+from fairseq_docnmt.search.flow import Hypothesis
 
 logger = logging.getLogger(__name__)
 

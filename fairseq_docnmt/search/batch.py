@@ -81,10 +81,3 @@ def batches_by_length(lengths: Sequence[int], max_tokens: int, max_sentences: in
         batch.append(index)
     if batch:
         yield batch
-
-
-def even_batches(lengths: Sequence[int], tokens: int, sentences: int) -> Iterator[list[int]]:
-    """Deal the sentences into batches of about that size, each with long and short ones."""
-    count = max(-(-sum(lengths) // tokens), -(-len(lengths) // sentences))
-    order = sorted(range(len(lengths)), key=lengths.__getitem__)
-    return (order[first::count] for first in range(min(count, len(order))))

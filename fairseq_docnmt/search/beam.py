@@ -12,8 +12,9 @@ from torch import Tensor
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.search.flow import Hypothesis
 from fairseq_docnmt.search.limited_scorer import LimitedScorer
-from fairseq_docnmt.search.members import Hypothesis, hypothesis
+from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.search.scorer import Continuations, Scorer
 from fairseq_docnmt.search.steppers import beam_rows
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.modules.graphs import record
 from fairseq_docnmt.search.beam import Beams, BeamSearch
-from fairseq_docnmt.search.members import Hypothesis
+from fairseq_docnmt.search.flow import Hypothesis
 from fairseq_docnmt.search.scorer import Continuations, Scorer
 from fairseq_docnmt.search.static_steppers import StaticShapeStepper
 

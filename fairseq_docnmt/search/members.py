@@ -1,7 +1,7 @@
 """What a search offers, and what it asks of each member of an ensemble."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
 
 import torch
 from fairseq.data import Dictionary
@@ -13,13 +13,10 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.products import fixed_linear
 from fairseq_docnmt.modules.projections import Prepare
 from fairseq_docnmt.modules.quantised import quantised_output_layer
+from fairseq_docnmt.search.flow import Flow, Hypothesis
 from fairseq_docnmt.specification.context import ContextUse
 
 _STOCK_FORMAT = BatchFormat()
-
-
-Hypothesis = dict[str, Any]
-"""fairseq's form of a translation: its `tokens` with EOS, their `positional_scores`, and its `score`."""
 
 
 class Rivals(NamedTuple):
@@ -47,8 +44,8 @@ class Decoder(Protocol):
     def can_consult_window(self) -> bool:
         """Whether hypotheses without a window have `rivals`, for `window_sways`."""
 
-    def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
-        """Return the hypotheses of any number of sentences, best first. Each example carries its context."""
+    def flow(self) -> Flow:
+        """Start a search for any number of sentences. Each example carries its context."""
 
     def likelihoods(self, examples: Sequence[Example]) -> list[float]:
         """Return the members' mean log-probability of each target, with no context. It is quick, and not exact."""
@@ -86,6 +83,12 @@ def int8_exceptions(model: Model) -> dict[nn.Module, Prepare]:
 def context_of(models: Sequence[Model]) -> ContextUse:
     """Return all the context that any member reads."""
     return ContextUse.union(format_of(model).context for model in models)
+
+
+def require_unchanged_files(models: Iterable[Model]) -> None:
+    for model in models:
+        if file := getattr(model, "mapped_file", None):
+            file.require_unchanged()
 
 
 def device_of(model: Model) -> torch.device:

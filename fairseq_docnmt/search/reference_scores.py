@@ -13,8 +13,9 @@ from fairseq_docnmt.modules.allow_lists import can_pack
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.batch import Batch, examples_in
+from fairseq_docnmt.search.flow import Hypothesis
 from fairseq_docnmt.search.forced_reading import decoder_input, packed_features
-from fairseq_docnmt.search.members import Hypothesis, device_of, format_of, hypothesis
+from fairseq_docnmt.search.members import device_of, format_of, hypothesis
 from fairseq_docnmt.search.scorer import log_of_mean
 from fairseq_docnmt.search.window_mixing import mixing_for
 

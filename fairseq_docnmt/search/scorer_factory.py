@@ -1,7 +1,7 @@
 """Choosing each member's stepper, and building a batch's scorer from them."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import nn
@@ -68,13 +68,13 @@ class ScorerFactory:
             * sum(len(getattr(d, "layers", [d])) * d.embed_tokens.embedding_dim for d in decoders)
         )
 
-    def shrinking(self, batch: Batch, capacity: int) -> RowScorer:
+    def shrinking(self, capacity: int) -> RowScorer:
         """Use steppers that have a row only for each living hypothesis. `capacity` is their keys' first room."""
-        members, has_voters = [], any(example.voters for example in batch.examples)
+        members = []
         for number, (model, screen) in enumerate(zip(self.models, self._screens, strict=True)):
             kind = TransformerRows if self._kind(model) is TransformerStepper else FConvRows
-            mix = self.mixing(model) if batch.has_window(model) else None
-            votes = RowVotes(self.match_states[number], number) if has_voters else None
+            mix = self.mixing(model) if format_of(model).context.window else None
+            votes = RowVotes(partial(self._match_states_of, number), number)
             members.append(RowMember(model, kind(model, self.projections, capacity), screen, mix, votes))
         return RowScorer(members, self.beam, self.vocab_size, self._forbidden(), self.unknown_penalty)
 
@@ -110,6 +110,9 @@ class ScorerFactory:
     def match_states(self) -> list[MatchStates]:
         """Each member's reader of a memory's matches."""
         return [MatchStates(model, self.projections) for model in self.models]
+
+    def _match_states_of(self, member: int) -> MatchStates:
+        return self.match_states[member]
 
     @cached_property
     def _screens(self) -> list[Screen]:

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from typing import Any, cast
 
@@ -19,14 +18,16 @@ from fairseq_docnmt.data.batches import BatchFormat, Sample
 from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
-from fairseq_docnmt.search.batch import Batch, batches_by_length, even_batches
+from fairseq_docnmt.search.batch import Batch, batches_by_length
 from fairseq_docnmt.search.beam import BeamSearch
 from fairseq_docnmt.search.fairseq_ensemble import ScoredEnsemble
+from fairseq_docnmt.search.flow import Flow, Hypothesis, InRounds, run_through
 from fairseq_docnmt.search.graphed_search import GraphedSearch
 from fairseq_docnmt.search.limited_scorer import within_limits
-from fairseq_docnmt.search.members import Hypothesis, Rivals, context_of, device_of, format_of
+from fairseq_docnmt.search.members import Rivals, context_of, device_of, format_of, require_unchanged_files
 from fairseq_docnmt.search.parallel import lanes_for, side_by_side
-from fairseq_docnmt.search.pruned.beam import Room, ShrinkingBeams
+from fairseq_docnmt.search.pruned.admission import Room
+from fairseq_docnmt.search.pruned.beam import ShrinkingBeams
 from fairseq_docnmt.search.scorer_factory import ScorerFactory
 from fairseq_docnmt.search.window_consulting import window_sways
 from fairseq_docnmt.search.window_mixing import CANDIDATES, WordChoice
@@ -38,8 +39,8 @@ USUAL_LIMITS = {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
 MAX_BEAM = 1000
 _TOKENS_A_SENTENCE = 64
 """A batch of longer sentences holds fewer of them."""
-_SHRINKING_TOKENS_A_SENTENCE, _FILLINGS = 16, 16
-"""The same for a search whose rows shrink. Its batch fills that room several times, and is a unit of saved progress."""
+_SHRINKING_TOKENS_A_SENTENCE = 16
+"""The same for a search whose rows shrink."""
 _SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 50_000_000
 """Such a search holds as many sentences as have so many bytes of keys, within that range."""
 
@@ -78,7 +79,7 @@ class Search(SequenceGenerator):
         self._graphed = GraphedSearch() if cuda_graphs else None
         rows = 512 if is_on_cpu else 2048
         self.batch_size = batch_size or (
-            self._shrinking_batch_size() if self._shrinks else max(1, rows // self.beam_size)
+            self._shrinking_batch_size() if self.shrinks else max(1, rows // self.beam_size)
         )
         self._too_many = sys.maxsize
         self._one_at_a_time = threading.RLock()
@@ -97,24 +98,34 @@ class Search(SequenceGenerator):
     def device(self) -> torch.device:
         return device_of(self.members[0])
 
+    def flow(self) -> Flow:
+        if not self.shrinks:
+            return InRounds(self.decode_all)
+        require_unchanged_files(self.members)
+        room = Room(self.batch_size, _SHRINKING_TOKENS_A_SENTENCE * self.batch_size)
+        rivals = CANDIDATES if self.can_consult_window else 0
+        return ShrinkingBeams(self._beam_search, self.scorers.shrinking(2 * room.tokens), room, self.limit, rivals)
+
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
+        """Return the hypotheses of any number of sentences, best first."""
         found: dict[int, list[Hypothesis]] = {}
-        for places in self.batches(examples):
+        for places in [list(range(len(examples)))] if self.shrinks else self.batches(examples):
             found.update(zip(places, self.decode([examples[place] for place in places]), strict=True))
         return [found[place] for place in range(len(examples))]
 
     def batches(self, examples: Sequence[Example]) -> Iterator[list[int]]:
         """Yield the places of the examples that are searched together."""
         lengths = [len(example.source) for example in examples]
-        sentences, tokens = self._room_for(examples)
-        if self._shrinks:
-            return even_batches(lengths, _FILLINGS * tokens, _FILLINGS * sentences)
-        return batches_by_length(lengths, tokens, sentences)
+        tokens = _TOKENS_A_SENTENCE * self.batch_size
+        if any(example.voters for example in examples):  # The states of their matches need room too.
+            tokens //= 2
+        return batches_by_length(lengths, tokens, self.batch_size)
 
     def decode(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Search one batch. If memory does not hold it, it is halved, as later ones are."""
-        for file in filter(None, (getattr(model, "mapped_file", None) for model in self.members)):
-            file.require_unchanged()
+        if self.shrinks:
+            return run_through(self.flow(), examples)
+        require_unchanged_files(self.members)
         if len(examples) < self._too_many:
             is_shared = self._graphed or not (self._is_own_search and self.scorers.has_own_steppers)
             try:
@@ -157,8 +168,13 @@ class Search(SequenceGenerator):
         return bool(self.prune)
 
     @property
+    def shrinks(self) -> bool:
+        """Whether dropped hypotheses lose their rows, and sentences join as others end."""
+        return self.prunes and not self._graphed and self.scorers.can_shrink
+
+    @property
     def can_consult_window(self) -> bool:
-        return len(self.members) == 1 and format_of(self.members[0]).window_is_untrained and self._shrinks
+        return len(self.members) == 1 and format_of(self.members[0]).window_is_untrained and self.shrinks
 
     def window_sways(self, examples: Sequence[Example], rivals: Sequence[Rivals]) -> list[bool]:
         choice = cast(WordChoice, self.scorers.mixing(self.members[0]))
@@ -184,11 +200,6 @@ class Search(SequenceGenerator):
         fitting = _SOURCE_KEYS_BYTES // (self.scorers.key_bytes * _SHRINKING_TOKENS_A_SENTENCE)
         return min(max(least, fitting), most)
 
-    def _room_for(self, examples: Sequence[Example]) -> Room:
-        tokens = (_SHRINKING_TOKENS_A_SENTENCE if self._shrinks else _TOKENS_A_SENTENCE) * self.batch_size
-        has_voters = any(example.voters for example in examples)  # The states of their matches need room too.
-        return Room(self.batch_size, tokens // 2 if has_voters else tokens)
-
     def _room(self, example: Example) -> int:
         formats = map(format_of, self.members)
         return self.max_len - max(len(form.decoder_start) + len(form.prefix(example)) for form in formats)
@@ -198,10 +209,6 @@ class Search(SequenceGenerator):
         extras = (self.repeat_ngram_blocker, self.lm_model, self.token_indices_to_suppress)
         is_plain = type(self.search) is search.BeamSearch and self.temperature == 1
         return is_plain and all(extra is None for extra in extras) and not self.stock
-
-    @property
-    def _shrinks(self) -> bool:
-        return self.prunes and not self._graphed and self.scorers.can_shrink
 
     @torch.no_grad()
     def _search(self, batch: Batch) -> list[list[Hypothesis]]:
@@ -216,8 +223,7 @@ class Search(SequenceGenerator):
             )
         # Another decoder may keep state in its modules, which two lanes could not share.
         lanes = lanes_for(len(batch), self.beam_size, self.device) if self.scorers.has_own_steppers else 1
-        search = partial(self._search_shrinking, lanes) if self._shrinks else self._search_eagerly
-        found = side_by_side(search, [Batch(batch.examples[lane::lanes]) for lane in range(lanes)])
+        found = side_by_side(self._search_eagerly, [Batch(batch.examples[lane::lanes]) for lane in range(lanes)])
         return [found[place % lanes][place // lanes] for place in range(len(batch))]
 
     @torch.no_grad()  # Each thread has its own mode.
@@ -225,13 +231,6 @@ class Search(SequenceGenerator):
         limits = list(map(self.limit, batch.examples))
         scorer = within_limits(self.scorers.eager(batch, max(limits) + 1), batch.examples, limits)
         return self._beam_search.run(scorer, limits, self._beam_search.margins(batch.examples), self.device)
-
-    @torch.inference_mode()
-    def _search_shrinking(self, lanes: int, batch: Batch) -> list[list[Hypothesis]]:
-        room = Room(*(-(-size // lanes) for size in self._room_for(batch.examples)))
-        scorer, limits = self.scorers.shrinking(batch, 2 * room.tokens), list(map(self.limit, batch.examples))
-        rivals = CANDIDATES if self.can_consult_window else 0
-        return ShrinkingBeams(self._beam_search, scorer, batch.examples, limits, room, rivals).run()
 
     @property
     def _beam_search(self) -> BeamSearch:

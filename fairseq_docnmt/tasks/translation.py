@@ -34,7 +34,8 @@ from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import require_window_fits, set_window
 from fairseq_docnmt.process import tune_process
 from fairseq_docnmt.search.batch import examples_in
-from fairseq_docnmt.search.members import Hypothesis, format_of, hypothesis
+from fairseq_docnmt.search.flow import Hypothesis
+from fairseq_docnmt.search.members import format_of, hypothesis
 from fairseq_docnmt.search.reference_scores import ReferenceScorer
 from fairseq_docnmt.search.search import USUAL_LIMITS
 from fairseq_docnmt.specification.model import ModelSpec

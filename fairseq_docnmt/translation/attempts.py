@@ -12,6 +12,7 @@ from fairseq_docnmt.markup.phrases import Phrase
 from fairseq_docnmt.markup.stand_ins import StandIns
 from fairseq_docnmt.markup.tag_tree import TagTree
 from fairseq_docnmt.memory.entries import Entry
+from fairseq_docnmt.search.flow import Hypothesis
 from fairseq_docnmt.search.members import Rivals
 from fairseq_docnmt.text.passage import Passage
 from fairseq_docnmt.text.words import Span
@@ -148,6 +149,10 @@ class Candidate:
     """How much less the model believes it for the terms that were worked in."""
     margins: tuple[float, ...] = ()
     """By how much it is likelier for its sentence than for each of the sentence's look-alikes."""
+
+    @classmethod
+    def of(cls, attempt: Attempt, rank: int, found: Hypothesis) -> "Candidate":
+        return cls(attempt, rank, found["tokens"], found["positional_scores"], found["score"], found.get("rivals"))
 
     @property
     def sentence(self) -> Sentence:

@@ -1,7 +1,7 @@
 """The finished batches of a run, kept beside its output so that the same command can go on after a kill.
 
 The same command asks for the same batches in the same order. So the record is only appended to, and is read again from
-its start. An entry is a size, a seal and the hypotheses. The seal is a digest of the hypotheses and of all that decided
+its start. An entry is a size, a seal, and tickets with their hypotheses. The seal is a digest of the hypotheses and of all that decided
 them, so one comparison finds an entry that is stale, torn or damaged, and the record is cut off there.
 """
 
@@ -12,7 +12,8 @@ import os
 import stat
 import struct
 import sys
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -23,15 +24,19 @@ import torch
 from tqdm import tqdm
 
 from fairseq_docnmt.data.examples import Example
-from fairseq_docnmt.search.members import Hypothesis, Rivals, hypothesis
+from fairseq_docnmt.search.flow import Hypothesis
+from fairseq_docnmt.search.members import Rivals, hypothesis
 from fairseq_docnmt.translation.fingerprints import batch_fingerprint
 
 logger = logging.getLogger(__name__)
 
-_HEAD = struct.Struct("<Q32s")
+_HEAD = struct.Struct("<QQ32s")
+_TICKET_BYTES = 8
 _TENSORS = ("tokens", "positional_scores", "score")
 
 Found = list[list[Hypothesis]]
+Ended = dict[int, list[Hypothesis]]
+"""By ticket."""
 
 
 def record_path(output: str | Path) -> Path:
@@ -50,16 +55,25 @@ class BatchRecord:
 
     def recall(self, batch: Sequence[Example]) -> Found | None:
         """Return the batch's hypotheses if they are the next entry. Otherwise drop all entries that are left."""
-        with self._giving_up_on_errors():
-            if self._file:
-                return self._read_entry(self._file, batch)
-        return None
+        ended = self.recall_some(dict(enumerate(batch)), is_whole=True)
+        return None if ended is None else list(ended.values())
 
     def add(self, batch: Sequence[Example], found: Found) -> None:
+        self.add_some(dict(enumerate(batch)), dict(enumerate(found)))
+
+    def recall_some(self, waiting: Mapping[int, Example], *, is_whole: bool = False) -> Ended | None:
+        """The same, for a search that ends any of the sentences that are `waiting`."""
         with self._giving_up_on_errors():
             if self._file:
-                packed = _pack(found)
-                self._file.write(_HEAD.pack(len(packed), self._seal(batch, packed)) + packed)
+                return self._read_entry(self._file, waiting, is_whole)
+        return None
+
+    def add_some(self, waiting: Mapping[int, Example], ended: Ended) -> None:
+        with self._giving_up_on_errors():
+            if self._file:
+                packed = array("q", ended).tobytes() + _pack(list(ended.values()))
+                seal = self._seal([waiting[ticket] for ticket in ended], packed)
+                self._file.write(_HEAD.pack(len(packed), len(ended), seal) + packed)
                 self._file.flush()
 
     def close(self, *, keeps: bool) -> None:
@@ -73,17 +87,21 @@ class BatchRecord:
             if not (keeps and self.path.stat().st_size):
                 self.path.unlink()
 
-    def _read_entry(self, file: IO[bytes], batch: Sequence[Example]) -> Found | None:
+    def _read_entry(self, file: IO[bytes], waiting: Mapping[int, Example], is_whole: bool) -> Ended | None:
         start = file.tell()
         left = os.fstat(file.fileno()).st_size - start
         if not left:
             return None
-        size, seal = _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))
+        size, count, seal = _HEAD.unpack(file.read(_HEAD.size).ljust(_HEAD.size))
         packed = file.read(size) if size < left else b""
-        if seal == self._seal(batch, packed):
+        tickets = array("q", packed[: _TICKET_BYTES * min(count, len(packed) // _TICKET_BYTES)])
+        fits = len(tickets) == count and (
+            list(tickets) == list(waiting) if is_whole else waiting.keys() >= set(tickets)
+        )
+        if fits and seal == self._seal([waiting[ticket] for ticket in tickets], packed):
             if start == 0:
                 _tell(logging.INFO, f"going on where an earlier run stopped, from {self.path}")
-            return _unpack(packed)
+            return dict(zip(tickets, _unpack(packed[_TICKET_BYTES * count :]), strict=True))
         if start == 0:
             _tell(logging.INFO, f"starting over: {self.path} is from another input, model or setting, or is damaged")
         file.seek(start)

@@ -10,7 +10,8 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.batch import examples_in
-from fairseq_docnmt.search.members import Hypothesis, hypothesis
+from fairseq_docnmt.search.flow import Hypothesis
+from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.search.search import Search
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Context, Sentence, Wording
 from fairseq_docnmt.translation.history import History

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from fairseq_docnmt.findings import Finding, Severity
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Sentence
-from fairseq_docnmt.translation.borrowing import with_margins
 from fairseq_docnmt.translation.checks import checked, shared_by_the_beam
 from fairseq_docnmt.translation.choice import faults, ranked
 from fairseq_docnmt.translation.halves import first_half, joined, needs_halves, second_half
@@ -28,12 +27,12 @@ class Loop:
     def run(self, sentences: Sequence[Sentence], history: History) -> list[list[Candidate]]:
         """Return each sentence's candidates, best first. The best becomes context for the sentences that follow."""
         if self.decoder.context.output_depth:
-            return finish(OwnContext(sentences, history, self.decoder, self._from_the_start).work(), self._search)
+            return OwnContext(sentences, history, self.decoder, self._from_the_start).run()
         return self.settle([Attempt(each, each.wording, history.context_for(each)) for each in sentences])
 
     def settle(self, attempts: Sequence[Attempt]) -> list[list[Candidate]]:
         """Go on from each sentence's first attempt until no remedy is left, and rank all that was found."""
-        return finish(together(map(self._from_the_start, attempts)), self._search)
+        return finish(map(self._from_the_start, attempts), self.decoder)
 
     def _from_the_start(self, first: Attempt) -> Work[list[Candidate]]:
         return self._settling(replace(first, is_pruned=self.decoder.prunes))
@@ -58,13 +57,6 @@ class Loop:
         else:
             firsts, seconds = yield from together(map(self._settling, (first, second_half(whole, first, []))))
         return joined(whole, firsts, seconds)
-
-    def _search(self, attempts: Sequence[Attempt]) -> list[list[Candidate]]:
-        decoded = []
-        for attempt, found in zip(attempts, self.decoder.decode_all([each.example for each in attempts]), strict=True):
-            scored = [(each["tokens"], each["positional_scores"], each["score"], each.get("rivals")) for each in found]
-            decoded.append([Candidate(attempt, rank, *hypothesis) for rank, hypothesis in enumerate(scored)])
-        return with_margins(decoded, self.decoder)
 
     def _check(self, found: Iterable[Candidate]) -> Iterator[Candidate]:
         """Checking is slow, so an attempt's hypotheses are read only until enough have said what it can give."""

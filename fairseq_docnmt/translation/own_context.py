@@ -5,7 +5,7 @@ translated again. So the result is that of one sentence after another.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import count, groupby
 
@@ -14,10 +14,10 @@ import numpy as np
 from fairseq_docnmt.search.members import Decoder
 from fairseq_docnmt.translation.attempts import Attempt, Candidate, Context, Sentence
 from fairseq_docnmt.translation.history import History
-from fairseq_docnmt.translation.rounds import Work, together
+from fairseq_docnmt.translation.rounds import Work, finish
 
 _SHORTEST_STRETCH, _STRETCHES_A_ROUND = 8, 10
-"""A round of searches has a fixed cost, about that of starting so many stretches on drafts."""
+"""Each further sentence of the stretches has a fixed cost, about that of starting so many more stretches on drafts."""
 _HOPEFUL_PASSES = 4
 """After these, a document's stale sentences are taken one after another, so that no change costs more passes."""
 
@@ -38,16 +38,16 @@ class OwnContext:
         self._read: dict[Sentence, Context] = {}
         """The context with which each sentence was last translated."""
 
-    def work(self) -> Work[list[list[Candidate]]]:
+    def run(self) -> list[list[Candidate]]:
         if self._decoder.can_consult_window:
-            yield from self._consulting()
+            self._consulting()
         else:
-            yield from self._in_stretches()
+            self._in_stretches()
         return [self._found[sentence] for sentence in self._sentences]
 
-    def _consulting(self) -> Work[None]:
+    def _consulting(self) -> None:
         """Translate each sentence alone, and search again only where its window would change a word."""
-        yield from together(map(self._draft, self._sentences))
+        self._finish(map(self._draft, self._sentences))
         drafts = dict(self._found)
         for passes in count():
             stale = [list(filter(self._is_stale, document)) for document in self._documents]
@@ -60,7 +60,7 @@ class OwnContext:
             swayed = self._swayed(leaders)
             for sentence in (sentence for sentence in chosen if sentence not in swayed):
                 self._keep(sentence, contexts[sentence], placed[sentence])
-            yield from together(self._translate(each, contexts[each]) for each in chosen if each in swayed)
+            self._finish(self._translate(each, contexts[each]) for each in chosen if each in swayed)
 
     def _swayed(self, leaders: Sequence[Candidate]) -> set[Sentence]:
         known = [(each, each.rivals) for each in leaders if each.rivals and not each.sentence.voters]
@@ -69,7 +69,7 @@ class OwnContext:
         standing = {each.sentence for (each, _), is_swayed in zip(known, verdicts, strict=True) if not is_swayed}
         return {each.sentence for each in leaders} - standing
 
-    def _in_stretches(self) -> Work[None]:
+    def _in_stretches(self) -> None:
         """Cut long documents into stretches, which advance side by side."""
         longest = max(_SHORTEST_STRETCH, math.isqrt(len(self._sentences) // _STRETCHES_A_ROUND))
         stretches = []
@@ -78,12 +78,15 @@ class OwnContext:
             stretches += [(document, start, start + length) for start in range(0, len(document), length)]
         depth = self._decoder.context.output_depth
         before = (each for document, start, _ in stretches for each in document[max(0, start - depth) : start])
-        yield from together(map(self._draft, dict.fromkeys(before)))
+        self._finish(map(self._draft, dict.fromkeys(before)))
         runs = [document[start:end] for document, start, end in stretches]
         for passes in count(1):
             if not any(map(self._is_stale, self._sentences)):
                 return
-            yield from together(map(self._mend, runs if passes < _HOPEFUL_PASSES else self._documents))
+            self._finish(map(self._mend, runs if passes < _HOPEFUL_PASSES else self._documents))
+
+    def _finish(self, works: Iterable[Work[None]]) -> None:
+        finish(works, self._decoder)
 
     def _mend(self, run: Sequence[Sentence]) -> Work[None]:
         for sentence in run:

@@ -8,6 +8,7 @@ from fairseq_docnmt.corpus.aligned import Row
 from fairseq_docnmt.data.languages import EOS, Side
 from fairseq_docnmt.formats.registry import parse_whole
 from fairseq_docnmt.memory.memory import Memory
+from fairseq_docnmt.search.flow import InRounds
 from fairseq_docnmt.search.members import hypothesis
 from fairseq_docnmt.specification.context import ContextUse
 from fairseq_docnmt.translation.handling import Handling
@@ -39,7 +40,7 @@ class ScriptedDecoder:
     A search within limits finds those translations that keep to them, if any do.
     """
 
-    prunes = can_consult_window = False
+    prunes = shrinks = can_consult_window = False
 
     def __init__(self, script, window=0, context=None, longest_output=None, max_source=100_000, max_len=100_000):
         self.script, self.context = script, context or ContextUse(window=window)
@@ -53,6 +54,9 @@ class ScriptedDecoder:
     def asked(self):
         """The sources of each search."""
         return [[self.source.decode(example.source) for example in examples] for examples in self.calls]
+
+    def flow(self):
+        return InRounds(self.decode_all)
 
     def decode_all(self, examples):
         self.calls += [examples] if examples else []

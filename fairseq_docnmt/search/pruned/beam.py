@@ -1,8 +1,7 @@
 """Beam search in which only living hypotheses have rows, and waiting sentences take the room of those that end."""
 
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,22 +13,16 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.data.languages import EOS, PAD
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.beam import BeamSearch, best_first
+from fairseq_docnmt.search.flow import Hypothesis
 from fairseq_docnmt.search.limited_scorer import Rules
-from fairseq_docnmt.search.members import Hypothesis, Rivals, hypothesis
+from fairseq_docnmt.search.members import Rivals, hypothesis
+from fairseq_docnmt.search.pruned.admission import Admission, Room
 from fairseq_docnmt.search.pruned.scorer import RowScorer
 from fairseq_docnmt.search.pruned.screen import NEVER
 from fairseq_docnmt.search.scorer import Continuations
 
-_JOINING_TOKENS = 512
-"""Sentences join in groups of about so many tokens, with which the encoder's products reach their full rate."""
-
-
-class Room(NamedTuple):
-    """The most that is searched at once."""
-
-    sentences: int
-    tokens: int
-    """Of their sources."""
+_LEAST_ENDED = 1 / 8
+"""The share of its sentences that must end before they are handed back, since what follows them is encoded together."""
 
 
 class _Rows(NamedTuple):
@@ -56,71 +49,79 @@ class _Constraints:
 
 
 class ShrinkingBeams:
-    """One search of a batch, whose sentences come longest first."""
+    """A `Flow`. `limit` gives a sentence's most tokens before EOS, and a hypothesis notes so many `rivals` a token."""
 
     def __init__(
-        self,
-        search: BeamSearch,
-        scorer: RowScorer,
-        examples: Sequence[Example],
-        limits: Sequence[int],
-        room: Room,
-        rivals: int,
+        self, search: BeamSearch, scorer: RowScorer, room: Room, limit: Callable[[Example], int], rivals: int
     ) -> None:
-        """Each hypothesis notes so many `rivals` of each of its tokens."""
-        self.rivals = rivals
-        self.search, self.scorer, self.examples, self.room = search, scorer, examples, room
-        self.limits, self.sizes = np.array(limits), np.array([len(example.source) for example in examples])
-        self.rules = {at: Rules(each.limits, limits[at]) for at, each in enumerate(examples) if each.limits}
-        self.margins = torch.tensor(search.margins(examples))
-        self.steps = np.zeros(len(examples), dtype=np.int64)
-        self.best_ended = torch.full((len(examples),), -math.inf)
-        self.finished: list[list[Hypothesis]] = [[] for _ in examples]
-        self.rows = self._first_rows([])
+        self.search, self.scorer, self.admission, self.limit, self.rivals = (
+            search,
+            scorer,
+            Admission(room),
+            limit,
+            rivals,
+        )
+        self.examples: dict[int, Example] = {}
+        """The sentences that wait, by ticket."""
+        self.rules: dict[int, Rules] = {}
+        self.finished: dict[int, list[Hypothesis]] = {}
+        """The hypotheses so far of the sentences that have rows."""
+        self.limits, self.steps = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
+        self.margins, self.best_ended = np.zeros(0, dtype=np.float32), np.zeros(0, dtype=np.float32)
+        """These four have one number for each ticket."""
+        self.rows = self._first_rows([], 0)
 
-    def run(self) -> list[list[Hypothesis]]:
-        groups = list(self._groups())
-        # Long and short ones take turns, or all would need the most keys at once.
-        waiting = deque(groups[at // 2 if at % 2 == 0 else -1 - at // 2] for at in range(len(groups)))
-        while waiting or len(self.rows.sentences):
-            while waiting and self._has_room_for(waiting[0]):
-                group = waiting.popleft()
-                self.scorer.admit(Batch([self.examples[at] for at in group]), int(self.limits[group].max()) + 1)
-                self.rows = _Rows(*map(np.concatenate, zip(self.rows, self._first_rows(group), strict=True)))
+    def submit(self, examples: Sequence[Example]) -> None:
+        new, limits = dict(enumerate(examples, len(self.limits))), np.array(list(map(self.limit, examples)), np.int64)
+        self.examples |= new
+        self.limits, self.steps = np.append(self.limits, limits), np.append(self.steps, np.zeros_like(limits))
+        self.margins = np.append(self.margins, np.array(self.search.margins(examples), np.float32))
+        self.best_ended = np.append(self.best_ended, np.full(len(new), -np.inf, np.float32))
+        self.rules |= {at: Rules(each.limits, int(self.limits[at])) for at, each in new.items() if each.limits}
+        self.admission.add(new)
+
+    @torch.inference_mode()
+    def collect(self) -> dict[int, list[Hypothesis]]:
+        ended: dict[int, list[Hypothesis]] = {}
+        while self.examples or self.finished:
+            self.scorer.require_weights()
+            for group in self.admission.joining():
+                self._admit(group)
             self._step()
-        return best_first(self.finished)
+            for ticket in sorted(self.finished.keys() - self.rows.sentences.tolist()):
+                ended[ticket] = self.finished.pop(ticket)
+                self.admission.leave(ticket)
+                self.rules.pop(ticket, None)
+            if ended and len(ended) >= _LEAST_ENDED * len(self.finished):
+                break
+        return dict(zip(ended, best_first(list(ended.values())), strict=True))
 
-    def _first_rows(self, sentences: list[int]) -> _Rows:
-        shape = len(sentences), int(self.limits.max()) + 2
+    def _admit(self, group: list[int]) -> None:
+        self.scorer.admit(Batch(list(map(self.examples.pop, group))), int(self.limits[group].max()) + 1)
+        self.finished |= {ticket: [] for ticket in group}
+        time = int(self.limits[list(self.finished)].max()) + 2
+        sentences, *histories = self.rows
+        rows = [sentences, *(_of_length(history, time) for history in histories)]
+        self.rows = _Rows(*map(np.concatenate, zip(rows, self._first_rows(group, time), strict=True)))
+
+    def _first_rows(self, sentences: list[int], time: int) -> _Rows:
+        shape = len(sentences), time
         written = np.full(shape, EOS, np.int32), np.zeros(shape, np.float32)
         rivals = (np.zeros((*shape, self.rivals), dtype) for dtype in (np.int32, np.float32))
         return _Rows(np.array(sentences, dtype=np.int64), *written, *rivals)
-
-    def _groups(self) -> Iterator[list[int]]:
-        group, tokens = list[int](), 0
-        for sentence, size in enumerate(self.sizes.tolist()):
-            group.append(sentence)
-            tokens += size
-            if tokens >= min(_JOINING_TOKENS, self.room.tokens / 4) or len(group) >= self.room.sentences / 4:
-                yield group
-                group, tokens = [], 0
-        if group:
-            yield group
-
-    def _has_room_for(self, group: list[int]) -> bool:
-        together = np.union1d(self.rows.sentences, group)
-        fits = len(together) <= self.room.sentences and self.sizes[together].sum() <= self.room.tokens
-        return fits or len(together) == len(group)
 
     def _step(self) -> None:
         is_first = np.diff(self.rows.sentences, prepend=-1) != 0
         active, firsts, places = self.rows.sentences[is_first], np.flatnonzero(is_first), is_first.cumsum() - 1
         rows, steps = np.arange(len(places)), self.steps[self.rows.sentences]
         latest = torch.from_numpy(self.rows.tokens[rows, steps]).long()
-        found, lengths = self._continuations(latest, places, firsts), torch.from_numpy(self.steps[active] + 1)
-        found, self.best_ended[active] = self.search.pruned(
-            found, latest[found.parents], self.margins[active], self.best_ended[active], lengths
+        found = self._continuations(latest, places, firsts)
+        state = (
+            torch.from_numpy(values)
+            for values in (self.margins[active], self.best_ended[active], self.steps[active] + 1)
         )
+        found, best_ended = self.search.pruned(found, latest[found.parents], *state)
+        self.best_ended[active] = best_ended.numpy()
         self._finish(active, found)
         scores, parents, tokens = (values.numpy() for values in found.going_on(self.search.beam))
         has_room = np.array([len(self.finished[at]) < self.search.beam for at in active.tolist()])
@@ -187,3 +188,9 @@ class ShrinkingBeams:
                 ended["rivals"] = Rivals(*map(torch.tensor, rivals))
             if len(self.finished[sentence]) < self.search.beam:
                 self.finished[sentence].append(ended)
+
+
+def _of_length(history: np.ndarray, time: int) -> np.ndarray:
+    """Cut or pad (rows, time, ...)."""
+    missing = np.zeros((len(history), max(0, time - history.shape[1]), *history.shape[2:]), history.dtype)
+    return np.concatenate([history[:, :time], missing], axis=1)

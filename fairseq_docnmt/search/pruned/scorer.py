@@ -17,7 +17,7 @@ from torch import Tensor
 from fairseq_docnmt.data.languages import UNK
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.search.batch import Batch
-from fairseq_docnmt.search.members import format_of
+from fairseq_docnmt.search.members import format_of, require_unchanged_files
 from fairseq_docnmt.search.pruned.screen import Screen, Screened, repeats_in
 from fairseq_docnmt.search.pruned.steppers import RowStepper
 from fairseq_docnmt.search.pruned.votes import RowVotes
@@ -47,7 +47,7 @@ class RowMember:
     stepper: RowStepper
     screen: Screen
     mix: Mixing | None
-    votes: RowVotes | None
+    votes: RowVotes
     _alone: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     _in_window: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     """Each row's places in the stepper. They are the same if it has no window."""
@@ -61,8 +61,7 @@ class RowMember:
         self.stepper.admit(Batch([example.alone() if has else example for example, has in pairs]), steps)
         if has_window.any():
             self.stepper.admit(Batch([example for example, has in pairs if has]), steps)
-        if self.votes:
-            self.votes.admit([example.voters for example in batch.examples])
+        self.votes.admit([example.voters for example in batch.examples])
 
     def look(self, latest: Tensor) -> _Seen:
         in_window = None
@@ -73,7 +72,7 @@ class RowMember:
             both[self._alone] = both[self._in_window] = latest
             features = self.stepper.features(both)
             alone, in_window = features[self._alone], features[self._in_window]
-        return _Seen(alone, in_window, self.votes.nearest(alone) if self.votes else None)
+        return _Seen(alone, in_window, self.votes.nearest(alone))
 
     def screened(self, seen: _Seen, wanted: Tensor, never: Tensor, count: int) -> list[Screened]:
         """Screen the sentence alone, and then a trained window. An untrained one only chooses among the likeliest."""
@@ -89,7 +88,7 @@ class RowMember:
         elif seen.in_window is not None and isinstance(self.mix, WordChoice):
             self.mix.shift(logits[:, :-1], seen.in_window - seen.alone, tokens)
         log_probs = logits.log_softmax(1)
-        return self.votes.add_to(log_probs, tokens, seen.nearest) if self.votes and seen.nearest else log_probs
+        return self.votes.add_to(log_probs, tokens, seen.nearest) if seen.nearest else log_probs
 
     def follow(self, parents: np.ndarray) -> None:
         alone, in_window = self._alone[parents], self._in_window[parents]
@@ -97,8 +96,7 @@ class RowMember:
         self.stepper.follow(np.concatenate([alone, in_window[has_window]]))
         self._alone = np.arange(len(parents))
         self._in_window = np.where(has_window, len(parents) - 1 + has_window.cumsum(), self._alone)
-        if self.votes:
-            self.votes.follow(parents)
+        self.votes.follow(parents)
 
     @property
     def _size(self) -> int:
@@ -112,6 +110,9 @@ class RowScorer:
     vocab_size: int
     forbidden: Tensor
     unknown_penalty: float
+
+    def require_weights(self) -> None:
+        require_unchanged_files(member.model for member in self.members)
 
     def admit(self, batch: Batch, steps: int) -> None:
         """Add one row for each sentence, after the others."""

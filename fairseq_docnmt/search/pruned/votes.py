@@ -1,6 +1,7 @@
 """A memory's votes for any set of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,19 +15,31 @@ from fairseq_docnmt.search.votes import Electorate, Nearest, ballots_of, gates_o
 class RowVotes:
     """One member's votes. Sentences that join together share an electorate, and their rows stay in order."""
 
-    def __init__(self, states: MatchStates, member: int) -> None:
-        self._states, self._member = states, member
-        self._groups: list[tuple[Electorate, np.ndarray]] = []
-        """Each electorate, with the sentence in it of each of its rows."""
+    def __init__(self, states: Callable[[], MatchStates], member: int) -> None:
+        self._get_states, self._member = states, member
+        self._groups: list[tuple[Electorate | None, np.ndarray]] = []
+        """Each electorate, or None for sentences without voters, with the sentence in it of each of its rows."""
         self._gates = torch.zeros(0)
 
+    @cached_property
+    def _states(self) -> MatchStates:
+        return self._get_states()
+
     def admit(self, voters: Sequence[Voters | None]) -> None:
-        self._groups.append((Electorate(self._states, voters), np.arange(len(voters))))
+        if any(voters) or not self._groups or self._groups[-1][0]:
+            self._groups.append((Electorate(self._states, voters) if any(voters) else None, np.arange(len(voters))))
+        else:
+            self._groups[-1] = None, np.arange(len(self._groups[-1][1]) + len(voters))
         self._gates = torch.cat([self._gates, gates_of(voters, self._member)])
 
-    def nearest(self, features: Tensor) -> Nearest:
+    def nearest(self, features: Tensor) -> Nearest | None:
+        if not any(electorate for electorate, _ in self._groups):
+            return None
         found, queries = [], self._states.directions(features).split([len(own) for _, own in self._groups])
         for (electorate, sentences), own in zip(self._groups, queries, strict=True):
+            if electorate is None:
+                found.append(Electorate(self._states, [None]).nearest(own))
+                continue
             beams = np.arange(len(sentences)) - sentences.searchsorted(sentences)
             width = int(beams.max()) + 1
             rows = torch.from_numpy(sentences * width + beams)
@@ -47,7 +60,8 @@ class RowVotes:
             sentences = before[parents[(start <= parents) & (parents < start + len(before))] - start]
             start += len(before)
             kept, places = np.unique(sentences, return_inverse=True)
-            if 0 < 4 * len(kept) <= 3 * len(electorate):  # Dropping copies, so it waits until a quarter have ended.
+            # Dropping copies, so it waits until a quarter have ended.
+            if electorate and 0 < 4 * len(kept) <= 3 * len(electorate):
                 electorate.keep_only(torch.from_numpy(kept))
                 sentences = places
             if len(kept):

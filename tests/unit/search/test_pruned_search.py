@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,7 +11,6 @@ from fairseq_docnmt import UserError
 from fairseq_docnmt.data.examples import Limits
 from fairseq_docnmt.models.window import set_window
 from fairseq_docnmt.search import graphed_search
-from fairseq_docnmt.search.batch import even_batches
 from fairseq_docnmt.search.pruned import screen
 from fairseq_docnmt.search.pruned.scorer import RowScorer
 from fairseq_docnmt.search.reference_scores import target_log_probs
@@ -178,9 +178,17 @@ def test_a_margin_that_cannot_work_is_refused(options):
         generator_of(models_of(["sentence"]), 12, **options)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_even_batches_hold_each_sentence_once(seed):
-    rng = random.Random(seed)
-    lengths = [rng.randint(1, 300) for _ in range(rng.randint(0, 50))]
-    batches = list(even_batches(lengths, 200, 7))
-    assert sorted(sum(batches, [])) == list(range(len(lengths))) and all(0 < len(batch) <= 7 for batch in batches)
+def test_sentences_that_are_submitted_later_join_the_running_search_with_their_own_limits_and_votes(in_float32):
+    models, plain = models_of(["window"]), random_document(18, 12)
+    examples = plain[:6] + with_voters(plain, (0.0, *SAFE_GATE[1:]))[6:]
+    examples[-1].limits, examples[-2].source = Limits(start=(7, 8)), np.tile(examples[-2].source, 9)
+    generator = generator_of(models, 12, prune=0.5, **LIMITS)
+    flow, found, most_open = generator.flow(), {}, 0
+    for start in range(0, len(examples), 3):
+        flow.submit(examples[start : start + 3])
+        most_open = max(most_open, start + 3 - len(found))
+        found |= flow.collect()
+    while len(found) < len(examples):
+        found |= flow.collect()
+    assert most_open > 3
+    assert_same([found[ticket] for ticket in range(len(examples))], [generator.decode([each])[0] for each in examples])
