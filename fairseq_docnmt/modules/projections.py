@@ -69,12 +69,13 @@ class FrozenProjections(Projections):
         self._exceptions: dict[Hashable, Prepare] = {(layer,): way for layer, way in (exceptions or {}).items() if int8}
         self._prepared: dict[Hashable, Projection] = {}
         self._preparing, self._rows = threading.Lock(), Counter[Hashable]()
-        self._least_rows = 0 if int8 else _WORTH_PREPARING
+        self.int8 = int8
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
         if layers not in self._prepared:
             self._rows[layers] += len(rows)
-            if self._rows[layers] < self._least_rows and rows.is_cpu and layers[0].weight.dim() == 2:
+            is_early = self._rows[layers] < _WORTH_PREPARING and not self.int8
+            if is_early and rows.is_cpu and layers[0].weight.dim() == 2:
                 return torch.cat([product(rows, whole_weight(layer), layer.bias) for layer in layers], dim=-1)
             self.prepared(layers, lambda: _joined(layers, whole_weight))
             for layer in layers:

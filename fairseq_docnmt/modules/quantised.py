@@ -24,6 +24,7 @@ _Product = Callable[[Tensor, Tensor], Tensor]
 
 def quantised_linear(weight: Tensor, bias: Tensor | None = None, change: Projection = _IDENTITY) -> Projection:
     """Any `change` is first made to the weight's rows."""
+    bias = None if bias is None else bias.detach()
     try:
         if weight.dtype != torch.float32:
             raise RuntimeError(f"the weights are {weight.dtype}")

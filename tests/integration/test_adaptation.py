@@ -142,7 +142,7 @@ def test_an_ensembles_probabilities_are_the_mean_of_its_members(fconv_run, bpe_d
         for path in (*paths, ":".join(paths))
     )
     np.testing.assert_allclose(both, (first + second) / 2, rtol=1e-3)
-    translator = Translator.load(paths, max_len=12)
+    translator = Translator.load(paths, max_len=12, prune=0)
     example = Example(translator.ensemble.languages.source.encode(lines_of(small_corpus / "test.en")[:1])[0])
     best = translator.search.decode([example])[0][0]
     members = [

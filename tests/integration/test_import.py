@@ -31,7 +31,7 @@ def pairs_of(corpus, count=4):
 
 def assert_agree(checkpoint, folder, usage, pairs):
     """Ids, and log-probabilities on the reference path, the packed one and in search."""
-    original, translator = Original(folder, usage), Translator.load(checkpoint, beam=1, max_len=10, cpu=True)
+    original, translator = Original(folder, usage), Translator.load(checkpoint, beam=1, max_len=10, cpu=True, prune=0)
     (model,), languages = translator.ensemble.models, translator.ensemble.languages
     family = hub.open_family(folder, "the original")
     source_map, target_map = TokenMap.of(family, False), TokenMap.of(family, True)

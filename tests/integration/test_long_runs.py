@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from fairseq_docnmt import Translator, UserError, translate_file
+from fairseq_docnmt.search.pruned.beam import ShrinkingBeams
 from fairseq_docnmt.search.search import Search
 from support.harness import ROOT, Process, lines_of, refused, run, slow, write_lines
 from support.samples import sgml
@@ -28,9 +29,9 @@ INPUTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def translator():
-    return Translator.load(MODEL, **OPTIONS)
+@pytest.fixture(scope="module", params=[None, 0], ids=["pruned", "exact"])
+def translator(request):
+    return Translator.load(MODEL, prune=request.param, **OPTIONS)
 
 
 @pytest.fixture(autouse=True)
@@ -43,15 +44,19 @@ def folder(tmp_path, monkeypatch):
 
 def before_batch(number, action, set_attribute=setattr):
     """Return the list of the batches that are searched from now on."""
-    searched, decode = [], Search.decode
+    searched = []
 
-    def counting(search, batch):
-        if len(searched) == number:
-            action()
-        searched.append(batch)
-        return decode(search, batch)
+    def counting(function):
+        def counted(*arguments):
+            if len(searched) == number:
+                action()
+            searched.append(arguments)
+            return function(*arguments)
 
-    set_attribute(Search, "decode", counting)
+        return counted
+
+    set_attribute(Search, "decode", counting(Search.decode))
+    set_attribute(ShrinkingBeams, "collect", counting(ShrinkingBeams.collect))
     return searched
 
 
@@ -90,7 +95,7 @@ def test_the_command_reviews_a_pipe_but_no_conversation():
 def test_a_bad_place_for_the_page_is_refused_before_any_search(folder, monkeypatch):
     shutil.copy(MODEL, "model.pt")
     translator = Translator.load("model.pt", glossary=write_lines(folder / "terms.tsv", ["lamp\tlampe"]))
-    monkeypatch.delattr(Search, "decode")
+    monkeypatch.delattr(Search, "flow")
     os.mkdir("folder.html")
     os.link("a.txt", "input.html")
     for name in ("model.pt", "terms.tsv", "out.html"):
@@ -119,14 +124,17 @@ def test_the_bar_has_a_total_and_is_drawn_only_on_a_terminal(name, translator, c
 
 
 @pytest.mark.parametrize(("name", "stop"), [("a.md", signal.SIGKILL), slow("a.txt", signal.SIGINT)])
-def test_a_killed_command_goes_on_to_the_same_bytes(name, stop, translator, folder):
+def test_a_killed_command_goes_on_to_the_same_result(name, stop, translator, folder):
     total = batches_of(translator, name, "unbroken", as_json=True, review="unbroken.html")
     command = f"docnmt translate {MODEL} {FLAGS} -i {name} -o out --json --review out.html"
+    command += " --prune 0" * (translator.options.prune == 0)
     assert Process(command, before=lambda: before_batch(2, lambda: os.kill(os.getpid(), stop))).wait().code
     assert not list(folder.glob("out*"))
-    assert "going on" in run(command, before=lambda: before_batch(total - 2, sys.exit)).err
-    for ending in ("", ".html"):
-        assert (folder / f"out{ending}").read_bytes() == (folder / f"unbroken{ending}").read_bytes()
+    spare = translator.search.prunes  # The sentences that were under way start again, and may end in other groups.
+    assert "going on" in run(command, before=lambda: before_batch(total - 2 + spare, sys.exit)).err
+    assert (folder / "out.html").read_bytes() == (folder / "unbroken.html").read_bytes()
+    for ours, unbroken in zip(*(map(json.loads, lines_of(folder / name)) for name in ("out", "unbroken")), strict=True):
+        assert ours == {**unbroken, "score": pytest.approx(unbroken["score"], abs=1e-4)}
     assert not list(folder.glob(".*"))
 
 

@@ -121,7 +121,7 @@ def test_a_long_line_is_split_translated_and_joined(corpus, sentence_model):
 
 def test_running_out_of_memory_halves_the_batch(corpus, sentence_model, monkeypatch):
     lines = [lines_of(corpus / "test.en")[:20]]
-    expected, search, sizes = Translator.load(sentence_model).translate(lines), Search._search, []
+    expected, search, sizes = Translator.load(sentence_model, prune=0).translate(lines), Search._search, []
 
     def with_little_memory(self, examples):
         sizes.append(len(examples))
@@ -130,7 +130,7 @@ def test_running_out_of_memory_halves_the_batch(corpus, sentence_model, monkeypa
         return search(self, examples)
 
     monkeypatch.setattr(Search, "_search", with_little_memory)
-    assert Translator.load(sentence_model).translate(lines) == expected
+    assert Translator.load(sentence_model, prune=0).translate(lines) == expected
     assert sizes == [20, 10, 5, 5, 5, 5]
 
 

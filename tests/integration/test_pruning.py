@@ -11,6 +11,7 @@ import torch
 
 from fairseq_docnmt import Translator, UserError
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
+from fairseq_docnmt.modules.mapped_weights import release_pages
 from support.harness import ROOT, documents_of, generate, refused, run, train, train_command
 
 STORED = ROOT / "tests/stored/version1"
@@ -54,6 +55,18 @@ def test_shared_weights_are_those_that_loading_would_copy(name):
     assert {each.data_ptr() in stored for each in shared.parameters()} == {True}
     assert {each.data_ptr() in stored for each in copied.parameters()} == {False}
     assert len(list(shared.parameters())) == len(list(copied.parameters()))
+
+
+def test_giving_pages_back_changes_no_weight_whether_loading_has_changed_it_or_not():
+    checkpoint = Checkpoint(STORED / "joint.pt")
+    name = "decoder.layers.0.fc1.weight"
+    checkpoint.weights[name] = checkpoint.weights[name] + 1
+    model = checkpoint.build_model(shares_weights=True)
+    before = [each.clone() for each in model.parameters()]
+    assert {hasattr(each, "mapped_at") for each in model.parameters()} == {True, False}
+    for weight in model.parameters():
+        release_pages(weight)
+    torch.testing.assert_close(list(model.parameters()), before, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("change", ["rename over", "delete", "overwrite", "truncate"])

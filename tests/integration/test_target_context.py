@@ -75,7 +75,7 @@ def test_only_target_context_repeats_a_forced_synonym(task, name, least, most):
 @pytest.mark.quick_cases(1)
 @pytest.mark.parametrize("workers", [0, 1])
 def test_fairseqs_python_api_reads_its_own_output_in_batches_of_any_order(task, workers):
-    expected = sum(Translator.load(model(task, "target")).translate(documents_of(task / "test")), [])
+    expected = sum(Translator.load(model(task, "target"), prune=0).translate(documents_of(task / "test")), [])
     assert expected != generate(task / "data", model(task, "target"), "--reference-context")
 
     def check():

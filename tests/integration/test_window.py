@@ -103,9 +103,11 @@ def test_a_conversation_costs_the_same_however_long_it_is(windowed, monkeypatch)
         "encode",
         lambda *args, **kwargs: sizes.append(kwargs["src_tokens"].numel()) or encode(*args, **kwargs),
     )
+    costs = []
     for _ in range(30):
         conversation.translate("one two bike")
-    assert len(sizes) == 30 and sizes[0] < sizes[1] == sizes[-1]
+        costs.append(sum(sizes) - sum(costs))
+    assert 0 < costs[0] < costs[1] == costs[-1]
 
 
 def test_interactive_answers_before_the_next_line_is_sent(windowed):

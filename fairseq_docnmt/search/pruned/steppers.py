@@ -14,6 +14,7 @@ from fairseq_docnmt.modules.packed_fconv import ROOT_HALF
 from fairseq_docnmt.modules.packed_layers import PackedLayers
 from fairseq_docnmt.modules.packing import Keys, Packing, States
 from fairseq_docnmt.modules.projections import FrozenProjections
+from fairseq_docnmt.modules.repeatable_layers import RepeatableLayers
 from fairseq_docnmt.modules.t5_attention import relative_bias_of
 from fairseq_docnmt.search.batch import Batch
 from fairseq_docnmt.search.fconv_stepper import FConvLayers, read_source
@@ -34,6 +35,7 @@ class RowStepper(Protocol):
 class TransformerRows:
     def __init__(self, model: Model, project: FrozenProjections, capacity: int) -> None:
         self.model, self.decoder, self.layers, self.capacity = model, model.decoder, PackedLayers(project), capacity
+        self.opening_layers = RepeatableLayers(project) if project.int8 else self.layers
         self.relative_bias = relative_bias_of(self.decoder)
         self.pools: dict[str, KeyPool] = {}
         self.places = self.first_tokens = torch.zeros(0, dtype=torch.long)
@@ -41,7 +43,7 @@ class TransformerRows:
         self.positions: Tensor | None = None
 
     def admit(self, batch: Batch, steps: int) -> None:
-        opening = read_opening(self.model, batch, self.layers)
+        opening = read_opening(self.model, batch, self.opening_layers)
         self._add("own", opening.own, opening.is_forced)
         for name, layers in zip(("context", "source"), zip(*opening.memories, strict=True), strict=True):
             if first := layers[0]:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from fairseq_docnmt import Translator, UserError
-from fairseq_docnmt.modules import products, quantised
+from fairseq_docnmt.modules import products, projections, quantised
 from support.architectures import assert_gradients_agree, assert_same, generator_of, lively
 from support.harness import ROOT
 from support.models import random_document
@@ -36,6 +36,7 @@ def onednn_calls(processor, monkeypatch):
 def test_each_processor_trains_and_decodes_as_fairseq_does(processor, name, monkeypatch):
     calls = onednn_calls(processor, monkeypatch)
     monkeypatch.setattr(products, "_NARROW", 1)  # These models are tiny.
+    monkeypatch.setattr(projections, "_WORTH_PREPARING", 0)
     assert_gradients_agree(name, "cpu")
     generator, examples = generator_of([lively(name)]), [example.alone() for example in random_document(3)]
     assert_same(generator.decode(examples), generator.decode_like_fairseq(examples))
@@ -70,6 +71,25 @@ def test_a_row_in_8_bits_is_close_and_does_not_depend_on_its_batch(seed):
     assert torch.equal(project(rows), torch.cat([project(row[None]) for row in rows]))
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86's kernels")
+def test_the_kernel_for_processors_without_vnni_is_as_close_and_as_independent(monkeypatch):
+    monkeypatch.setattr(quantised, "processor", dict)
+    monkeypatch.delattr(quantised, "_onednn")
+    rows, weight, bias = random_layer(0)
+    project, exact = quantised.quantised_linear(weight, bias.requires_grad_()), rows @ weight.T + bias
+    assert ((project(rows) - exact).norm(dim=1) <= 0.03 * exact.norm(dim=1)).all()
+    assert torch.equal(project(rows), torch.cat([project(row[None]) for row in rows]))
+
+
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_a_wide_weight_that_is_laid_out_once_serves_any_number_of_rows(processor, monkeypatch):
+    onednn_calls(processor, monkeypatch)
+    rows, weight, bias = random_layer(0, 700, 512, 520)
+    project = products.fixed_linear(weight, bias)
+    for count in (1, 2, 5, 17, 255, 256, 257, 700):
+        torch.testing.assert_close(project(rows[:count]), rows[:count] @ weight.T + bias, atol=1e-3, rtol=1e-4)
+
+
 def test_the_layer_of_other_processors_is_close_too():
     rows, weight, bias = random_layer(0)
     exact = rows @ weight.T + bias
@@ -81,11 +101,11 @@ def test_an_output_layer_in_8_bits_bears_outliers():
     rows[:, 3] += 500
     weight[:, 3] = 2 + weight[:, 3] / 500
     exact = (rows @ weight.T + bias).log_softmax(1)
-    plain, whitened = (
+    plain, scaled = (
         (make(weight, bias)(rows).log_softmax(1) - exact).std(1).mean()
         for make in (quantised.quantised_linear, quantised.quantised_output_layer)
     )
-    assert whitened < 0.2 and plain > 10 * whitened
+    assert scaled < 0.2 and plain > 10 * scaled
 
 
 def test_a_torch_without_the_private_operators_still_works(monkeypatch):

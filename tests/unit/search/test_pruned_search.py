@@ -1,5 +1,6 @@
 """The pruned search: the exact one's result when nothing lags enough, and one result by every route."""
 
+import platform
 import random
 from dataclasses import replace
 
@@ -125,6 +126,14 @@ def test_waiting_sentences_keep_the_batch_full(rows):
 @pytest.mark.parametrize("name", FAST)
 def test_a_line_does_not_depend_on_its_batch(name):
     generator, examples = generator_of(models_of([name], 700), 700, prune=0.5, **LIMITS), random_document(7, 700)
+    assert_same(generator.decode(examples), [generator.decode([example])[0] for example in examples])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors scale a whole batch")
+@pytest.mark.parametrize("name", ["sentence", "t5, window", "attention with output"])
+def test_nor_does_it_in_8_bits_which_magnify_a_last_digit(name):
+    generator = generator_of(models_of([name], 700), 700, prune=0.5, int8=True, **LIMITS)
+    examples = random_document(20, 700)
     assert_same(generator.decode(examples), [generator.decode([example])[0] for example in examples])
 
 

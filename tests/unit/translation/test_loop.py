@@ -78,12 +78,12 @@ def test_whatever_the_model_writes_no_attempt_is_made_twice_and_no_doubt_is_repo
         assert result.warnings == [finding.message for finding in result.findings]
 
 
-def test_documents_advance_in_step_and_the_chosen_retry_becomes_context():
+def test_documents_advance_side_by_side_and_the_chosen_retry_becomes_context():
     decoder = ScriptedDecoder(lambda source, _: source.replace("X1", "").upper(), window=1)
     decoder.review(["a {0}", "b", "c"], ["d", "e"])
-    assert decoder.asked == [["a X1", "d"], ["a P1"], ["b", "e"], ["c"]]
-    earlier = [[decoder.target.decode(ids) for ids in example.target_before] for example in sum(decoder.calls[2:], [])]
-    assert earlier == [["A P1"], ["D"], ["B"]]
+    assert decoder.asked == [["a X1", "d"], ["a P1", "e"], ["b"], ["c"]]
+    earlier = [[decoder.target.decode(ids) for ids in example.target_before] for example in sum(decoder.calls[1:], [])]
+    assert earlier == [[], ["D"], ["A P1"], ["B"]]
 
 
 @pytest.mark.parametrize("chunk", [1, 2, 3, 50])
