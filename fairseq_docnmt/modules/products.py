@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fairseq_docnmt.process import trim_heap
+
 Projection = Callable[[Tensor], Tensor]
 _WIDE = 512
 """From here a plain product spends much of a decoding step on laying the weight out."""
@@ -107,6 +109,7 @@ def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
 
 def _packed_for_mkl(weight: Tensor, bias: Tensor | None) -> Projection:
     """A packed weight serves any number of rows. torch reads the original only if it is told that the number differs."""
+    trim_heap()  # MKL takes megabytes more than it fills, and would hold on to any used pages among them.
     packed, shape = torch.ops.mkl._mkl_reorder_linear_weight(weight, _USUAL_ROWS), weight.new_zeros(1).expand_as(weight)
     multiply = torch.ops.mkl._mkl_linear.default
     return lambda rows: multiply(rows, packed, shape, bias, rows.numel() // rows.size(-1))
