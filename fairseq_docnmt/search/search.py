@@ -39,9 +39,9 @@ USUAL_LIMITS = {"max_len_a": 2, "max_len_b": 10, "least_limit": 200}
 MAX_BEAM = 1000
 _TOKENS_A_SENTENCE = 64
 """A batch of longer sentences holds fewer of them."""
-_SHRINKING_TOKENS_A_SENTENCE = 16
+_SHRINKING_TOKENS_A_SENTENCE = 13
 """The same for a search whose rows shrink."""
-_SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 50_000_000
+_SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 41_000_000
 """Such a search holds as many sentences as have so many bytes of keys, within that range."""
 
 

@@ -16,6 +16,7 @@ from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.models.factory import require_precision
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.models.window import set_window
+from fairseq_docnmt.modules.projections import Projections
 from fairseq_docnmt.search.batch import batches_by_length
 from fairseq_docnmt.search.members import context_of
 from fairseq_docnmt.search.reference_scores import target_log_probs
@@ -23,7 +24,7 @@ from fairseq_docnmt.specification.context import ContextUse
 
 logger = logging.getLogger(__name__)
 
-_SCORING_TOKENS = 2000
+_SCORING_TOKENS = 1000
 _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 
 
@@ -93,7 +94,7 @@ class Ensemble:
         max_source = min(model.batch_format.budget.source for model in self.models)
         return len(example.source) <= max_source and example.target_length <= self.max_target
 
-    def log_probs(self, examples: Sequence[Example]) -> list[torch.Tensor]:
+    def log_probs(self, examples: Sequence[Example], project: Projections | None = None) -> list[torch.Tensor]:
         """Return the natural log-probability of each token of each example's target."""
         formats = [model.batch_format for model in self.models]
         lengths = [max(max(len(f.source(e)), len(f.prefix(e)) + e.target_length) for f in formats) for e in examples]
@@ -102,10 +103,12 @@ class Ensemble:
                 raise UserError(f"Sentence {number} has more tokens than the model takes. Split it or leave it out.")
         found: dict[int, torch.Tensor] = {}
         for batch in batches_by_length(lengths, _SCORING_TOKENS, len(examples)):
-            found.update(zip(batch, target_log_probs(self.models, [examples[i] for i in batch]), strict=True))
+            found.update(zip(batch, target_log_probs(self.models, [examples[i] for i in batch], project), strict=True))
         return [found[index] for index in range(len(examples))]
 
-    def word_log_probs(self, sources: Sequence[str], prefixes: Sequence[str]) -> list[list[float]] | None:
+    def word_log_probs(
+        self, sources: Sequence[str], prefixes: Sequence[str], project: Projections | None = None
+    ) -> list[list[float]] | None:
         """Serve as the `WordScorer` of alignment. Signs count with the word that follows them."""
         if len(prefixes) >= self.max_target:
             return None
@@ -114,5 +117,5 @@ class Ensemble:
         if not all(map(self.takes, examples)):
             return None
         ends = np.maximum.accumulate([0, *(min(len(ids), len(encoded[-1])) - 1 for ids in encoded)])
-        totals = torch.stack(self.log_probs(examples)).clamp(min=-50).cumsum(1)  # (sources, tokens)
+        totals = torch.stack(self.log_probs(examples, project)).clamp(min=-50).cumsum(1)  # (sources, tokens)
         return torch.nn.functional.pad(totals, (1, 0))[:, ends].diff(dim=1).tolist()

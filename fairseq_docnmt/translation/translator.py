@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Translator:
         )
         is_tokenized = options.keep_tokenized or source.pipeline is None
         bare, guards = options.bare or is_tokenized, not (options.no_guards or is_tokenized)
-        scorer = ensemble.word_log_probs
+        scorer = partial(ensemble.word_log_probs, project=None if options.int8 else self.search.scorers.projections)
         self.handling = Handling(source, target, bare, guards, options.keep_tokenized, glossary, options.nbest, scorer)
         self.memory = Memory(ensemble.models, source, target, bare).load(listed(options.memory))
 
