@@ -54,7 +54,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--nbest", type=int, metavar="N", help="with --json, the N best translations of each line")
     meaning = "drop hypotheses that fall so far behind; 0 is the exact search"
     parser.add_argument(
-        "--prune", type=float, metavar="NATS", help=f"{meaning} (default: {USUAL_PRUNE}; 0 with --bare or --nbest)"
+        "--prune",
+        type=float,
+        metavar="NATS",
+        help=f"{meaning} (default: {USUAL_PRUNE}; 0 with --bare or --nbest, on a GPU, or in half precision)",
     )
     parser.add_argument("--dtype", choices=["float32", "float16", "bfloat16"], default="float32")
     add_decoding_flags(parser)

@@ -43,6 +43,7 @@ _SHRINKING_TOKENS_A_SENTENCE = 13
 """The same for a search whose rows shrink."""
 _SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 41_000_000
 """Such a search holds as many sentences as have so many bytes of keys, within that range."""
+_MOST_SHRINKING_ROWS = 6144
 
 
 class Search(SequenceGenerator):
@@ -63,6 +64,7 @@ class Search(SequenceGenerator):
         int8: bool = False,
         cuda_graphs: bool = False,
         prune: float = 0.0,
+        prunes_only_to_shrink: bool = False,
         **options: Any,
     ) -> None:
         if options.get("beam_size", 1) > MAX_BEAM:
@@ -77,6 +79,8 @@ class Search(SequenceGenerator):
         self.longest_output = min((spec.longest_output for spec in specs if spec.longest_output), default=None)
         self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
         self._graphed = GraphedSearch() if cuda_graphs else None
+        if prunes_only_to_shrink and not self.shrinks:
+            self.prune = 0.0
         rows = 512 if is_on_cpu else 2048
         self.batch_size = batch_size or (
             self._shrinking_batch_size() if self.shrinks else max(1, rows // self.beam_size)
@@ -198,7 +202,7 @@ class Search(SequenceGenerator):
     def _shrinking_batch_size(self) -> int:
         least, most = _SHRINKING_SENTENCES
         fitting = _SOURCE_KEYS_BYTES // (self.scorers.key_bytes * _SHRINKING_TOKENS_A_SENTENCE)
-        return min(max(least, fitting), most)
+        return min(max(least, fitting), most, _MOST_SHRINKING_ROWS // self.beam_size)
 
     def _room(self, example: Example) -> int:
         formats = map(format_of, self.members)

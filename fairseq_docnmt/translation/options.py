@@ -22,7 +22,10 @@ class DecodingOptions:
     """The most tokens of an output. By default twice the source plus 10, and at least 200."""
     batch_size: int | None = None
     prune: float | None = None
-    """The nats by which a hypothesis may fall behind. 0 is the exact search, and the default with `bare` or `nbest`."""
+    """The nats by which a hypothesis may fall behind. 0 is the exact search.
+
+    That is the default with `bare` or `nbest`, and where pruning saves no rows: on a GPU, or in half precision.
+    """
     keep_tokenized: bool = False
     stock_generator: bool = False
     int8: bool = False

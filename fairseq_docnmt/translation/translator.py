@@ -43,6 +43,7 @@ class Translator:
             int8=options.int8,
             cuda_graphs=options.cuda_graphs,
             prune=options.margin,
+            prunes_only_to_shrink=options.prune is None,
             **limits,
         )
         is_tokenized = options.keep_tokenized or source.pipeline is None

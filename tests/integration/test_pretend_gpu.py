@@ -77,7 +77,4 @@ def test_the_translate_command_runs():
     first = lines_of(STORED / "data/raw/test.en")[0]
     command = f"docnmt translate {STORED}/joint.pt --max-len 30 --cuda-graphs"
     *replays, line = run(command, stdin=first, before=use_the_gpu).out.split("\n")[:-1]
-    assert (
-        set(replays) == {"replay"}
-        and [line] == run(command.replace("cuda-graphs", "cpu"), stdin=first).out.splitlines()
-    )
+    assert set(replays) == {"replay"} and line == lines_of(STORED / "joint.fr")[0]

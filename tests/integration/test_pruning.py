@@ -20,12 +20,13 @@ STORED = ROOT / "tests/stored/version1"
 @pytest.mark.parametrize(
     ("options", "prunes"),
     [
-        *(({}, True), ({"int8": True, "cpu": True}, True), ({"bare": True, "prune": 1}, True)),
+        *(({}, True), ({"int8": True}, True), ({"bare": True, "prune": 1}, True)),
         *(({"prune": 0}, False), ({"bare": True}, False), ({"nbest": 2}, False), ({"stock_generator": True}, False)),
+        *(({"dtype": "bfloat16"}, False), ({"cuda_graphs": True}, False), ({"dtype": "bfloat16", "prune": 1}, True)),
     ],
 )
 def test_only_the_usual_translation_is_pruned_by_default(options, prunes):
-    assert Translator.load(STORED / "joint.pt", **options).search.prunes == prunes
+    assert Translator.load(STORED / "joint.pt", cpu=True, **options).search.prunes == prunes
 
 
 def test_a_trained_model_translates_as_well_when_pruned(corpus, sentence_model):

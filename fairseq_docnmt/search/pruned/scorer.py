@@ -27,6 +27,8 @@ from fairseq_docnmt.search.window_mixing import CANDIDATES, Mixing, WordChoice, 
 
 _SPARE = 6
 """So many more tokens are listed than could be chosen. On real text, screening moved the best five by three places."""
+_MOST_SIBLINGS = 32
+"""Even in a wider beam, a row offers no more continuations."""
 _SPECIAL = torch.arange(UNK + 1)
 
 
@@ -76,9 +78,9 @@ class RowMember:
 
     def screened(self, seen: _Seen, wanted: Tensor, never: Tensor, count: int) -> list[Screened]:
         """Screen the sentence alone, and then a trained window. An untrained one only chooses among the likeliest."""
-        sides = (
-            [seen.alone] if seen.in_window is None or isinstance(self.mix, WordChoice) else [seen.alone, seen.in_window]
-        )
+        sides = [seen.alone]
+        if seen.in_window is not None and not isinstance(self.mix, WordChoice):
+            sides.append(seen.in_window)
         return [self.screen(features, wanted, never, count) for features in sides]
 
     def log_probs(self, seen: _Seen, tokens: Tensor, logits: Tensor, *trained: Tensor) -> Tensor:
@@ -124,14 +126,16 @@ class RowScorer:
         seen = [member.look(latest) for member in self.members]
         voted = [each.nearest.tokens for each in seen if each.nearest]
         wanted = torch.cat([_SPECIAL.expand(len(latest), -1), named, *voted], dim=1)
-        count, pairs = max(self.beam + _SPARE, CANDIDATES), list(zip(self.members, seen, strict=True))
+        count, pairs = (
+            max(min(self.beam, _MOST_SIBLINGS) + _SPARE, CANDIDATES),
+            list(zip(self.members, seen, strict=True)),
+        )
         screened = [member.screened(each, wanted, self.forbidden, count) for member, each in pairs]
         tokens = torch.cat([wanted, *(side.likeliest for sides in screened for side in sides)], dim=1)
         repeats, found = repeats_in(tokens), []
         for (member, each), sides in zip(pairs, screened, strict=True):
-            found.append(
-                member.log_probs(each, tokens, *(side.logits(tokens, repeats, wanted.size(1)) for side in sides))
-            )
+            logits = [side.logits(tokens, repeats, wanted.size(1)) for side in sides]
+            found.append(member.log_probs(each, tokens, *logits))
         log_probs = (found[0] if len(found) == 1 else log_of_mean(map(torch.exp, found)))[:, :-1]
         log_probs.masked_fill_(repeats | self._is_forbidden[tokens], -math.inf)
         log_probs[:, UNK] -= self.unknown_penalty

@@ -50,7 +50,9 @@ class Screen:
 
     def logits(self, features: Tensor, tokens: Tensor) -> Tensor:
         """Return the exact logits of (rows, columns) tokens."""
-        logits = torch.bmm(F.embedding(tokens, self.weight), features[:, :, None])[:, :, 0]
+        blocks = -(-tokens.numel() * features.size(1) // _SCORES_AT_ONCE)
+        parts = zip(tokens.chunk(blocks), features[:, :, None].chunk(blocks), strict=True)
+        logits = torch.cat([torch.bmm(F.embedding(own, self.weight), rows) for own, rows in parts])[:, :, 0]
         return logits if self.bias is None else logits + self.bias[tokens]
 
 

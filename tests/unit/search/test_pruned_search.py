@@ -167,6 +167,14 @@ def test_a_token_that_limits_demand_is_written_however_unlikely():
     assert best["positional_scores"][0].item() == pytest.approx(first.min().item(), abs=0.02)
 
 
+def test_a_very_wide_beam_holds_few_sentences_and_scores_as_well():
+    models, examples = models_of(["sentence"], 700), random_document(8, 700)
+    wide, narrow = (generator_of(models, 700, prune=1.0, beam_size=beam, max_len_b=3) for beam in (600, 1))
+    assert wide.batch_size * 600 <= 6144
+    for (best, *_), (greedy,) in zip(wide.decode(examples), narrow.decode(examples), strict=True):
+        assert best["score"] >= greedy["score"] - 1e-3
+
+
 def test_a_decoder_beyond_the_fast_path_is_pruned_too():
     models, examples = models_of(["beyond the fast path"]), random_document(5, 12)
     greedy = generator_of(models, 12, beam_size=1).decode(examples)
