@@ -60,13 +60,10 @@ class ScorerFactory:
 
     @property
     def key_bytes(self) -> int:
-        """Roughly, what all members keep for a token of the source."""
+        """Roughly, the most that a member keeps for a token of the source."""
         decoders = [model.decoder for model in self.models]
-        return (
-            2
-            * torch.float32.itemsize
-            * sum(len(getattr(d, "layers", [d])) * d.embed_tokens.embedding_dim for d in decoders)
-        )
+        widths = (len(getattr(each, "layers", [each])) * each.embed_tokens.embedding_dim for each in decoders)
+        return 2 * torch.float32.itemsize * max(widths)
 
     def shrinking(self, capacity: int) -> RowScorer:
         """Use steppers that have a row only for each living hypothesis. `capacity` is their keys' first room."""

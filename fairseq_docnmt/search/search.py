@@ -42,7 +42,7 @@ _TOKENS_A_SENTENCE = 64
 _SHRINKING_TOKENS_A_SENTENCE = 13
 """The same for a search whose rows shrink."""
 _SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 41_000_000
-"""Such a search holds as many sentences as have so many bytes of keys, within that range."""
+"""Such a search holds as many sentences as have so many bytes of keys in a member, within that range."""
 _MOST_SHRINKING_ROWS = 6144
 
 
