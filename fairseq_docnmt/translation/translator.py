@@ -48,7 +48,7 @@ class Translator:
         )
         is_tokenized = options.keep_tokenized or source.pipeline is None
         bare, guards = options.bare or is_tokenized, not (options.no_guards or is_tokenized)
-        scorer = partial(ensemble.word_log_probs, project=None if options.int8 else self.search.scorers.projections)
+        scorer = partial(ensemble.word_log_probs, project=self.search.scorers.projections)
         self.handling = Handling(source, target, bare, guards, options.keep_tokenized, glossary, options.nbest, scorer)
         self.memory = Memory(ensemble.models, source, target, bare).load(listed(options.memory))
 
