@@ -43,7 +43,7 @@ _SHRINKING_TOKENS_A_SENTENCE = 13
 """The same for a search whose rows shrink."""
 _SHRINKING_SENTENCES, _SOURCE_KEYS_BYTES = (128, 512), 41_000_000
 """Such a search holds as many sentences as have so many bytes of keys in a member, within that range."""
-_MOST_SHRINKING_ROWS = 6144
+_MOST_SHRINKING_ROWS, _MOST_FIRST_SLOTS = 6144, 1 << 14
 
 
 class Search(SequenceGenerator):
@@ -108,7 +108,9 @@ class Search(SequenceGenerator):
         require_unchanged_files(self.members)
         room = Room(self.batch_size, _SHRINKING_TOKENS_A_SENTENCE * self.batch_size)
         rivals = CANDIDATES if self.can_consult_window else 0
-        return ShrinkingBeams(self._beam_search, self.scorers.shrinking(2 * room.tokens), room, self.limit, rivals)
+        return ShrinkingBeams(
+            self._beam_search, self.scorers.shrinking(min(2 * room.tokens, _MOST_FIRST_SLOTS)), room, self.limit, rivals
+        )
 
     def decode_all(self, examples: Sequence[Example]) -> list[list[Hypothesis]]:
         """Return the hypotheses of any number of sentences, best first."""
