@@ -8,6 +8,8 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from fairseq_docnmt.modules.mapped_weights import release_pages
+
 
 @cache
 def code_digest() -> bytes:
@@ -33,6 +35,7 @@ def model_digest(model: nn.Module) -> bytes:
             weight.device.type,
             zlib.crc32(content.data),
         ]  # Faster than SHA-256.
+        release_pages(weight)
     return hashlib.sha256(repr(facts).encode()).digest()
 
 
@@ -42,4 +45,5 @@ def weights_digest(model: nn.Module) -> bytes:
     for weight in model.parameters():
         sample = weight.detach().flatten()[:: max(1, weight.numel() // 1024)]
         digest.update(sample.float().cpu().numpy().tobytes())
+        release_pages(weight)
     return digest.digest()

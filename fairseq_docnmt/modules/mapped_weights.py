@@ -7,13 +7,13 @@ from torch import Tensor
 
 
 def mark_as_mapped(weight: Tensor) -> None:
-    """Only for a weight that is exactly as its file has it, and stays so."""
-    weight.mapped_at = weight.data_ptr()  # type: ignore[attr-defined]
+    """Only for a weight that is exactly as its file has it. A later change, in place or not, voids the mark."""
+    weight.mapped_at = weight.data_ptr(), weight._version  # type: ignore[attr-defined]
 
 
 def release_pages(weight: Tensor) -> None:
     """Give a mapped weight's memory back to the system, which reads the file again if the weight is used."""
-    if getattr(weight, "mapped_at", None) != weight.data_ptr():
+    if getattr(weight, "mapped_at", None) != (weight.data_ptr(), weight._version):
         return
     start = -(-weight.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
     size = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE

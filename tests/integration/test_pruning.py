@@ -58,11 +58,13 @@ def test_shared_weights_are_those_that_loading_would_copy(name):
     assert len(list(shared.parameters())) == len(list(copied.parameters()))
 
 
-def test_giving_pages_back_changes_no_weight_whether_loading_has_changed_it_or_not():
+def test_giving_pages_back_changes_no_weight_whenever_it_was_changed():
     checkpoint = Checkpoint(STORED / "joint.pt")
     name = "decoder.layers.0.fc1.weight"
     checkpoint.weights[name] = checkpoint.weights[name] + 1
     model = checkpoint.build_model(shares_weights=True)
+    with torch.no_grad():
+        max(model.parameters(), key=torch.numel).add_(1)
     before = [each.clone() for each in model.parameters()]
     assert {hasattr(each, "mapped_at") for each in model.parameters()} == {True, False}
     for weight in model.parameters():
