@@ -161,8 +161,9 @@ class PackedLayers:
 
         def feed_forward(hidden: Tensor) -> Tensor:
             inner = self.project(hidden, layer.fc1)
-            inner = inner.relu_() if layer.activation_fn is F.relu else layer.activation_fn(inner)
-            return self.project(self.drop(layer.activation_dropout_module, inner), layer.fc2)
+            if layer.activation_fn is F.relu:
+                return self.project.after_relu(self.drop(layer.activation_dropout_module, inner.relu_()), layer.fc2)
+            return self.project(self.drop(layer.activation_dropout_module, layer.activation_fn(inner)), layer.fc2)
 
         rows = residual(layer.self_attn_layer_norm, self_attention, rows)
         if context:

@@ -21,6 +21,8 @@ _WIDE = 512
 _NARROW = 256
 """With any side shorter, a product that runs once does not repay oneDNN's compiling a kernel for its shape."""
 _USUAL_ROWS = 256
+_ROUNDING = 1e-6
+"""A change of this share of the largest weight is no more than a product's own rounding."""
 
 
 @cache
@@ -42,12 +44,8 @@ def processor() -> dict[str, Any]:
     return dict(getattr(torch.cpu, "get_capabilities", dict)())
 
 
-def _is_intel() -> bool:
-    return "Intel" in processor().get("cpu_name", "Intel")
-
-
 def _prefers_onednn() -> bool:
-    return bool(processor().get("avx512_f")) and not _is_intel()
+    return bool(processor().get("avx512_f")) and "Intel" not in processor().get("cpu_name", "Intel")
 
 
 def _can_use_onednn(rows: Tensor) -> bool:
@@ -99,12 +97,39 @@ def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
     if weight.dim() == 3:
         return partial(stacked_linear, weight=weight, bias=bias)
     weight, is_wide = weight.detach(), min(weight.shape) >= _WIDE
-    if _can_use_onednn(weight) and is_wide and _is_intel() and _has_packed_mkl():
+    if _can_use_onednn(weight) and _prefers_halves() and _fits_halves(weight):
+        return _stored_in_halves(weight, bias)
+    if _can_use_onednn(weight) and is_wide and not _prefers_onednn() and _has_packed_mkl():
         return _packed_for_mkl(weight, bias)
     if _can_use_onednn(weight) and (is_wide or _prefers_onednn()):
         return partial(_in_usual_counts, weight=torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS), bias=bias)
     # MKL is up to a third faster on a weight that lies transposed in memory.
     return partial(F.linear, weight=weight.T.contiguous().T if weight.is_cpu else weight, bias=bias)
+
+
+def _prefers_halves() -> bool:
+    return bool(processor().get("avx2")) and not processor().get("avx512_f") and _has_halves()
+
+
+def _fits_halves(weight: Tensor) -> bool:
+    """Whether float16 loses nothing, as for a model that was trained or stored in 16 bits."""
+    parts = weight.split(_USUAL_ROWS)
+    return all(part.half().float().sub_(part).abs_().max() <= _ROUNDING * part.abs().max() for part in parts)
+
+
+def _stored_in_halves(weight: Tensor, bias: Tensor | None) -> Projection:
+    """The arithmetic stays float32. With half as much to read, fbgemm reaches the full rate on 30 rows, not 250."""
+    packed = torch.ops.quantized.linear_prepack_fp16(weight, None if bias is None else bias.detach())
+    multiply = torch.ops.quantized.linear_dynamic_fp16.default
+    return lambda rows: multiply(rows, packed)
+
+
+@cache
+def _has_halves() -> bool:
+    try:
+        return bool(_stored_in_halves(torch.ones(2, 3, device="cpu"), None)(torch.ones(5, 3, device="cpu")).eq(3).all())
+    except (AttributeError, RuntimeError):
+        return False
 
 
 def _packed_for_mkl(weight: Tensor, bias: Tensor | None) -> Projection:

@@ -13,6 +13,7 @@ from fairseq_docnmt.modules.adapters import AdaptedLinear, whole_weight
 from fairseq_docnmt.modules.mapped_weights import release_pages
 from fairseq_docnmt.modules.products import Projection, fixed_linear, linear, product
 from fairseq_docnmt.modules.quantised import quantised_linear
+from fairseq_docnmt.modules.sparse_products import MOST_ACTIVE, sparse_linear
 
 Prepare = Callable[[Tensor, Tensor | None], Projection]
 _WORTH_PREPARING = 400
@@ -43,6 +44,9 @@ class Projections:
             return F.linear(rows, weight, bias) + F.linear(F.linear(rows, down), up)
         return _AdaptedProduct.apply(rows, weight, bias, down, up)
 
+    def after_relu(self, rows: Tensor, layer: nn.Linear) -> Tensor:
+        return self(rows, layer)
+
 
 class _AdaptedProduct(torch.autograd.Function):
     """rows @ (weight + up @ down).T + bias as one product, with no gradient for the frozen weight and bias."""
@@ -68,7 +72,7 @@ class FrozenProjections(Projections):
         self._usual: Prepare = quantised_linear if int8 else fixed_linear
         self._exceptions: dict[Hashable, Prepare] = {(layer,): way for layer, way in (exceptions or {}).items() if int8}
         self._prepared: dict[Hashable, Projection] = {}
-        self._preparing, self._rows = threading.Lock(), Counter[Hashable]()
+        self._preparing, self._rows, self._active = threading.Lock(), Counter[Hashable](), Counter[Hashable]()
         self.int8 = int8
 
     def __call__(self, rows: Tensor, *layers: nn.Linear) -> Tensor:
@@ -81,6 +85,15 @@ class FrozenProjections(Projections):
             for layer in layers:
                 release_pages(layer.weight)
         return self._prepared[layers](rows)
+
+    def after_relu(self, rows: Tensor, layer: nn.Linear) -> Tensor:
+        """A layer skips zeros if its first rows are mostly so. Not with `int8`, or they would decide others' digits."""
+        key, is_plain = (layer,), rows.is_cpu and rows.dtype == layer.weight.dtype == torch.float32
+        if key not in self._prepared and is_plain and layer.weight.dim() == 2 and not self.int8:
+            self._active[key] += int(rows.count_nonzero())
+            is_sparse = self._active[key] <= MOST_ACTIVE * (self._rows[key] + len(rows)) * rows.size(1)
+            self._exceptions[key] = sparse_linear if is_sparse else self._usual
+        return self(rows, layer)
 
     def prepared(self, key: Hashable, weights: Callable[[], tuple[Tensor, Tensor | None]]) -> Projection:
         with self._preparing:  # Or two threads would each make a copy.

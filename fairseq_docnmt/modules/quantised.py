@@ -9,6 +9,7 @@ from torch import Tensor
 from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.errors import UserError
 from fairseq_docnmt.modules.products import Projection, processor, usual_count
+from fairseq_docnmt.modules.sparse_products import sparse_linear_in_bytes
 
 _ZERO = 128
 """Inputs are unsigned: on signed ones oneDNN falls back to a very slow kernel."""
@@ -62,13 +63,22 @@ def quantised_output_layer(weight: Tensor, bias: Tensor | None = None) -> Projec
     return lambda rows: even(rows * spreads)
 
 
+def quantised_sparse_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
+    """For rows that are mostly zeros. With VNNI the whole product costs no more than finding the others."""
+    skips_zeros = quantises_by_row(weight) and not _has_vnni()
+    return (sparse_linear_in_bytes if skips_zeros else quantised_linear)(weight, bias)
+
+
+def _has_vnni() -> bool:
+    return bool(processor().get("avx512_vnni") or processor().get("avx_vnni"))
+
+
 def _by_row(parts: Iterable[Tensor], bias: Tensor | None) -> Projection:
     """With VNNI, oneDNN is a quarter faster than fbgemm. Without it, fbgemm is up to four times as fast on a few rows."""
-    has_vnni = processor().get("avx512_vnni") or processor().get("avx_vnni")
     # Without VNNI, two products are added in 16 bits, which leaves 7 for a weight.
-    quantised = (_quantised(part, 127 if has_vnni else 63) for part in parts)
+    quantised = (_quantised(part, 127 if _has_vnni() else 63) for part in parts)
     integers, scales = map(torch.cat, zip(*quantised, strict=True))
-    multiply = (_onednn if has_vnni or torch.backends.quantized.engine not in _FBGEMM else _fbgemm)(integers, scales)
+    multiply = (_onednn if _has_vnni() or torch.backends.quantized.engine not in _FBGEMM else _fbgemm)(integers, scales)
 
     def project(rows: Tensor) -> Tensor:
         steps = _largest(rows).add_(_TINY).div_(127)

@@ -12,7 +12,7 @@ from fairseq_docnmt.data.examples import Example
 from fairseq_docnmt.models.interface import Model
 from fairseq_docnmt.modules.products import fixed_linear
 from fairseq_docnmt.modules.projections import Prepare
-from fairseq_docnmt.modules.quantised import quantised_output_layer
+from fairseq_docnmt.modules.quantised import quantised_output_layer, quantised_sparse_linear
 from fairseq_docnmt.search.flow import Flow, Hypothesis
 from fairseq_docnmt.specification.context import ContextUse
 
@@ -73,11 +73,17 @@ def format_of(model: Model) -> BatchFormat:
 
 
 def int8_exceptions(model: Model) -> dict[nn.Module, Prepare]:
-    """Return a public model's layers whose inputs do not fit 8 bits. Each raised a T5's loss by at least a fifth."""
+    """Return a public model's layers whose inputs are mostly zeros, or have outliers.
+
+    In plain 8 bits, each of the latter raised a T5's loss by at least a fifth.
+    """
     if not (hasattr(model, "spec") and model.spec.family and model.spec.parts):
         return {}
-    gated = [layer for name, layer in model.named_modules() if name.endswith(".fc2") and model.spec.parts.gated]
-    return {model.decoder.output_projection: quantised_output_layer, **dict.fromkeys(gated, fixed_linear)}
+    found: dict[nn.Module, Prepare] = {model.decoder.output_projection: quantised_output_layer}
+    if model.spec.parts.gated or model.spec.family == "t5":
+        second_halves = [layer for name, layer in model.named_modules() if name.endswith(".fc2")]
+        found |= dict.fromkeys(second_halves, fixed_linear if model.spec.parts.gated else quantised_sparse_linear)
+    return found
 
 
 def context_of(models: Sequence[Model]) -> ContextUse:

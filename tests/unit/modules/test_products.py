@@ -15,6 +15,7 @@ HAS_ONEDNN = platform.machine() == "x86_64" and torch.backends.mkldnn.is_availab
 PROCESSORS = {
     "Intel": {"cpu_name": "Intel Xeon", "avx512_f": True},
     "AMD with AVX-512": {"cpu_name": "AMD EPYC", "avx512_f": True},
+    "AMD without AVX-512": {"cpu_name": "AMD EPYC", "avx2": True},
     "unknown": {},
 }
 
@@ -88,6 +89,28 @@ def test_a_wide_weight_that_is_laid_out_once_serves_any_number_of_rows(processor
     project = products.fixed_linear(weight, bias)
     for count in (1, 2, 5, 17, 255, 256, 257, 700):
         torch.testing.assert_close(project(rows[:count]), rows[:count] @ weight.T + bias, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.skipif(not HAS_ONEDNN, reason="these are x86's kernels")
+@pytest.mark.parametrize(
+    ("stored", "scale", "fits"),
+    [
+        (torch.float16, 1, True),
+        (torch.bfloat16, 1, True),
+        (torch.float32, 1, False),
+        (torch.bfloat16, 2.0**16, False),
+        (torch.bfloat16, 2.0**-20, False),
+    ],
+)
+def test_a_weight_is_kept_in_16_bits_only_if_that_loses_nothing(stored, scale, fits, monkeypatch):
+    onednn_calls("AMD without AVX-512", monkeypatch)
+    rows, weight, bias = random_layer(0, outputs=600)
+    weight, rows = weight.half().float(), 1e6 * rows  # A T5's features do not fit float16.
+    weight[-1] = scale * torch.randn(weight.size(1), generator=torch.Generator().manual_seed(1)).to(stored).float()
+    weight[512:-1] = weight[-1]
+    assert products._fits_halves(weight) == fits
+    exact = rows.double() @ weight.double().T + bias
+    assert ((products.fixed_linear(weight, bias)(rows) - exact).norm(dim=0) < 1e-5 * exact.norm(dim=0)).all()
 
 
 def test_the_layer_of_other_processors_is_close_too():
