@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from fairseq_docnmt.modules.mapped_weights import release_pages
+from fairseq_docnmt.mapped_weights import release_pages
 
 
 @cache

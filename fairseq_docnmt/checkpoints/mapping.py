@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from fairseq_docnmt.errors import UserError
-from fairseq_docnmt.modules.mapped_weights import mark_as_mapped
+from fairseq_docnmt.mapped_weights import mark_as_mapped
 
 _FILLERS = (nn.init.uniform_, nn.init.normal_, nn.init.kaiming_uniform_, Tensor.uniform_, Tensor.normal_)
 

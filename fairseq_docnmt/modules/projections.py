@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from fairseq_docnmt.mapped_weights import release_pages
 from fairseq_docnmt.modules.adapters import AdaptedLinear, whole_weight
-from fairseq_docnmt.modules.mapped_weights import release_pages
 from fairseq_docnmt.modules.products import Projection, fixed_linear, linear, product
 from fairseq_docnmt.modules.quantised import quantised_linear
 from fairseq_docnmt.modules.sparse_products import MOST_ACTIVE, sparse_linear

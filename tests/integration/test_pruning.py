@@ -11,7 +11,7 @@ import torch
 
 from fairseq_docnmt import Translator, UserError
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
-from fairseq_docnmt.modules.mapped_weights import release_pages
+from fairseq_docnmt.mapped_weights import release_pages
 from support.harness import ROOT, documents_of, generate, refused, run, train, train_command
 
 STORED = ROOT / "tests/stored/version1"
