@@ -6,14 +6,14 @@ sentence may join or leave at any step. This is for a CPU, in float32.
 
 import math
 import mmap
-import warnings
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from fairseq_docnmt.modules.sparse_products import listed_products
 
 _NO_SLOT = -1
 
@@ -23,7 +23,6 @@ class Reading:
 
     def __init__(self, slots: np.ndarray, counts: np.ndarray, heads: int, capacity: int, bias: Tensor | None) -> None:
         """`slots` has `counts` of them for each row in turn, and `bias` is (heads, slots)."""
-        _pass_the_warning()
         by_head = np.arange(heads)[:, None]
         self._counts = np.tile(counts, heads)
         self._bounds = np.concatenate([[0], self._counts.cumsum()])
@@ -34,10 +33,8 @@ class Reading:
         """From (rows, heads, width) queries to as many values. The other two are (heads, capacity, width)."""
         rows, heads, width = queries.shape
         bounds, starts = torch.from_numpy(self._bounds), self._bounds[:-1]
-        by_head, keys = queries.transpose(0, 1).reshape(-1, width), keys.view(-1, width)
-        size = len(by_head), len(keys)
-        pairs = torch.sparse_csr_tensor(bounds, self._vectors, self._bias, size, check_invariants=False)
-        scores = torch.sparse.sampled_addmm(pairs, by_head, keys.T, alpha=scale).values()
+        by_head = queries.transpose(0, 1).reshape(-1, width)
+        scores = listed_products(by_head, keys.view(-1, width), self._vectors, bounds, self._bias, scale)
         # numpy reduces runs of uneven length several times as fast as torch.
         scores.sub_(torch.from_numpy(np.maximum.reduceat(scores.numpy(), starts).repeat(self._counts))).exp_()
         totals = torch.from_numpy(np.add.reduceat(scores.numpy(), starts))
@@ -84,7 +81,7 @@ class KeyPool:
     def write(self, layer: int, slots: Tensor, keys: Tensor, values: Tensor) -> None:
         """`keys` and `values` are (slots, heads, width)."""
         for pool, new in zip(self.layers[layer], (keys, values), strict=True):
-            pool.index_copy_(1, slots, new.transpose(0, 1))
+            pool.numpy()[:, slots.numpy()] = new.numpy().swapaxes(0, 1)  # torch takes twice as long.
 
     def follow(self, parents: np.ndarray) -> None:
         """Go on with these rows, each any number of times. Slots that none of them reads are free again."""
@@ -116,14 +113,6 @@ class KeyPool:
             self.layers[layer] = _untouched(2, old.size(1), capacity, old.size(3))
             self.layers[layer][:, :, : old.size(2)] = old
         return self._free_slots(count)
-
-
-@cache
-def _pass_the_warning() -> None:
-    """torch says once, with a process's first sparse tensor, that they are in beta."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.zeros(1, 1).to_sparse_csr()
 
 
 def _untouched(*shape: int) -> Tensor:

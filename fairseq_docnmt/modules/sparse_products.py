@@ -1,8 +1,10 @@
-"""Linear layers that read a ReLU's output, and skip its zeros.
+"""Products in which few inputs, or few outputs, count. They are for a CPU, in float32, without gradients.
 
-In a trained Transformer nine tenths or more of that output are zeros (Li et al., 2023). A row's result is the sum of the
-few columns that it uses, so it does not depend on its batch.
+Each row is computed by itself, so it does not depend on its batch.
 """
+
+import warnings
+from functools import cache
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ _OUTPUTS_AT_ONCE = 128
 
 
 def sparse_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
-    """For a matrix of rows on a CPU, in float32, without gradients."""
+    """A layer that skips zeros. In a trained Transformer most of a ReLU's outputs are zeros (Li et al., 2023)."""
     tables = [part.T.contiguous() for part in weight.detach().split(_OUTPUTS_AT_ONCE)]
 
     def project(rows: Tensor) -> Tensor:
@@ -39,6 +41,23 @@ def sparse_linear_in_bytes(weight: Tensor, bias: Tensor | None = None) -> Projec
         return _with_bias(add_up(table, columns, starts, per_sample_weights=values), bias)
 
     return project
+
+
+def listed_products(
+    rows: Tensor, table: Tensor, listed: Tensor, bounds: Tensor, bias: Tensor, scale: float = 1
+) -> Tensor:
+    """Multiply each row by the table's rows that are `listed`, once each, between its `bounds`, and add their `bias`."""
+    _pass_the_warning()
+    pairs = torch.sparse_csr_tensor(bounds, listed, bias, (len(rows), len(table)), check_invariants=False)
+    return torch.sparse.sampled_addmm(pairs, rows, table.T, alpha=scale).values()
+
+
+@cache
+def _pass_the_warning() -> None:
+    """torch says once, with a process's first sparse tensor, that they are in beta."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.zeros(1, 1).to_sparse_csr()
 
 
 def _active(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:

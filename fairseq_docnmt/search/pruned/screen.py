@@ -6,6 +6,7 @@ No token is left out of the screening, so any can be written. Each row is screen
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from fairseq_docnmt.data.languages import EOS
 from fairseq_docnmt.modules.products import fixed_linear
 from fairseq_docnmt.modules.quantised import quantised_output_layer, quantises_by_row
+from fairseq_docnmt.modules.sparse_products import listed_products
 
 NEVER = -1e4
 """The logit of a column that only repeats another. It is finite, so that differences of logits are numbers."""
@@ -48,12 +50,13 @@ class Screen:
         scores = log_probs.gather(1, likeliest)
         return likeliest.masked_fill(scores.isinf(), EOS), 1 - listed - scores.exp().sum(1), log_total
 
-    def logits(self, features: Tensor, tokens: Tensor) -> Tensor:
-        """Return the exact logits of (rows, columns) tokens."""
-        blocks = -(-tokens.numel() * features.size(1) // _SCORES_AT_ONCE)
-        parts = zip(tokens.chunk(blocks), features[:, :, None].chunk(blocks), strict=True)
-        logits = torch.cat([torch.bmm(F.embedding(own, self.weight), rows) for own, rows in parts])[:, :, 0]
-        return logits if self.bias is None else logits + self.bias[tokens]
+    def logits(self, features: Tensor, tokens: Tensor, is_new: Tensor) -> Tensor:
+        """Return the exact logits of (rows, columns) tokens where they are new in their row, and 0 elsewhere."""
+        listed, bounds = tokens.masked_select(is_new), F.pad(is_new.sum(1).cumsum(0), (1, 0))
+        bias = torch.zeros(len(listed)) if self.bias is None else self.bias[listed]
+        return torch.zeros(tokens.shape).masked_scatter_(
+            is_new, listed_products(features, self.weight, listed, bounds, bias)
+        )
 
 
 class Screened(NamedTuple):
@@ -72,7 +75,8 @@ class Screened(NamedTuple):
 
         The first so many columns are the `wanted` tokens, and the likeliest are among the others.
         """
-        exact = self.screen.logits(self.features, tokens).sub_(self.log_total[:, None]).masked_fill_(repeats, NEVER)
+        exact = self.screen.logits(self.features, tokens, ~repeats)
+        exact.sub_(self.log_total[:, None]).masked_fill_(repeats, NEVER)
         rest = self.rest
         if tokens.size(1) > wanted + self.likeliest.size(1):  # Other members have listed some of the rest.
             is_own = tokens[:, wanted:, None].eq(self.likeliest[:, None]).any(2)
@@ -86,18 +90,23 @@ def repeats_in(tokens: Tensor) -> Tensor:
     return torch.zeros_like(tokens, dtype=torch.bool).scatter_(1, columns[:, 1:], ordered[:, 1:] == ordered[:, :-1])
 
 
-def _highest(values: Tensor, count: int) -> Tensor:
+def _highest(log_probs: Tensor, count: int) -> Tensor:
     """The highest lie in the blocks with the highest maxima, and a maximum is far cheaper than a selection."""
-    rows, size = values.shape
+    rows, size = log_probs.shape
     blocks = size // _BLOCK
     if blocks <= count:
-        return values.topk(count, sorted=False).indices
-    maxima = values[:, : blocks * _BLOCK].view(rows, _BLOCK, blocks).amax(1)  # A block's columns lie far apart.
+        return log_probs.topk(count, sorted=False).indices
+    maxima = log_probs[:, : blocks * _BLOCK].view(rows, _BLOCK, blocks).amax(1)  # A block's columns lie far apart.
     columns = _top(maxima, count)[:, None] + torch.arange(0, blocks * _BLOCK, blocks)[:, None]
     columns = torch.cat([columns.flatten(1), torch.arange(blocks * _BLOCK, size).expand(rows, -1)], dim=1)
-    return columns.gather(1, _top(values.gather(1, columns), count))
+    return columns.gather(1, _top(log_probs.gather(1, columns), count))
 
 
-def _top(values: Tensor, count: int) -> Tensor:
-    """numpy selects twice as fast as torch."""
-    return torch.from_numpy(values.numpy().argpartition(-count, axis=1)[:, -count:])
+def _top(log_probs: Tensor, count: int) -> Tensor:
+    """Sorting is several times as fast as selecting columns, so each score carries its column in its last bits."""
+    last_bits = (1 << log_probs.size(1).bit_length()) - 1
+    costs = (1 - log_probs).numpy().view(np.int32)  # Positive floats are in the order of their bits.
+    costs &= ~last_bits
+    costs |= np.arange(log_probs.size(1), dtype=np.int32)
+    costs.sort(axis=1)
+    return torch.from_numpy(costs[:, :count] & last_bits).long()
