@@ -141,10 +141,10 @@ def test_scoring_halves_a_batch_that_memory_does_not_hold(public, monkeypatch):
     examples = [Example(ids, ids) for ids in ensemble.languages.source.encode(["The car.", "A", "It is rare."])]
     expected, log_probs, room = ensemble.log_probs(examples), reference_scores._log_probs, 1
 
-    def within_room(model, batch):
+    def within_room(model, batch, *others):
         if len(batch) > room:
             raise torch.OutOfMemoryError
-        return log_probs(model, batch)
+        return log_probs(model, batch, *others)
 
     monkeypatch.setattr(reference_scores, "_log_probs", within_room)
     torch.testing.assert_close(ensemble.log_probs(examples), expected, rtol=0, atol=1e-4)
