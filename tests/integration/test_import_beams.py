@@ -85,7 +85,7 @@ def their_beams(original, line, **settings):
 
 
 def assert_same_beams(checkpoint, folder, usage, lines, **options):
-    original, translator = Original(folder, usage), Translator.load(checkpoint, beam=BEAM, cpu=True, **options)
+    original, translator = Original(folder, usage), Translator.load(checkpoint, beam=BEAM, prune=0, cpu=True, **options)
     tokens, (model,) = TokenMap.of(hub.open_family(folder, "the original"), True), translator.ensemble.models
     published = T5_TASK if usage.prompt.startswith("translate") else {"max_length": 96}
     translator.search.min_len = 0  # As in transformers, an output may then be empty.

@@ -161,7 +161,9 @@ def test_every_kind_of_search_goes_on(name, options, folder):
     total = batches_of(translator, output="unbroken", as_json=True)
     batches_of(translator, stops_at=2)
     assert batches_of(Translator.load(path, **OPTIONS, **options, nbest=2), as_json=True) == total - 2
-    assert (folder / "out").read_bytes() == (folder / "unbroken").read_bytes()
+    # A process's first rows read the weights before they are laid out, which changes a score's last digits.
+    for ours, unbroken in zip(lines_of(folder / "out"), lines_of(folder / "unbroken"), strict=True):
+        assert json.loads(ours) == json.loads(unbroken, parse_float=lambda text: pytest.approx(float(text), abs=1e-4))
 
 
 def test_a_second_run_is_refused_and_leaves_the_record_of_the_first(translator, folder, monkeypatch):

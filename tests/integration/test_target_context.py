@@ -112,7 +112,7 @@ def test_a_task_gives_the_same_loss_however_it_was_set_up(task):
 def test_every_route_reads_its_own_output_and_never_the_reference(task):
     path = f"{model(task, 'target')}:{model(task, 'sentence')}"
     lines, documents = generate(task / "data", path, "--batch-size 16"), documents_of(task / "test")
-    translator = Translator.load(path)
+    translator = Translator.load(path, prune=0)
     assert sum(translator.translate(documents), []) == lines
     with mock.patch.object(stream, "CHUNK_LINES", 25):
         assert sum(translator.translate(documents), []) == lines
