@@ -99,7 +99,7 @@ def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
     weight, is_wide = weight.detach(), min(weight.shape) >= _WIDE
     if _can_use_onednn(weight) and _prefers_halves() and _fits_halves(weight):
         return _stored_in_halves(weight, bias)
-    if _can_use_onednn(weight) and is_wide and not _prefers_onednn() and _has_packed_mkl():
+    if _can_use_onednn(weight) and is_wide and not _prefers_onednn() and _works(_packed_for_mkl):
         return _packed_for_mkl(weight, bias)
     if _can_use_onednn(weight) and (is_wide or _prefers_onednn()):
         return partial(_in_usual_counts, weight=torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS), bias=bias)
@@ -108,7 +108,7 @@ def fixed_linear(weight: Tensor, bias: Tensor | None = None) -> Projection:
 
 
 def _prefers_halves() -> bool:
-    return bool(processor().get("avx2")) and not processor().get("avx512_f") and _has_halves()
+    return bool(processor().get("avx2")) and not processor().get("avx512_f") and _works(_stored_in_halves)
 
 
 def _fits_halves(weight: Tensor) -> bool:
@@ -124,14 +124,6 @@ def _stored_in_halves(weight: Tensor, bias: Tensor | None) -> Projection:
     return lambda rows: multiply(rows, packed)
 
 
-@cache
-def _has_halves() -> bool:
-    try:
-        return bool(_stored_in_halves(torch.ones(2, 3, device="cpu"), None)(torch.ones(5, 3, device="cpu")).eq(3).all())
-    except (AttributeError, RuntimeError):
-        return False
-
-
 def _packed_for_mkl(weight: Tensor, bias: Tensor | None) -> Projection:
     """A packed weight serves any number of rows. torch reads the original only if it is told that the number differs."""
     trim_heap()  # MKL takes megabytes more than it fills, and would hold on to any used pages among them.
@@ -141,9 +133,9 @@ def _packed_for_mkl(weight: Tensor, bias: Tensor | None) -> Projection:
 
 
 @cache
-def _has_packed_mkl() -> bool:
+def _works(lay_out: Callable[[Tensor, None], Projection]) -> bool:
     try:
-        return bool(_packed_for_mkl(torch.ones(2, 3, device="cpu"), None)(torch.ones(5, 3, device="cpu")).eq(3).all())
+        return bool(lay_out(torch.ones(2, 3, device="cpu"), None)(torch.ones(5, 3, device="cpu")).eq(3).all())
     except (AttributeError, RuntimeError):
         return False
 
