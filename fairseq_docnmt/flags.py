@@ -22,13 +22,14 @@ def _flag(default: Any, help: str) -> Any:
 
 @dataclass
 class DocumentConfig(TranslationConfig):
-    init_from: Optional[str] = _flag(
-        None, "start from this checkpoint's weights, with a fresh optimiser; may repeat, later parents winning"
-    )
+    init_from: Optional[str] = _flag(None, "start from this checkpoint's weights; may repeat, later parents winning")
     init_parts: Optional[str] = _flag(
         None, "all (default), or embeddings for the source embeddings alone; once, or once for each --init-from"
     )
     init_dicts: Optional[str] = _flag(None, "the folder with the dict.*.txt files of a stock fairseq parent")
+    keep_optimizer: bool = _flag(
+        False, "go on with the parent's optimiser, schedule and counts of updates and epochs, on the same data"
+    )
     freeze_inherited: bool = _flag(False, "train only the weights that no parent gave")
     lora_rank: int = _flag(
         0,

@@ -48,7 +48,7 @@ class _Demo:
         print("\nStep one: learn to translate, and to predict the previous and next sentence.")
         self.train("joint", "joint_skip_thought_transformer_tiny", "--lr 5e-3 --max-update 160")
         print("\nStep two: drop the extra decoders, and go on as a stock Transformer.")
-        from_joint = "--init-from joint/checkpoint_best.pt --lr 2e-3 --max-update 60"
+        from_joint = "--init-from joint/checkpoint_last.pt --keep-optimizer --lr 5e-3 --max-update 220"
         self.train("sentence", "sentence_transformer_tiny", from_joint)
         self.generate("sentence")
 

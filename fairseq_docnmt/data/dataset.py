@@ -53,6 +53,8 @@ class DocumentDataset(FairseqDataset):
         """Batches of whole documents: quicker for a model that reads its own output, and the same in result."""
         self.rounds_lengths = False
         """Batches of a few fixed shapes, for CUDA graphs. Their padding then counts towards the limit of tokens."""
+        self.counts_tokens = True
+        """If batches count only sentences, neighbours leave the order alone, so a baseline gets the same batches."""
         self.least_batches = 1
         """One for each shard of fairseq-generate, which fails on a shard with none."""
         self._hides_context = np.zeros(len(self), dtype=bool)
@@ -113,7 +115,7 @@ class DocumentDataset(FairseqDataset):
         indices = np.random.permutation(self._draw()) if self.is_training else np.arange(len(self))
         lengths = self._lengths(indices)
         keys = [lengths[1], lengths[0]]  # fairseq's order: by source length, then by target length.
-        if len(lengths) > 2 or self.rounds_lengths:
+        if (len(lengths) > 2 and (self.counts_tokens or self.target_sizes is None)) or self.rounds_lengths:
             keys.append(np.maximum.reduce(lengths))
         return indices[np.lexsort(keys)]
 

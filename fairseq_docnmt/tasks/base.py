@@ -278,6 +278,7 @@ class DocumentTask(TranslationTask):
             kwargs |= shard_of(self.command, len(dataset)) if isinstance(dataset, DocumentDataset) else {}
         if isinstance(dataset, DocumentDataset):
             dataset.least_batches = kwargs.get("num_shards", 1)
+            dataset.counts_tokens = kwargs.get("max_tokens") is not None
         batches = super().get_batch_iterator(dataset, *args, **kwargs)
         if kwargs["update_epoch_batch_itr"]:
             # A worker that outlives its epoch is only ended by the garbage collector, after waiting five seconds.
@@ -302,6 +303,9 @@ class DocumentTask(TranslationTask):
         return kept
 
     # Training
+
+    def parent_to_continue(self) -> Checkpoint | None:
+        return self.run.continued if self.run else None
 
     def after_loading(self, trainer: Trainer, batches: EpochBatchIterator) -> None:
         if self.run:

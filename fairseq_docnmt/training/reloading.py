@@ -16,6 +16,7 @@ from fairseq.trainer import Trainer
 from fairseq_docnmt import fairseq_fixes
 from fairseq_docnmt.checkpoints.checkpoint import Checkpoint
 from fairseq_docnmt.errors import UserError
+from fairseq_docnmt.training.continuing import continue_run
 from fairseq_docnmt.training.plateau import ResumablePlateau
 from fairseq_docnmt.training.settings import FOR_PARENTS, Changes, changed_settings, described, flat_settings
 from fairseq_docnmt.training.timed_decay import TimedDecay
@@ -34,7 +35,10 @@ def install() -> None:
 
 def _load(stock_load: Callable[..., Any], settings: CheckpointConfig, trainer: Trainer, **keywords: Any) -> Any:
     extra_state, batches = stock_load(settings, trainer, **keywords)
-    if extra_state is not None and trainer.get_num_updates():
+    if hasattr(trainer.task, "parent_to_continue") and (parent := trainer.task.parent_to_continue()):
+        batches = continue_run(trainer, parent)
+        _take_pending_step(trainer, parent.state["extra_state"])
+    elif extra_state is not None and trainer.get_num_updates():
         _take_pending_step(trainer, extra_state)
     if isinstance(trainer.lr_scheduler, TimedDecay):
         trainer.lr_scheduler.seconds_trained = trainer.cumulative_training_time
@@ -90,11 +94,11 @@ class Reloaded:
             logger.warning(f"the run goes on with new settings; until now it had {described(changes)}")
 
     def branch_off(self, has_same_dev_set: bool) -> None:
-        """For a checkpoint of another run, which --restore-file may bring in with its counts and its best loss."""
+        """For a checkpoint of another run, whose counts --restore-file or --keep-optimizer may bring in."""
         if limit := self._limit_reached():
             raise UserError(
                 f"{self.checkpoint} brings its own counts of epochs and updates, which have reached {limit}, so "
-                "nothing would be trained. Give it to --init-from, which counts from zero, or raise the limit."
+                "nothing would be trained. Give it to --init-from alone, which counts from zero, or raise the limit."
             )
         # The parent's best loss could keep this folder from ever getting a checkpoint_best.pt.
         vars(checkpoint_utils.save_checkpoint).pop("best", None)

@@ -72,6 +72,7 @@ class TrainingRun:
             self._resumption.folder.lock()
         self._earlier, self._loaded_by_fairseq = self._resumption.start() if self._resumption else Start()
         self._parents = [] if self._earlier else self._read_parents()
+        self.continued = self._parent_to_continue() if config.keep_optimizer and not self._earlier else None
         if self._loaded_by_fairseq:
             self._check_loaded_by_fairseq(self._loaded_by_fairseq)
             self.ancestors = self._loaded_by_fairseq.lineage
@@ -113,7 +114,8 @@ class TrainingRun:
 
     def after_loading(self, trainer: Trainer, batches: EpochBatchIterator) -> None:
         """fairseq has now loaded the checkpoint that this call starts from, if there is one."""
-        earlier, other, self._earlier, self._loaded_by_fairseq = self._earlier, self._loaded_by_fairseq, None, None
+        earlier, other = self._earlier, self._loaded_by_fairseq or self.continued
+        self._earlier = self._loaded_by_fairseq = self.continued = None
         if self._resumption and earlier:
             keeps_count = not self.command.checkpoint.reset_optimizer
             self._resumption.restore_settings()
@@ -162,7 +164,7 @@ class TrainingRun:
         self._clock = time.monotonic()
 
     def to_record(self) -> Record:
-        seconds = self.stage["epoch_seconds"]
+        seconds = list(filter(None, self.stage["epoch_seconds"]))  # Those of a run that this one goes on with are 0.
         stage = {**self.stage, "seconds_per_epoch": sum(seconds) / len(seconds) if seconds else None}
         return {
             "lineage": [*self.ancestors, stage],
@@ -218,6 +220,18 @@ class TrainingRun:
             if part not in ("all", "embeddings"):
                 raise UserError(f"--init-parts is `all` or `embeddings`, not {part!r}.")
         return [(Checkpoint(path), part) for path, part in parents]
+
+    def _parent_to_continue(self) -> Checkpoint:
+        if [part for _, part in self._parents] != ["all"]:
+            raise UserError("--keep-optimizer goes on with one whole model's run. Name it with one --init-from.")
+        parent = self._parents[0][0]
+        theirs = parent.lineage[-1].get("fingerprints", {}).get("train")
+        if self._resumption and theirs != self._resumption.data_fingerprints()["train"]:
+            raise UserError(
+                f"{parent} does not record training on the text of {self.config.data}, so its run cannot go on there. "
+                "Drop --keep-optimizer."
+            )
+        return parent
 
     def _inherit(self, model: Model, vocabulary: Languages) -> dict[str, list[int]]:
         """Returns, for each table of tokens, the rows that no parent has."""

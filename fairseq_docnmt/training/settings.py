@@ -22,7 +22,7 @@ TRAINING_GROUPS = (
 )
 DEFAULT_RESTORE_FILE = CheckpointConfig.restore_file
 RESETS = ("reset_optimizer", "reset_lr_scheduler", "reset_meters", "reset_dataloader")
-FOR_PARENTS = ("init_parts", "freeze_inherited")
+FOR_PARENTS = ("init_parts", "freeze_inherited", "keep_optimizer")
 """They act when a run starts, and need not be named again unless its parent is."""
 
 _CANNOT_CHANGE_WEIGHTS = {
