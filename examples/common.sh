@@ -6,7 +6,7 @@ set -euo pipefail
 
 fail() { echo "error: $*" >&2; exit 1; }
 
-command -v docnmt >/dev/null || fail "docnmt is not on the PATH. After \`make setup\`, run \`source .venv/bin/activate\`."
+command -v docnmt >/dev/null || fail "docnmt is not on the PATH. Activate the environment that has it, as in \`source .venv/bin/activate\`."
 EXAMPLES=$(dirname "${BASH_SOURCE[0]}") USER_DIR=$(docnmt user-dir)
 
 is_dry() { [ "$DRY_RUN" != 0 ]; }
@@ -74,11 +74,11 @@ logged() {
 : "${GPUS:=$(command -v nvidia-smi >/dev/null && python3 -c 'import torch; print(torch.cuda.device_count())' || echo 0)}"
 export GPUS
 
-# share_update BATCHES TOKENS: sets `batching` to the flags of an update of that size, however many GPUs share it.
+# share_update BATCHES FLAG SIZE: sets `batching` to the flags of an update of that size, however many GPUs share it.
 share_update() {
   local devices=$((GPUS > 0 ? GPUS : 1))
   local turns=$((($1 + devices - 1) / devices))
-  batching=(--max-tokens $(($1 * $2 / (devices * turns))) --update-freq "$turns")
+  batching=("$2" $((($1 * $3 + devices * turns / 2) / (devices * turns))) --update-freq "$turns")
 }
 
 # If PARENT is a public model's name or a Hugging Face folder, it becomes the imported checkpoint.

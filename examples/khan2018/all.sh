@@ -11,10 +11,10 @@ source "$(dirname "$0")/settings.sh"
   "$HERE/merged.sh"
   FROM_GENERAL=1 "$HERE/merged.sh"
 
-  select_on two-stages "$last_data" all-dev
+  select_on stage1 "$first_data" all-dev
   for subset in valid all-dev; do
-    translate "$last_data/raw/test" "$WORK/two-stages/test.by-$subset.$TGT" \
-      "$(json_field best_single "$WORK/two-stages/select.$subset.json")" --beam "$BEAM"
+    translate "$first_data/raw/test" "$WORK/stage1/test.by-$subset.$TGT" \
+      "$(json_field best_single "$WORK/stage1/select.$subset.json")" --beam "$BEAM"
   done
 
   shopt -s nullglob # A dry run has none.

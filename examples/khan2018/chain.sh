@@ -3,14 +3,8 @@
 # --train-only stops before any choice, and --last-stage after the paper's rows, which are those of the last stage.
 source "$(dirname "$0")/settings.sh"
 
-start_from_general
-for index in "${!corpora[@]}"; do
-  name=$(basename "${corpora[index]}") stage=stage$((index + 1))
-  prepare_stage "$name" "${corpora[index]}/train"
-  logged fairseq-train "$WORK/data/$name" "${usual[@]}" $(for_epochs "$(stage_epochs "$index")") "${from[@]}" \
-    --save-dir "$WORK/$stage"
-  continue_from "$stage"
-done
+stage=stage${#corpora[@]}
+train_stages "${#corpora[@]}"
 if [ "${1:-}" = --train-only ]; then exit; fi
 
 evaluate "$stage" "$last_data"

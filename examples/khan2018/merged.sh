@@ -7,7 +7,7 @@ if [ -n "${FROM_GENERAL:-}" ]; then
   name=merged
   start_from_general
 fi
-prepare_stage merged "${corpora[@]/%//train}"
+prepare_stage "$WORK/data/merged" "${corpora[@]/%//train}"
 logged fairseq-train "$WORK/data/merged" "${usual[@]}" $(one_stage "${MERGED_EPOCHS:-$last_epochs}") "${from[@]}" \
   --save-dir "$WORK/$name"
 evaluate "$name" "$WORK/data/merged"

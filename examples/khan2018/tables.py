@@ -59,16 +59,16 @@ class Experiments:
     def results(self) -> Table:
         rows = []
         stems = {"single": "test", "ensemble": "test.ensemble", "average": "test.average"}
-        for name in ("alone", "two-stages", self.stages[-1], "merged", "merged-alone"):
+        for name in dict.fromkeys(("alone", "stage1", self.stages[-1], "merged", "merged-alone")):
             rows.append([self.route(name), *chain(*(self.bleu(self.output(name, stem)) for stem in stems.values()))])
         return Table(["experiment", *chain(*((f"{kind}, sacreBLEU", "multi-bleu") for kind in stems))], rows)
 
     def dev_choice(self) -> Table:
-        rows = [[subset, *self.bleu(self.output("two-stages", f"test.by-{subset}"))] for subset in ("valid", "all-dev")]
+        rows = [[subset, *self.bleu(self.output("stage1", f"test.by-{subset}"))] for subset in ("valid", "all-dev")]
         return Table(["dev set that chose the checkpoint", "sacreBLEU", "multi-bleu"], rows)
 
     def ensembles(self) -> Table:
-        selection = json.loads((self.work / "two-stages/select.valid.json").read_text("utf-8"))
+        selection = json.loads((self.work / "stage1/select.valid.json").read_text("utf-8"))
         paths = list(selection["losses"])
         rows = [
             [trial["name"], *("•" * (path in trial["checkpoints"]) for path in paths), trial["bleu"]]

@@ -1,10 +1,8 @@
 #!/usr/bin/env bash
-# The general model, then the last corpus.
+# The general model, then the first in-domain corpus. This is the chain's first stage, and they share the run.
 source "$(dirname "$0")/settings.sh"
 [ -n "$PARENT$GENERAL" ] || fail "set PARENT to a general model, or GENERAL to a corpus to train one on"
 
-start_from_general
-prepare_stage "$(basename "$last")" "$last/train"
-logged fairseq-train "$last_data" "${usual[@]}" $(one_stage "$last_epochs") "${from[@]}" --save-dir "$WORK/two-stages"
-evaluate two-stages "$last_data"
-print_scores two-stages
+train_stages 1
+evaluate stage1 "$first_data"
+print_scores stage1

@@ -25,7 +25,7 @@ large=$WORK/large
   fi
 } >&2
 
-parameters() { run docnmt inspect "$(best "$1")" | sed -n '1s/.*, \(.*\) parameters/\1/p'; }
+parameters() { run docnmt inspect "$(model_of "$1")" | sed -n '1s/.*, \(.*\) parameters/\1/p'; }
 
 table "Table 3. The two steps of joint training" Baseline=baseline \
   "Joint, step 1=joint-both-step1" "Joint, step 2=joint-both" \

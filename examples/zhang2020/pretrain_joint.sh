@@ -4,9 +4,5 @@ source "$(dirname "$0")/settings.sh"
 
 prepare_parallel
 pretrain embeddings
-logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$UPDATES") \
-  --arch "joint_skip_thought_transformer$suffix" "${from_parent[@]}" "${from_pretrained[@]}" \
-  --save-dir "$WORK/pretrain-joint-step1"
-logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates "$STEP_TWO_UPDATES") \
-  --arch "sentence_transformer$suffix" --init-from "$(best pretrain-joint-step1)" --save-dir "$WORK/pretrain-joint"
+train_jointly pretrain-joint "${from_pretrained[@]}"
 evaluate pretrain-joint

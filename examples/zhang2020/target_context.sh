@@ -7,4 +7,4 @@ logged fairseq-train "$DATA" --task document_translation "${usual[@]}" $(updates
   --arch "sentence_transformer$suffix" --concat-source 1 --concat-target 1 "${from_parent[@]}" \
   --save-dir "$WORK/target-context"
 evaluate target-context
-if [ -n "${SCORE_ON-$TESTS}" ]; then run docnmt context "$(best target-context)" --data "$DATA"; fi
+if [ -n "${SCORE_ON-$TESTS}" ]; then run docnmt context "$(model_of target-context)" --data "$DATA"; fi

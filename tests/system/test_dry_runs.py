@@ -9,7 +9,7 @@ from support.harness import ROOT
 from support.recipes import run_recipe, run_shell
 
 ZHANG = {"CORPUS": "corpus", "MONO": "mono/train", "WORK": "."}
-KHAN = {"CORPORA": "medline abstracts", "WORK": "."}
+KHAN = {"CORPORA": "abstracts medline", "WORK": "."}
 INCIDENTAL = ("--seed", "--log-format", "--ignore-unused-valid-subsets", "--user-dir")
 
 
@@ -31,7 +31,7 @@ def trainings(found):
 
 
 @pytest.mark.parametrize(
-    ("paper", "settings", "runs"), [("zhang2020", ZHANG, 5), ("khan2018", {**KHAN, "PARENT": "general"}, 4)]
+    ("paper", "settings", "runs"), [("zhang2020", ZHANG, 5), ("khan2018", {**KHAN, "PARENT": "general"}, 3)]
 )
 def test_a_readmes_commands_are_those_of_the_scripts(paper, settings, runs, tmp_path):
     (tmp_path / "general").mkdir()
@@ -46,12 +46,41 @@ def test_a_readmes_commands_are_those_of_the_scripts(paper, settings, runs, tmp_
 
 @pytest.mark.parametrize("gpus", [0, 1, 2, 3, 4, 8])
 @pytest.mark.parametrize(
-    ("recipe", "settings", "tokens"), [("zhang2020/baseline.sh", ZHANG, 16384), ("khan2018/alone.sh", KHAN, 4000)]
+    ("recipe", "settings", "flag", "size", "most"),
+    [
+        ("zhang2020/baseline.sh", ZHANG, "--batch-size", 512, 64),
+        ("khan2018/alone.sh", KHAN, "--max-tokens", 4000, 4000),
+    ],
 )
-def test_an_update_has_one_size_on_any_number_of_gpus(recipe, settings, tokens, gpus, tmp_path):
+def test_an_update_has_one_size_on_any_number_of_gpus(recipe, settings, flag, size, most, gpus, tmp_path):
     (flags,) = trainings(commands(recipe, tmp_path, SIZE="paper", GPUS=gpus, **settings)).values()
-    batch, turns = int(flags["--max-tokens"][0]), int(flags["--update-freq"][0])
-    assert batch <= 4096 and batch * turns * max(gpus, 1) == pytest.approx(tokens, rel=0.001)
+    batch, turns = int(flags[flag][0]), int(flags["--update-freq"][0])
+    assert batch <= most and batch * turns * max(gpus, 1) == pytest.approx(size, rel=0.002)
+
+
+@pytest.mark.parametrize("schedule", ["inverse_sqrt", "linear"])
+def test_the_rows_of_table_1_share_their_batches_schedule_and_length(schedule, tmp_path):
+    runs = trainings(commands("zhang2020/table1.sh", tmp_path, SCHEDULE=schedule, **ZHANG))
+    own = {"--arch", "--context-sides", "--init-from", "--init-parts", "--keep-optimizer", "--save-dir"}
+    for name in (name for name in runs if "/" not in name):
+        differing = {
+            flag for flag in runs[name] | runs["baseline"] if runs[name].get(flag) != runs["baseline"].get(flag)
+        }
+        assert differing - own == ({"--max-update"} if name.endswith("step1") else set()), name
+        assert ("--keep-optimizer" in runs[name]) == (f"{name}-step1" in runs)
+    assert "--max-tokens" not in runs["baseline"]
+
+
+def test_khans_rows_and_subwords_start_from_the_first_corpus(tmp_path):
+    found = commands("khan2018/all.sh", tmp_path, CORPORA="one two three", PARENT="general.pt", WORK=".")
+    data = {words[-3]: words[1] for words in found if words[0] == "fairseq-train"}
+    assert [data[f"./{name}"] for name in ("alone", "stage1", "stage3")] == ["./data/one", "./data/one", "./data/three"]
+    prepared = {words[words.index("--destdir") + 1]: " ".join(words) for words in found if words[1] == "prepare"}
+    assert [folder for folder, command in prepared.items() if "--subword" in command] == ["./data/one"]
+    assert all(
+        "--like ./data/one --new-dictionaries" in prepared[f"./data/{name}"] for name in ("two", "three", "merged")
+    )
+    assert [words[2] for words in found if words[1] == "select" and "all-dev" in words] == ["./stage1"]
 
 
 def test_table_1_trains_its_rows_alone(tmp_path):
@@ -73,4 +102,4 @@ def test_each_stage_escapes_text_as_its_stock_parent_does(token, tmp_path):
     (tmp_path / "general").mkdir()
     (tmp_path / "general/dict.fr.txt").write_text(f"{token} 1\n")
     found = commands("khan2018/chain.sh", tmp_path, PARENT="general", **KHAN)
-    assert ["--moses-escape" in words for words in found if words[1] == "prepare"] == ["&" in token] * 2
+    assert {"--moses-escape" in words for words in found if "--moses" in words} == {"&" in token}

@@ -31,11 +31,11 @@ def test_every_experiment_runs_and_the_tables_hold_their_scores(corpora, tmp_pat
     tables = run_recipe("khan2018/all.sh", CORPORA=corpora, GENERAL=tmp_path / "news", WORK=tmp_path / "work", **QUICK)
     assert re.findall(r"^Table (\d)", tables, re.MULTILINE) == list("123456")
     results = re.findall(r"^(\S.*?)(?: +\d+\.\d\d){6}$", tables.split("Table 4")[1].split("Table 5")[0], re.MULTILINE)
-    assert results == ["second", "general → second", "general → first → second", "general → merged", "merged"]
+    assert results == ["first", "general → first", "general → first → second", "general → merged", "merged"]
     assert len(re.findall(r"( +\d+\.\d\d){3}$", tables.split("Forgetting")[1], re.MULTILINE)) == 5
     assert len(lines_of(tmp_path / "work/figure1.tsv")) == 5
     work, table = tmp_path / "work", tables.split("Table 4")[1]
-    for label, name in (("general → second", "two-stages"), ("general → first → second", "stage2")):
+    for label, name in (("general → first", "stage1"), ("general → first → second", "stage2")):
         outputs = [work / name / f"test.{kind}fr" for kind in ("", "ensemble.", "average.")]
         expected = [bleu_of(output, tmp_path / "second/test.fr") for output in outputs]
         assert re.search(rf"(?m)^{label}  +(.*)", table)[1].split()[::2] == expected
@@ -58,6 +58,14 @@ def test_the_chain_returns_an_earlier_stage_that_is_better(tmp_path):
     outputs = (work / "chain/test.fr", work / "stage2/test.ensemble.fr")
     chosen, last_stage = (float(bleu_of(output, tmp_path / "second/test.fr")) for output in outputs)
     assert chosen > last_stage
+
+
+def test_a_stage_cuts_its_rate_on_a_plateau_and_then_ends(corpora, tmp_path):
+    chain = [ROOT / "examples/khan2018/chain.sh", "--train-only"]
+    flags = f"{QUICK['TRAIN_FLAGS']} --warmup-updates 1 --lr-threshold 0.9"  # After the first, no epoch is progress.
+    run_shell(chain, CORPORA=corpora.split()[0], WORK=tmp_path, **QUICK | {"EPOCHS": 25, "TRAIN_FLAGS": flags})
+    rates = re.findall(r"epoch \d+ \| loss .*\| lr (\S+)", (tmp_path / "stage1/train.log").read_text())
+    assert list(map(float, rates)) == pytest.approx([1e-2 / 4**cuts for cuts in (0, 0, 1, 2, 3)])
 
 
 def test_each_annealed_stage_ends_at_a_low_rate(corpora, tmp_path):
