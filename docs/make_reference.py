@@ -20,7 +20,8 @@ def table(actions: list[argparse.Action]) -> str:
         value = " ".join(value) if isinstance(value, tuple) else value + "..." * (action.nargs in ("+", "*"))
         usage = " ".join([", ".join(action.option_strings), value * (action.nargs != 0)]).strip()
         meaning = (action.help or "") % vars(action)
-        if action.default and isinstance(action.default, str | int | float) and "default" not in meaning:
+        has_default = action.nargs != 0 and action.default and isinstance(action.default, str | int | float)
+        if has_default and "default" not in meaning:
             meaning += f" (default: {action.default})"
         rows.append(f"| `{usage}` | {' '.join(meaning.replace('|', '/').replace('<', '&lt;').split())} |")
     return "\n".join(rows)

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--corpus", required=True, nargs="+", action="extend", metavar="TEXT", help=meaning)
     parser.add_argument("--dev", metavar="TEXT", help="text like that to translate (default: documents set aside)")
     parser.add_argument("--keep", metavar="TEXT", help="a dev set of what the model must not forget")
-    parser.add_argument("--max-drop", type=float, metavar="BLEU", help="the most to lose on it (default: 0.5)")
+    parser.add_argument("--max-drop", type=float, metavar="BLEU", help="the most to lose on --keep (default: 0.5)")
     parser.add_argument("--minutes", type=float, metavar="N", help="for the whole job (default: 30)")
     parser.add_argument("--work", metavar="DIR", help="for text, logs and checkpoints (default: OUT-work, by OUT.pt)")
     parser.add_argument("-o", "--output", required=True, metavar="OUT.pt", help="the new checkpoint")

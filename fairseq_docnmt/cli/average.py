@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the new checkpoint")
     parser.add_argument("--tune", metavar="DATA", help="find the best weights on this dev set: a prefix or data folder")
     parser.add_argument("--keep", metavar="DATA", help="the old domain's dev set")
-    parser.add_argument("--max-drop", type=float, metavar="BLEU", help="the most to lose on it (default: 0.5)")
+    parser.add_argument("--max-drop", type=float, metavar="BLEU", help="the most to lose on --keep (default: 0.5)")
     add_dev_bleu_flags(parser)
     add_decoding_flags(parser)
     add_json_flag(parser)

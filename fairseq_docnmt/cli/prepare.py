@@ -23,7 +23,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     learn = parser.add_argument_group("a new pipeline")
     learn.add_argument("--subword", choices=["sentencepiece", "subword-nmt", "none"], help="default: sentencepiece")
-    add_number_flag(learn, "--vocab-size", f"most pieces, merges or words (default: {DEFAULT_VOCAB_SIZE}; every word)")
+    size = f"most pieces or merges (default: {DEFAULT_VOCAB_SIZE}); with --subword none, most words (default: no limit)"
+    add_number_flag(learn, "--vocab-size", size)
     add_number_flag(learn, "--sample-size", "lines a language to learn from", PrepareOptions.sample_size)
     learn.add_argument("--moses", action="store_true", help="tokenise as Moses does")
     learn.add_argument("--moses-escape", action="store_true", help="write &apos; and the like, as older models expect")

@@ -7,14 +7,17 @@ import sys
 import pytest
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
-from support.harness import ROOT, write_lines
+from support.harness import ROOT, lines_of, write_lines
+from support.memories import tmx, unit
 from support.public_models import import_from_hub
 from support.recipes import run_shell
 from support.samples import EN, FR, sgml
 
 PAGES = [
-    "README.md",
-    *(f"docs/{name}.md" for name in ["data", "methods", "context", "documents", "folders", "messages", "strings"]),
+    *(
+        f"docs/{name}.md"
+        for name in ["training", "data", "methods", "context", "documents", "folders", "messages", "strings"]
+    ),
     *(f"docs/{name}.md" for name in ["memory", "adaptation", "evaluation", "speed", "python"]),
 ]
 
@@ -30,9 +33,8 @@ def test_the_commands_of_the_manual_run(tmp_path, monkeypatch):
     write_lines(tmp_path / "newstest-src.en.sgm", [sgml("srcset", "", EN)])
     write_lines(tmp_path / "newstest-ref.fr.sgm", [sgml("refset", "", FR)])
     (tmp_path / "suite.jsonl").write_text(blocks("json"))
-    script = (
-        blocks("bash").replace("_small", "_tiny").replace("--max-update 12000", "--max-update 2 --num-workers 0 --cpu")
-    )
+    script = blocks("bash").replace("_small", "_tiny").replace("--max-update 18000", "--max-update 3")
+    script = script.replace("--max-update 12000", "--max-update 2 --num-workers 0 --cpu")
     # Untrained models never stop writing.
     script = re.sub(r"docnmt (translate|context|select|report|average) ", r"\g<0>--max-len 6 ", script)
     script = script.replace("fairseq-generate data", "fairseq-generate data --max-len-b 6 --num-workers 0")
@@ -50,10 +52,24 @@ def test_the_tutorial_prints_what_it_shows(tmp_path):
     assert run_shell(["bash", "-euc", "".join(commands)], cwd=tmp_path) == shown
 
 
+@pytest.mark.slow
+def test_the_readmes_commands_run(tmp_path):
+    shown = "".join(re.findall(r"(?ms)^```bash\n(.*?)^```", (ROOT / "README.md").read_text()))
+    importing, script = shown.replace("--minutes 30", "--minutes 1").split("\n", 1)
+    name, path = re.fullmatch(r"docnmt import (\S+) -s en -t fr -o (\S+)", importing).groups()
+    import_from_hub(name, tmp_path / path)
+    write_generated_corpus(tmp_path / "past", 20, 1)
+    tmx(tmp_path / "past.tmx", *map(unit, *(lines_of(tmp_path / f"past/train.{side}") for side in ("en", "fr"))))
+    write_lines(tmp_path / "article.md", ["# The lamp", "", "The baker buys a **green** lamp."])
+    printed = run_shell(["bash", "-euc", script], cwd=tmp_path)
+    assert "**" in (tmp_path / "article.fr.md").read_text() and "lampe" in (tmp_path / "article.fr.md").read_text()
+    assert float(re.findall(r"(?m)^mine\.fr +([\d.]+)", printed)[0]) > 80
+
+
 def test_the_reference_is_current_and_explains_every_flag():
     page = runpy.run_path(ROOT / "docs/make_reference.py")["page"]()
     assert page == (ROOT / "docs/reference.md").read_text(), "run docs/make_reference.py"
-    assert "|  |" not in page
+    assert "|  |" not in page and not re.search(r"`--[\w-]+` \|.*default: (True|False)", page)
 
 
 def test_links_between_pages_lead_somewhere():
