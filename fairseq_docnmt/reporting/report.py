@@ -134,10 +134,15 @@ class _Report:
 
     def _bleu_by_epoch(self, test: EvaluationSet) -> dict[str, Curve]:
         """A run's epochs go on from those of its ancestors among the runs, as in Figure 1 of Khan et al. (2018)."""
-        lengths = {run.lineage[-1].get("id"): max(run.epochs, default=0) for run in self.runs if run.lineage}
+        lengths = {
+            run.lineage[-1].get("id"): max(0, max(run.epochs, default=0) - run.inherited_epochs)
+            for run in self.runs
+            if run.lineage
+        }
         curves: dict[str, Curve] = {}
         for run in self.runs:
             start = sum(lengths.get(stage["id"], 0) for stage in run.lineage[:-1] if "id" in stage)
+            start = max(0, start - run.inherited_epochs)
             by_epoch = {epoch: self._bleu(run, test, path, f"epoch{epoch}") for epoch, path in run.epochs.items()}
             if found := [(start + epoch, bleu) for epoch, bleu in by_epoch.items() if bleu is not None]:
                 curves[run.name] = found

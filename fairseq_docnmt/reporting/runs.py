@@ -59,6 +59,12 @@ class Run:
         return folder if folder and folder.is_dir() else None
 
     @property
+    def inherited_epochs(self) -> int:
+        """Those that it counts but did not train, since it went on with another run."""
+        seconds = self.lineage[-1].get("epoch_seconds", []) if self.lineage else []
+        return next((index for index, spent in enumerate(seconds) if spent), 0)
+
+    @property
     def epochs(self) -> dict[int, Path]:
         names = (re.fullmatch(r"checkpoint(\d+)\.pt", path.name) for path in self.folder.iterdir())
         return dict(sorted((int(name[1]), self.folder / name[0]) for name in names if name))

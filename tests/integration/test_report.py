@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from lxml import html
 
 from fairseq_docnmt import score_files
 from fairseq_docnmt.cli.main import build_parser
 from fairseq_docnmt.corpus.generated import write_generated_corpus
 from fairseq_docnmt.reporting.page import Page
+from fairseq_docnmt.reporting.report import _Report
 from support.harness import lines_of, prepare, refused, run, train, write_lines
 
 HOSTILE = "<img src=x onerror=alert(1)> $a^"
@@ -74,3 +76,15 @@ def test_only_the_differences_are_marked():
         "name", {}, {"a": ["Il est très rare.", "我们喜欢"], "b": ["Elle est très rare.", "你们喜欢"]}, is_open=True
     )
     assert html.fromstring(page.render()).xpath("//mark/text()") == ["Il", "Elle", "我", "你"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["--max-epoch 2", "--keep-optimizer --max-epoch 4"])
+def test_a_childs_epochs_follow_its_parents_however_it_counts_them(flags, small_data, tmp_path):
+    def print_curves():
+        _Report._plot = lambda _, curves, *labels: print([[x for x, _ in curve] for curve in curves.values()]) or b""
+
+    first = train(small_data, tmp_path / "first", flags="--max-epoch 2")
+    train(small_data, tmp_path / "second", flags=f"--init-from {first} {flags}")
+    command = f"docnmt report {tmp_path}/first {tmp_path}/second -o {tmp_path}/report.html --beam 1 --max-len 3"
+    assert "[[1, 2], [3, 4]]" in run(command, before=print_curves).out
