@@ -15,12 +15,13 @@ def best_average(selection: dict) -> str:
     return ":".join(max(averages, key=lambda trial: trial["bleu"])["checkpoints"])
 
 
-def childs_share(tuning: dict) -> str:
-    """Of `docnmt average --tune`, the weight that was saved."""
-    return f"{tuning['best']['weight']:g}"
+def best_ensemble(selection: dict) -> str:
+    """Of `docnmt select`, the ensemble with the highest BLEU. It may have one member, but is no average of weights."""
+    ensembles = [trial for trial in selection["tried"] if not trial["averaged"]]
+    return ":".join(max(ensembles, key=lambda trial: trial["bleu"])["checkpoints"])
 
 
 if __name__ == "__main__":
     result, field = json.load(sys.stdin), sys.argv[1]
-    worked_out = {function.__name__: function for function in (best_system, best_average, childs_share)}
+    worked_out = {function.__name__: function for function in (best_system, best_average, best_ensemble)}
     print(worked_out[field](result) if field in worked_out else result[field])

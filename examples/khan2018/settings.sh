@@ -172,7 +172,7 @@ evaluate() {
   tune_beam "$1"
   translate "$2/raw/test" "$WORK/$1/test.$TGT" "$WORK/$1/checkpoint_best.pt" --beam "$BEAM"
   select_on "$1" "$2" valid
-  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field path "$selection")" --beam "$BEAM"
+  translate "$2/raw/test" "$WORK/$1/test.ensemble.$TGT" "$(json_field best_ensemble "$selection")" --beam "$BEAM"
   unless_made "$average" average "$(json_field best_average "$selection")" -o "$average"
   translate "$2/raw/test" "$WORK/$1/test.average.$TGT" "$average" --beam "$BEAM"
 }

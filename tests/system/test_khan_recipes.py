@@ -2,12 +2,13 @@ import json
 import os
 import re
 import signal
+from itertools import permutations
 
 import pytest
 
 from fairseq_docnmt.corpus.generated import write_generated_corpus
 from fairseq_docnmt.training.run import TrainingRun
-from support.harness import ROOT, assert_same_weights, lines_of, weights, write_lines
+from support.harness import ROOT, assert_same_weights, lines_of, run, weights, write_lines
 from support.recipes import bleu_of, run_recipe, run_shell
 
 QUICK = {
@@ -58,6 +59,17 @@ def test_the_chain_returns_an_earlier_stage_that_is_better(tmp_path):
     outputs = (work / "chain/test.fr", work / "stage2/test.ensemble.fr")
     chosen, last_stage = (float(bleu_of(output, tmp_path / "second/test.fr")) for output in outputs)
     assert chosen > last_stage
+
+
+@pytest.mark.parametrize("scores", list(permutations([1, 2, 3])))
+def test_the_ensemble_is_never_an_average_of_weights(scores):
+    kinds = [(["1"], False), (["1", "2"], False), (["2", "3"], True)]
+    tried = [
+        {"checkpoints": members, "averaged": averaged, "bleu": bleu}
+        for (members, averaged), bleu in zip(kinds, scores, strict=True)
+    ]
+    chosen = run(f"python3 {ROOT}/examples/json_field.py best_ensemble", stdin=json.dumps({"tried": tried}).encode())
+    assert chosen.out == ("1\n" if scores[0] > scores[1] else "1:2\n")
 
 
 def test_a_stage_cuts_its_rate_on_a_plateau_and_then_ends(corpora, tmp_path):
