@@ -31,6 +31,7 @@ from fairseq.logging import meters
 
 from fairseq_docnmt.atomic import atomic_file
 from fairseq_docnmt.errors import UserError, discard_output, explain
+from fairseq_docnmt.process import hide_deprecations
 
 NOT_UTF8 = "The input is not UTF-8 text. Convert it, for example with `iconv -f ITS_ENCODING -t UTF-8`."
 _INDEX_HEADER, _INDEX_BYTES_A_SENTENCE = struct.Struct("<9sQBQ"), 12
@@ -101,22 +102,6 @@ def _allow_checkpoint_classes() -> None:
     ]
     allowed: list[Any] = [argparse.Namespace, *bleu_statistics, *meter_classes, *older_names, *broadcast_on_resume]
     torch.serialization.add_safe_globals(allowed)
-
-
-def hide_deprecations() -> None:
-    """hydra and torch warn of calls that fairseq makes, which users cannot change and which bury real messages."""
-    warnings.filterwarnings("ignore", category=UserWarning, module=r"hydra\.")
-    for message in (
-        r"\s*'config' is validated against ConfigStore",
-        r"`torch\.cuda\.amp\.autocast",
-        r"`torch\.nn\.utils\.weight_norm",
-        r"'pin_memory' argument is set",
-        r"Support for mismatched key_padding_mask",
-        r"Using (a )?non-full backward hook",
-        r"Positional args are being deprecated",
-        r".*quantized tensor creation functions",
-    ):
-        warnings.filterwarnings("ignore", message)
 
 
 @contextmanager

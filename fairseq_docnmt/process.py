@@ -24,6 +24,23 @@ def tune_process() -> None:
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
+def hide_deprecations() -> None:
+    """hydra and torch warn of calls that fairseq makes, which users cannot change and which bury real messages."""
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"hydra\.")
+    for message in (
+        r"\s*'config' is validated against ConfigStore",
+        r"`torch\.cuda\.amp\.autocast",
+        r"`torch\.jit\.\w+` is deprecated",
+        r"`torch\.nn\.utils\.weight_norm",
+        r"'pin_memory' argument is set",
+        r"Support for mismatched key_padding_mask",
+        r"Using (a )?non-full backward hook",
+        r"Positional args are being deprecated",
+        r".*quantized tensor creation functions",
+    ):
+        warnings.filterwarnings("ignore", message)
+
+
 def return_freed_memory() -> None:
     """Before waiting for another process. The heap that a public model has used stays at gigabytes."""
     import torch

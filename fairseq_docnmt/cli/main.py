@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from fairseq_docnmt.errors import discard_output, explain
 from fairseq_docnmt.lean_import import import_fairseq_to_translate
-from fairseq_docnmt.process import keeping_for_good, tune_process
+from fairseq_docnmt.process import hide_deprecations, keeping_for_good, tune_process
 
 COMMANDS = (
     *("demo", "import", "translate", "align", "adapt", "prepare", "convert", "score", "table", "contrast", "context"),
@@ -33,6 +33,7 @@ def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     named = [word for word in (sys.argv[1:] if argv is None else argv)[:1] if word in COMMANDS]
+    hide_deprecations()  # Some come while fairseq is imported.
     try:
         with keeping_for_good():
             parser = build_parser(named or COMMANDS)  # Each command's flags have their own imports.
@@ -68,6 +69,5 @@ def _prepare_for_models(command: str) -> None:
     with keeping_for_good():
         if command == "translate":
             import_fairseq_to_translate()
-        from fairseq_docnmt.fairseq_fixes import hide_deprecations
-    hide_deprecations()
+        importlib.import_module("fairseq_docnmt.fairseq_fixes")
     tune_process()

@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from support.harness import ROOT
+from support.harness import ROOT, slow
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +54,21 @@ def test_the_demo_learns_from_an_installed_copy(site, tmp_path):
     assert float(re.search(r"^sentence\.fr +([\d.]+)", demo.stdout, re.MULTILINE)[1]) > 90
     sentence, context = map(int, re.search(r"sentence model (\d+)%, context model (\d+)%", demo.stdout).groups())
     assert sentence < 70 and context >= 95
+
+
+@pytest.mark.parametrize("command", ["translate", slow("inspect")])
+def test_a_deprecation_that_importing_fairseq_meets_is_not_shown(command, sentence_model):
+    script = f"""
+import warnings, torch
+from fairseq_docnmt.cli.main import main
+
+def script(function):
+    warnings.warn("`torch.jit.script` is deprecated. Please switch to `torch.compile`.", FutureWarning)
+    print("scripted")
+    return function
+
+torch.jit.script = script
+raise SystemExit(main([{command!r}, {str(sentence_model)!r}]))
+"""
+    result = subprocess.run([sys.executable, "-c", script], input="", capture_output=True, text=True, check=True)
+    assert "scripted" in result.stdout and "Warning" not in result.stderr
