@@ -64,6 +64,7 @@ class GraphedSteps:
         _fill(inputs, sample)
 
         def step() -> dict[str, Any]:
+            _forget_last_pass(self.model)
             loss, _, logging_output = self.compute(self.model, static)
             torch._foreach_copy_(self.gradients, torch.autograd.grad(loss, self.parameters))
             return logging_output
@@ -71,6 +72,14 @@ class GraphedSteps:
         # Recording draws random numbers, and a resumed run records at other updates than an unbroken one.
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
             return inputs, record(step, self.device, self.pool)
+
+
+def _forget_last_pass(model: Model) -> None:
+    """Weight norm leaves its product on the layer. That keeps autograd's nodes of the last pass alive, and they belong
+    to that pass's stream, for which a recording may not wait."""
+    for module in model.modules():
+        if torch.is_tensor(weight := vars(module).get("weight")):
+            module.weight = weight.detach()
 
 
 def _matrices(sample: Sample) -> list[Tensor]:
