@@ -1,18 +1,21 @@
 """Workarounds for fairseq and torch. Numbers are issues of facebookresearch/fairseq."""
 
 import argparse
+import atexit
 import collections
 import functools
 import gc
 import os
+import queue
 import re
 import shutil
 import struct
 import sys
+import threading
 import typing
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -23,6 +26,7 @@ import omegaconf
 import torch
 from fairseq.data import data_utils
 from fairseq.data.indexed_dataset import MMapIndexedDataset
+from fairseq.data.iterators import BackgroundConsumer
 from fairseq.dataclass.configs import FairseqConfig
 from fairseq.distributed.utils import _TensorPlaceholder
 from fairseq.file_io import PathManager
@@ -35,6 +39,7 @@ from fairseq_docnmt.process import hide_deprecations
 
 NOT_UTF8 = "The input is not UTF-8 text. Convert it, for example with `iconv -f ITS_ENCODING -t UTF-8`."
 _INDEX_HEADER, _INDEX_BYTES_A_SENTENCE = struct.Struct("<9sQBQ"), 12
+_SECONDS_FOR_A_BATCH = 2
 
 
 @functools.cache
@@ -45,6 +50,7 @@ def install() -> None:
         sys.excepthook = functools.partial(_report_without_traceback, sys.excepthook)
         os.environ.setdefault("HYDRA_FULL_ERROR", "1")  # Or hydra prints a traceback before that hook is reached.
         data_utils.batch_by_size = functools.partial(_with_last_batch, data_utils.batch_by_size)
+        atexit.register(_stop_loading_batches)
         gc.freeze()  # Or every full collection, the last at exit, walks through all that torch and fairseq imported.
     if tuple(map(int, re.findall(r"\d+", fairseq.__version__)[:3])) < (0, 12, 3):
         raise UserError(
@@ -62,6 +68,18 @@ def _with_last_batch(stock_batches: Callable[..., list[np.ndarray]], indices: An
     batches = stock_batches(indices, *args, **kwargs)
     dropped = indices[sum(map(len, batches)) :]
     return [*batches, dropped] if len(dropped) else batches
+
+
+def _stop_loading_batches() -> None:
+    """fairseq leaves its threads reading ahead. One that is inside torch as Python ends aborts the process."""
+    for thread in threading.enumerate():
+        if isinstance(thread, BackgroundConsumer):
+            thread._max_len = thread._queue.maxsize = 0  # It ends after this batch, for which there is room.
+            with suppress(queue.Empty):
+                thread._queue.get_nowait()  # Wakes it, if it waits for room.
+            thread.join(_SECONDS_FOR_A_BATCH)
+            if isinstance(thread._source, torch.utils.data.DataLoader):
+                thread._source._iterator = None  # Ends its workers, and the thread that pins memory.
 
 
 def _with_pipeline(hub: GeneratorHubInterface, stock_init: Callable[..., None], *args: Any, **kwargs: Any) -> None:
