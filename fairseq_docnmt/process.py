@@ -37,6 +37,8 @@ def hide_deprecations() -> None:
         r"Using (a )?non-full backward hook",
         r"Positional args are being deprecated",
         r".*quantized tensor creation functions",
+        r"amp_C fused kernels unavailable",
+        r"Sparse invariant checks are implicitly disabled",
     ):
         warnings.filterwarnings("ignore", message)
 
