@@ -47,10 +47,10 @@ def generate(setting: Setting) -> list[dict]:
         "--path",
         setting.exported("transformer", data, "fairseq") / "model.pt",
     ]
-    command += ["--beam", 4, "--batch-size", 128, "--required-batch-size-multiple", 1, "--max-len-b", setting.max_len]
-    on_gpu = setting.device == "cuda"
-    command += ["--fp16"] * on_gpu
-    results = setting.in_turn({"stock fairseq": command, "ours": command + PLUGIN + ["--cuda-graphs"] * on_gpu})
+    command += ["--beam", 4, "--batch-size", 128, "--required-batch-size-multiple", 1]
+    command += ["--max-len-b", setting.max_lens["transformer"]]
+    command += ["--fp16"] * (setting.device == "cuda")
+    results = setting.in_turn({"stock fairseq": command, "ours": command + PLUGIN})
     stock, ours = (dict(re.findall(r"^H-(\d+)\t\S+\t(.*)$", r["outputs"][0], re.MULTILINE)) for r in results.values())
     rows = _against_first(results)
     return [
@@ -67,7 +67,7 @@ def window(setting: Setting) -> list[dict]:
     rows = [(line, name) for line, name in zip(lines_of(given, "en"), ids, strict=True) if name in kept]
     prefix = setting.write("window", **dict(zip(("en", "docids"), zip(*rows, strict=True), strict=True)))
     command = [*DOCNMT, "translate", setting.checkpoint("public"), "-i", f"{prefix}.en", "--beam", 4]
-    command += ["--max-len", setting.max_len, *["--cuda-graphs"] * (setting.device == "cuda")]
+    command += ["--max-len", setting.max_lens["public"]]
     documents, window = ["--docids", f"{prefix}.docids"], ["--context-window", 1]
     sides = {"sentences": documents, "window 1": documents + window, "window 1, as one document": window}
     results = setting.in_turn({name: command + flags for name, flags in sides.items()})
@@ -86,7 +86,7 @@ def start_up(setting: Setting) -> list[dict]:
     for name, text in texts.items():
         prefix = setting.write(name.replace(" ", "-"), en=text)
         commands[name] = [*DOCNMT, "translate", setting.checkpoint("public"), "-i", f"{prefix}.en"]
-        commands[name] += ["--max-len", setting.max_len]
+        commands[name] += ["--max-len", setting.max_lens["public"]]
     whole = {"test set": commands.pop("test set")}
     results = setting.in_turn(commands) | setting.in_turn(whole, repeats=1)
     return [{"side": name, "seconds": r["seconds"], "peak MB": r["peak MB"]} for name, r in results.items()]
@@ -156,7 +156,7 @@ def scaling(setting: Setting) -> list[dict]:
                     "--beam",
                     4,
                     "--max-len",
-                    setting.max_len,
+                    setting.max_lens["transformer"],
                     "-i",
                     f"{prefix}.en",
                 ]

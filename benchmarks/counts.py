@@ -12,7 +12,7 @@ BEAM, BATCH, MAX_TOKENS = 4, 128, 4096
 def operations(setting: Setting) -> list[dict]:
     """For each decoding step, with each batch's encoder included, on a second pass over the test set."""
     data = setting.data("transformer", "test", testpref=[setting.corpus / "test"])
-    arguments = [setting.checkpoint("transformer"), data, setting.every, setting.max_len]
+    arguments = [setting.checkpoint("transformer"), data, setting.every, setting.max_lens["transformer"]]
     (result,) = setting.in_turn({"counts": [sys.executable, __file__, *arguments]}, repeats=1).values()
     return json.loads(result["outputs"][0].splitlines()[-1])
 
@@ -63,12 +63,12 @@ def _count(checkpoint: str, data: str, every: str, max_len: str) -> list[dict]:
     replay, inside = pretend_gpu.Graph.replay, []
     pretend_gpu.Graph.replay = lambda graph: inside.append(len(graph.tape)) or replay(graph)
     lines, rows = Path(data, "raw/test.en").read_text("utf-8").splitlines()[:: int(every)], []
-    sides = {"fairseq's search": {"stock_generator": True}, "ours": {}, "ours, CUDA graphs": {"cuda_graphs": True}}
+    sides = {"fairseq's search": {"stock_generator": True}, "ours, no CUDA graphs": {"cuda_graphs": False}, "ours": {}}
     for members, (name, options) in ((members, side) for members in (1, 4) for side in sides.items()):
         options |= {"beam": BEAM, "batch_size": BATCH, "max_len": int(max_len), "bare": True, "no_guards": True}
         translator = Translator.load([checkpoint] * members, data=data, **options)
         pretend_gpu.reset()
-        if "cuda_graphs" in options:
+        if name == "ours":
             translator.translate([lines])
         graphs = counted.graphs
         pretend_gpu.reset(), steps.clear(), inside.clear()

@@ -61,6 +61,8 @@ def _faster_sides(setting: Setting) -> dict[str, dict]:
     sides = {"translate": whole, "ours, greedy": {**PRUNED, "beam": 1}}
     if setting.device == "cpu":
         sides |= {"ours, int8": {"kind": "ours", "int8": True}, "translate, int8": {**whole, "int8": True}}
+    else:
+        sides["translate, no CUDA graphs"] = {**whole, "cuda_graphs": False}
     if find_spec("ctranslate2") and (setting.device == "cpu" or import_module("ctranslate2").get_cuda_device_count()):
         theirs = {"kind": "ctranslate2"}
         sides |= {"CTranslate2": theirs, "CTranslate2, int8": {**theirs, "int8": True}}
@@ -86,12 +88,11 @@ def _compare(setting: Setting, kind: str, beam: int, members: int, further: dict
     models["ctranslate2"] = [setting.exported(kind, data, "ctranslate2")] if "CTranslate2" in further else []
     framing = Checkpoint(setting.checkpoint(kind)).spec.framing
     common = {"data": data, "beam": beam, "device": setting.device, "threads": setting.threads}
-    common |= {"max_len": setting.max_len, "framing": asdict(framing) if kind == "public" else None}
+    common |= {"max_len": setting.max_lens[kind], "framing": asdict(framing) if kind == "public" else None}
     common["dtype"] = "float32" if setting.device == "cpu" else "float16"
     sides = {first: {"kind": first}, "ours": {"kind": "ours"}, "ours, pruned": PRUNED}
     if setting.device == "cuda":
-        graphs = {"kind": "ours", "cuda_graphs": True}
-        sides |= {"ours, CUDA graphs": graphs, "ours, CUDA graphs, pruned": {**graphs, "prune": USUAL_PRUNE}}
+        sides["ours, no CUDA graphs"] = {"kind": "ours", "cuda_graphs": False}
     sides = {name: side for name, side in (sides | further).items() if name not in setting.without}
     first = next(iter(sides))
     workers = {

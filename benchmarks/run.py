@@ -64,7 +64,7 @@ def parse() -> dict:
         nargs="+",
         default=[],
         metavar="SIDE",
-        help="decoding sides to leave out; the first that is left counts as stock",
+        help="sides to leave out; the first that is left counts as stock",
     )
     parser.add_argument("--every", type=int, default=1, help="decode only each Nth test sentence, or dialogue")
     parser.add_argument("--max-len", type=int, default=200, help="the most tokens of an output")

@@ -35,6 +35,7 @@ class Setting:
     def __post_init__(self) -> None:
         self.work.mkdir(parents=True, exist_ok=True)
         self._made: set = set()
+        self.max_lens = dict.fromkeys(("transformer", "fconv", "public"), self.max_len)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ import sys
 from itertools import accumulate
 from pathlib import Path
 
-from commands import PLUGIN
+from commands import PLUGIN, lines_of
 from setting import Setting
 
 from fairseq_docnmt import PrepareOptions, prepare
@@ -29,7 +29,7 @@ def fill_in(setting: Setting, needs_public: bool) -> None:
             folder.mkdir()
             make(setting, kind, folder)
             setattr(setting, kind, folder)
-            setting.max_len = min(setting.max_len, OUTPUT_TOKENS)
+            setting.max_lens[kind] = min(setting.max_len, OUTPUT_TOKENS)
 
 
 def _corpus(setting: Setting) -> Path:
@@ -70,7 +70,7 @@ def _t5(setting: Setting, kind: str, folder: Path) -> None:
 
     with open(folder / "spiece.model", "wb") as model:
         sentencepiece.SentencePieceTrainer.train(
-            input=setting.corpus / "train.en",
+            sentence_iterator=iter(lines_of(setting.corpus / "train", "en")[: SENTENCES[setting.size]]),
             model_writer=model,
             vocab_size=setting.vocab_size,
             hard_vocab_limit=False,

@@ -17,6 +17,12 @@ FCONV_SIZES = {"tiny": (48, 48, 2, 2), "small": (192, 256, 4, 3), "base": (512, 
 """The widths of embeddings and convolutions, and the layers of encoder and decoder."""
 USUAL = "--label-smoothing 0.1 --dropout 0.1 --max-tokens 4096"
 LORA_TOKENS = 1500
+STOCK_ON_A_GPU = {"float16": "--fp16"}
+OURS_ON_A_GPU = {
+    "CUDA graphs": "--cuda-graphs",
+    "CUDA graphs, bfloat16": "--cuda-graphs --autocast-bf16",
+}
+"""Further sides, and their flags."""
 
 
 def transformer(setting: Setting) -> list[dict]:
@@ -26,11 +32,9 @@ def transformer(setting: Setting) -> list[dict]:
         flags += [f"--{stack}-{name}={size}" for name, size in zip(names, SIZES[setting.size], strict=True)]
         flags += [f"--{stack}-normalize-before"]
     stock, ours = _commands(setting, "transformer", flags)
-    sides = {
-        "stock fairseq": [*stock, "--arch", "transformer"],
-        "ours": [*ours, "--arch", "sentence_transformer"],
-        "ours, joint": [*ours, "--arch", "joint_skip_thought_transformer"],
-    }
+    sides = _sides(setting, "stock fairseq", [*stock, "--arch", "transformer"], STOCK_ON_A_GPU)
+    sides |= _sides(setting, "ours", [*ours, "--arch", "sentence_transformer"], OURS_ON_A_GPU)
+    sides |= _sides(setting, "ours, joint", [*ours, "--arch", "joint_skip_thought_transformer"], OURS_ON_A_GPU)
     floors = {}
     if setting.device == "cpu" and setting.threads == 1 and setting.floor:
         floors["ours"] = [sys.executable, Path(__file__).with_name("floor.py"), *SIZES[setting.size]]
@@ -54,7 +58,8 @@ def fconv(setting: Setting) -> list[dict]:
     ]
     flags += [f"--{side}-layers=[({width}, 3)] * {n}" for side, n in zip(("encoder", "decoder"), depths, strict=True)]
     stock, ours = _commands(setting, "fconv", flags)
-    sides = {"stock fairseq": [*stock, "--arch", "fconv"], "ours": [*ours, "--arch", "fconv_chained"]}
+    sides = _sides(setting, "stock fairseq", [*stock, "--arch", "fconv"], STOCK_ON_A_GPU)
+    sides |= _sides(setting, "ours", [*ours, "--arch", "fconv_chained"], OURS_ON_A_GPU)
     return _rows(setting.in_turn(sides))
 
 
@@ -85,7 +90,14 @@ def lora(setting: Setting) -> list[dict]:
         "--interval",
         interval,
     ]
-    return _rows(setting.in_turn({"transformers with peft": theirs, "ours": [*ours, "--arch", "sentence_transformer"]}))
+    sides = _sides(setting, "ours", [*ours, "--arch", "sentence_transformer"], OURS_ON_A_GPU)
+    return _rows(setting.in_turn({"transformers with peft": theirs, **sides}))
+
+
+def _sides(setting: Setting, name: str, command: list, on_a_gpu: dict[str, str]) -> dict[str, list]:
+    further = on_a_gpu if setting.device == "cuda" else {}
+    sides = {name: command, **{f"{name}, {label}": [*command, *flags.split()] for label, flags in further.items()}}
+    return {side: command for side, command in sides.items() if side not in setting.without}
 
 
 def _length(setting: Setting) -> tuple[int, int]:
@@ -103,14 +115,8 @@ def _commands(setting: Setting, kind: str, flags: list, prefix: Path | None = No
         f"--no-save --log-format json --log-interval {interval} --num-workers {int(on_gpu)}"
     )
     return (
-        [*command, "--criterion", "label_smoothed_cross_entropy", *["--fp16"] * on_gpu],
-        [
-            *command,
-            *PLUGIN,
-            "--criterion",
-            "multi_decoder_cross_entropy",
-            *["--cuda-graphs", "--autocast-bf16"] * on_gpu,
-        ],
+        [*command, "--criterion", "label_smoothed_cross_entropy"],
+        [*command, *PLUGIN, "--criterion", "multi_decoder_cross_entropy"],
     )
 
 

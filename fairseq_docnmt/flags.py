@@ -36,11 +36,11 @@ class DocumentConfig(TranslationConfig):
         "freeze the parent, and train adapters of this rank on its attention and feed-forward layers, and what is new",
     )
     training_path: str = _flag(
-        "auto", "packed (no work on padding, fused loss and Adam), stock, or auto: packed on a CPU and stock on a GPU"
+        "auto", "packed (no work on padding, fused loss and Adam), stock, or auto: packed unless --fp16 or --amp"
     )
     autocast_bf16: bool = _flag(False, "compute in bfloat16 where torch's autocast allows; weights stay float32")
     fused_adam: bool = _flag(False, "take Adam's step in one kernel on the stock training path too")
-    cuda_graphs: bool = _flag(False, "replay updates or decoding steps as CUDA graphs (not yet run on a GPU)")
+    cuda_graphs: bool = _flag(False, "replay updates as CUDA graphs, on batches of a few fixed shapes")
     replay: Optional[str] = _flag(None, "a folder of earlier data, prepared --like this one, to mix in; may repeat")
     replay_share: Optional[str] = _flag(
         None, "the share of its examples drawn afresh each epoch (default: 0.1); once, or once for each --replay"
@@ -63,6 +63,7 @@ class DocumentTranslationConfig(DocumentConfig):
     )
     reference_context: bool = _flag(False, "decode with the reference as earlier output: an oracle, not a result")
     stock_generator: bool = _flag(False, "decode with fairseq's own beam search")
+    no_cuda_graphs: bool = _flag(False, "on a GPU, decode without CUDA graphs, which is slower and takes less memory")
     prune: float = _flag(0.0, "in decoding, drop hypotheses that fall so many nats behind; 0 is the exact search")
     int8: bool = _flag(False, "decode on the CPU with 8-bit matrix products")
     memory: Optional[str] = _flag(None, "past translations, as any parallel text; may repeat, earlier ones winning")

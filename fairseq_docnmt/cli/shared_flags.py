@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +21,8 @@ def add_decoding_flags(parser: ArgumentParser) -> None:
     add_number_flag(parser, "--max-len", "most tokens of an output (default: twice the source plus 10, at least 200)")
     add_number_flag(parser, "--batch-size", "sentences a batch (default: by device and beam)")
     parser.add_argument("--int8", action="store_true", help="8-bit matrix products, on the CPU")
-    parser.add_argument("--cuda-graphs", action="store_true", help="replay steps as CUDA graphs (not yet run on a GPU)")
+    graphs = "replay steps as CUDA graphs, which is faster and takes more memory (default: on a GPU)"
+    parser.add_argument("--cuda-graphs", action=BooleanOptionalAction, help=graphs)
     parser.add_argument("--stock-generator", action="store_true", help="use fairseq's own beam search")
     add_window_flag(parser)
     add_cpu_flag(parser)

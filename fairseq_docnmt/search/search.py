@@ -62,7 +62,7 @@ class Search(SequenceGenerator):
         least_limit: int = 0,
         stock: bool = False,
         int8: bool = False,
-        cuda_graphs: bool = False,
+        cuda_graphs: bool | None = None,
         prune: float = 0.0,
         prunes_only_to_shrink: bool = False,
         **options: Any,
@@ -78,7 +78,8 @@ class Search(SequenceGenerator):
         specs = [model.spec for model in models if hasattr(model, "spec")]
         self.longest_output = min((spec.longest_output for spec in specs if spec.longest_output), default=None)
         self.scorers = ScorerFactory(self.members, self.beam_size, self.vocab_size, self.unk_penalty, int8)
-        self._graphed = GraphedSearch() if cuda_graphs else None
+        uses_graphs = device_of(models[0]).type == "cuda" if cuda_graphs is None else cuda_graphs
+        self._graphed = GraphedSearch() if uses_graphs else None
         if prunes_only_to_shrink and not self.shrinks:
             self.prune = 0.0
         rows = 512 if is_on_cpu else 2048

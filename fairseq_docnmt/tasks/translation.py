@@ -233,7 +233,7 @@ class DocumentTranslation(DocumentTask):
             stock=self.cfg.stock_generator,
             int8=self.cfg.int8,
             prune=self.cfg.prune,
-            cuda_graphs=self.cfg.cuda_graphs,
+            cuda_graphs=False if self.cfg.no_cuda_graphs else self.cfg.cuda_graphs or None,
             reference_context=reference_context,
         )
         return super().build_generator(models, args, ours, **kwargs)

@@ -19,10 +19,9 @@ class UpdatePath:
             raise UserError(f"--training-path is auto, packed or stock, not {config.training_path}.")
         self.config, self._max_tokens = config, command and command.dataset.max_tokens
         self._graphed: GraphedSteps | None = None
-        on_gpu = torch.cuda.is_available() and not (command and command.common.cpu)
         scales_loss = bool(command and (command.common.fp16 or command.common.amp))
         is_asked_for = config.training_path == "packed" or config.cuda_graphs
-        self.is_packed = is_asked_for or (config.training_path == "auto" and not on_gpu and not scales_loss)
+        self.is_packed = is_asked_for or (config.training_path == "auto" and not scales_loss)
         self.fuses_adam = self.is_packed or config.fused_adam
         if scales_loss and (is_asked_for or config.autocast_bf16):
             raise UserError(

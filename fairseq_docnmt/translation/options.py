@@ -29,7 +29,8 @@ class DecodingOptions:
     keep_tokenized: bool = False
     stock_generator: bool = False
     int8: bool = False
-    cuda_graphs: bool = False
+    cuda_graphs: bool | None = None
+    """By default, on a GPU."""
     context_window: int | None = None
     """Earlier sentences that a sentence Transformer reads. By default, as many as it was trained with."""
     paragraphs: bool = False
@@ -73,7 +74,7 @@ class DecodingKeywords(TypedDict, total=False):
     keep_tokenized: bool
     stock_generator: bool
     int8: bool
-    cuda_graphs: bool
+    cuda_graphs: bool | None
     context_window: int | None
     paragraphs: bool
     glossary: GlossarySource | None

@@ -2,6 +2,7 @@
 
 import pytest
 
+from fairseq_docnmt.criterions import multi_decoder
 from support import pretend_gpu
 from support.architectures import (
     MODELS,
@@ -11,7 +12,7 @@ from support.architectures import (
     generator_of,
     lively,
 )
-from support.harness import ROOT, lines_of, on_the_gpu, run, slow, train_command, validations
+from support.harness import PLUGIN, ROOT, lines_of, on_the_gpu, run, slow, train_command, validations
 from support.models import random_document
 
 STORED = ROOT / "tests/stored/version1"
@@ -38,7 +39,7 @@ def test_decoding_agrees_with_the_cpu_with_and_without_graphs(name):
     expected = generator_of([model], 12, max_len_b=4).decode(examples)
 
     def check():
-        for options in ({}, {"stock": True}, {"cuda_graphs": True}):
+        for options in ({"cuda_graphs": False}, {"stock": True}, {"cuda_graphs": True}):
             pretend_gpu.reset()
             generator = generator_of([model.cpu()], 12, max_len_b=4, **options)  # As in training, before it moves.
             model.cuda()
@@ -58,23 +59,36 @@ SCORES = ("tokens", "score", "positional_scores")
 @pytest.mark.parametrize(
     ("arch", "flags"),
     [
-        ("fconv_chained_tiny", "--fused-adam"),
+        ("fconv_chained_tiny", ""),
+        ("fconv_chained_tiny", "--training-path stock --fused-adam"),
+        ("sentence_transformer", f"--init-from {STORED}/joint.pt --lora-rank 2"),
         ("sentence_transformer_tiny", f"{SMALL} --cross-self-attention"),
         ("joint_skip_thought_transformer_tiny", f"{SMALL} --concat-source 1 --concat-target 1 --cuda-graphs"),
     ],
 )
 def test_the_training_command_runs(arch, flags, tmp_path):
     command = train_command(STORED / "data", tmp_path, arch, f"{flags} --max-update 2 --max-valid-steps 1")
-    log = run(command.replace(" --cpu", ""), before=pretend_gpu.install).out
+    log = run(command.replace(" --cpu", ""), before=use_the_gpu).out
     assert "pretend" in log and validations(tmp_path)[-1]["updates"] == 2
+    assert ("packed loss" in log) == ("stock" not in flags and "--cross-self-attention" not in flags)
 
 
-def test_the_translate_command_runs():
-    def use_the_gpu():
-        pretend_gpu.install()
-        pretend_gpu.Graph.replay = lambda graph, replay=pretend_gpu.Graph.replay: print("replay") or replay(graph)
+def use_the_gpu():
+    pretend_gpu.install()
+    pretend_gpu.Graph.replay = lambda graph, replay=pretend_gpu.Graph.replay: print("replay") or replay(graph)
+    multi_decoder.output_loss = lambda *args, loss=multi_decoder.output_loss: print("packed loss") or loss(*args)
 
+
+@pytest.mark.parametrize("flag", ["", "--no-cuda-graphs"])
+def test_translate_replays_graphs_on_a_gpu_unless_told_not_to(flag):
     first = lines_of(STORED / "data/raw/test.en")[0]
-    command = f"docnmt translate {STORED}/joint.pt --max-len 30 --cuda-graphs"
+    command = f"docnmt translate {STORED}/joint.pt --max-len 30 {flag}"
     *replays, line = run(command, stdin=first, before=use_the_gpu).out.split("\n")[:-1]
-    assert set(replays) == {"replay"} and line == lines_of(STORED / "joint.fr")[0]
+    assert set(replays) == (set() if flag else {"replay"}) and line == lines_of(STORED / "joint.fr")[0]
+
+
+@pytest.mark.parametrize("flag", ["", slow("--no-cuda-graphs")])
+def test_generate_replays_graphs_on_a_gpu_unless_told_not_to(flag):
+    command = f"fairseq-generate {STORED}/data {PLUGIN} --path {STORED}/joint.pt --max-len-b 3 --num-workers 0 {flag}"
+    lines = run(command, before=use_the_gpu).out.splitlines()
+    assert ("replay" in lines) == (not flag) and any(line.startswith("D-") for line in lines)

@@ -1,6 +1,7 @@
 """Each job of benchmarks/run.py at its smallest size. Times are not judged, so forks stand in for new interpreters."""
 
 import json
+import lzma
 import os
 import runpy
 import shlex
@@ -10,7 +11,7 @@ import traceback
 
 import pytest
 
-from support.harness import ROOT, lines_of, refused, run
+from support.harness import ROOT, in_a_fork, lines_of, refused, run
 from support.public_models import import_from_hub
 
 STORED = ROOT / "tests/stored/version1"
@@ -146,9 +147,10 @@ def test_the_public_job_finds_the_lines_of_transformers(benchmark, tmp_path):
 @pytest.mark.slow
 def test_graphs_take_few_launches_and_an_ensemble_hardly_more(benchmark):
     rows = {(row["side"], row["members"]): row for row in benchmark("operations", "--every 12 --max-len 8")}
-    one, four = rows["ours, CUDA graphs", 1], rows["ours, CUDA graphs", 4]
-    assert one["launches"] < rows["ours", 1]["launches"] / 2 and one["graphs in all"] == 1
-    assert rows["ours", 4]["launches"] > 2 * rows["ours", 1]["launches"] and four["launches"] < 1.3 * one["launches"]
+    one, four = rows["ours", 1], rows["ours", 4]
+    eager_one, eager_four = (rows["ours, no CUDA graphs", members]["launches"] for members in (1, 4))
+    assert one["launches"] < eager_one / 2 and one["graphs in all"] == 1
+    assert eager_four > 2 * eager_one and four["launches"] < 1.3 * one["launches"]
 
 
 @pytest.mark.slow
@@ -170,3 +172,26 @@ def test_the_scaling_job_takes_ten_times_the_input(benchmark, small_corpus):
 
 def test_a_job_names_the_model_that_it_lacks(small_corpus, tmp_path):
     refused(f"{RUN} fconv --corpus {small_corpus} --work {tmp_path}", "--fconv")
+
+
+@pytest.mark.slow
+def test_a_random_model_is_made_from_compressed_text_and_leaves_real_ones_their_length(small_corpus, tmp_path):
+    corpus = shutil.copytree(small_corpus, tmp_path / "compressed")
+    for path in corpus.glob("train.*"):
+        path.with_name(f"{path.name}.xz").write_bytes(lzma.compress(path.read_bytes()))
+        path.unlink()
+
+    def check():
+        sys.path.insert(0, str(ROOT / "benchmarks"))
+        import stand_ins
+        from setting import Setting
+
+        given = {"corpus": corpus, "transformer": "real", "fconv": "real", "work": tmp_path / "work"}
+        setting = Setting(
+            **dict.fromkeys(Setting.__annotations__) | given | {"size": "tiny", "vocab_size": 100, "max_len": 200}
+        )
+        stand_ins.fill_in(setting, needs_public=True)
+        assert setting.checkpoint("public").exists()
+        assert setting.max_lens == {"transformer": 200, "fconv": 200, "public": stand_ins.OUTPUT_TOKENS}
+
+    in_a_fork(check)
