@@ -30,7 +30,13 @@ def last_validation(run: Path) -> dict:
 
 
 def zhang(work: Path, output: str) -> Table:
-    """Of the runs that have ended."""
+    """Of the runs that have ended, at each size."""
+    sizes = sorted({path.parent for path in work.glob("*/seed*")})
+    rows = [[f"{size.name}: {label}", *row] for size in sizes for label, *row in zhangs_rows(size, output)]
+    return Table(["System", "Dev loss", "BLEU by seed", "Mean", "Gain", "95% interval", "Paper's gain"], rows)
+
+
+def zhangs_rows(work: Path, output: str) -> list[list]:
     rows, baseline = [], []
     for name, (label, papers_gain) in ZHANG.items():
         runs = [path.parent for path in sorted(work.glob(f"seed*/{name}/{output}"))]
@@ -45,7 +51,7 @@ def zhang(work: Path, output: str) -> Table:
         by_seed = ", ".join(f"{score:.2f}" for score in scores)
         rows.append([label, f"{loss:.3f}", by_seed, fmean(scores), gain, interval, papers_gain])
         baseline = scores if name == "baseline" else baseline
-    return Table(["System", "Dev loss", "BLEU by seed", "Mean", "Gain", "95% interval", "Paper's gain"], rows)
+    return rows
 
 
 def khan(work: Path, output: str) -> Table:

@@ -56,25 +56,25 @@ def test_a_gain_over_seeds_has_welchs_interval(tmp_path):
     right = {"baseline": [10, 12], "joint-both": [14, 16]}
     for name, counts in right.items():
         for seed, count in enumerate(counts, 1):
-            work = tmp_path / f"seed{seed}"
+            work = tmp_path / f"tiny/seed{seed}"
             write_lines(work / "data/raw/test.fr", reference)
             write_lines(work / name / "test.fr", reference[:count] + ["a b c d e f"] * (20 - count))
             write_lines(work / name / "validations.jsonl", [json.dumps({"target_loss": seed})])
     baseline, joint = rows_of(script("tables.py", "zhang", tmp_path))
-    assert baseline[1:4] == ["1.500", "50.00, 60.00", "55.00"]
+    assert baseline[:4] == ["tiny: Baseline", "1.500", "50.00, 60.00", "55.00"]
     # The standard error is 5 * sqrt(2), and t is 4.303 at two degrees of freedom.
     assert joint[2:] == ["70.00, 80.00", "75.00", "+20.00", "-10.42 to +50.42", "+0.84"]
 
 
 @pytest.mark.slow
 def test_zhangs_rows_end_at_one_update_and_the_table_has_their_scores(tmp_path):
-    corpus, work = tmp_path / "corpus", tmp_path / "work"
+    corpus, work = tmp_path / "corpus", tmp_path / "work/tiny"
     write_generated_corpus(corpus, 12, 2)
     for ending in ("en", "docids"):
         shutil.copy(corpus / f"train.{ending}", corpus / f"mono.{ending}")
     run_recipe("results/zhang.sh", CORPUS=corpus, WORK=work, SEEDS="3 4", UPDATES=4, VOCAB_SIZE=400, **QUICK)
     for name, row in zip(
-        ("baseline", "joint-both", "finetune-both"), rows_of(script("tables.py", "zhang", work)), strict=True
+        ("baseline", "joint-both", "finetune-both"), rows_of(script("tables.py", "zhang", work.parent)), strict=True
     ):
         runs = [work / f"seed{seed}" / name for seed in (3, 4)]
         assert [validations(folder)[-1]["updates"] for folder in runs] == [6, 6]
