@@ -60,9 +60,10 @@ def test_the_readmes_commands_run(tmp_path):
     import_from_hub(name, tmp_path / path)
     write_generated_corpus(tmp_path / "past", 20, 1)
     tmx(tmp_path / "past.tmx", *map(unit, *(lines_of(tmp_path / f"past/train.{side}") for side in ("en", "fr"))))
-    write_lines(tmp_path / "article.md", ["# The lamp", "", "The baker buys a **green** lamp."])
+    # The parent knows these words, since what `adapt` learns in a minute depends on the machine.
+    write_lines(tmp_path / "article.md", ["# The chair", "", "The baker buys a **green** chair."])
     printed = run_shell(["bash", "-euc", script], cwd=tmp_path)
-    assert "**" in (tmp_path / "article.fr.md").read_text() and "lampe" in (tmp_path / "article.fr.md").read_text()
+    assert "achète une chaise **verte**" in (tmp_path / "article.fr.md").read_text()
     assert float(re.findall(r"(?m)^mine\.fr +([\d.]+)", printed)[0]) > 80
 
 
