@@ -74,7 +74,7 @@ def _stop_loading_batches() -> None:
     """fairseq leaves its threads reading ahead. One that is inside torch as Python ends aborts the process."""
     for thread in threading.enumerate():
         if isinstance(thread, BackgroundConsumer):
-            thread._max_len = thread._queue.maxsize = 0  # It ends after this batch, for which there is room.
+            thread._max_len, thread._queue.maxsize = 0, sys.maxsize  # It ends after this batch, and has room for it.
             with suppress(queue.Empty):
                 thread._queue.get_nowait()  # Wakes it, if it waits for room.
             thread.join(_SECONDS_FOR_A_BATCH)

@@ -99,11 +99,11 @@ print(held - megabytes())
     assert int(subprocess.check_output([sys.executable, "-c", script])) > 300
 
 
-@pytest.mark.quick_cases(1)
-@pytest.mark.parametrize(("workers", "buffer"), [(0, 100_000), (0, 1), (1, 100_000)])
+@pytest.mark.quick_cases(2)
+@pytest.mark.parametrize(("workers", "buffer"), [(0, 100_000), (0, 1), (1, 100_000), (1, 1)])
 def test_a_fairseq_command_ends_cleanly_while_batches_are_still_being_read(workers, buffer):
     script = f"""
-import atexit, threading
+import atexit, threading, time
 atexit.register(lambda: print([type(thread).__name__ for thread in threading.enumerate()]))
 import fairseq_cli, fairseq_docnmt, torch
 from fairseq.data.iterators import BufferedIterator
@@ -112,6 +112,7 @@ fairseq_docnmt.register()
 collate = lambda _: torch.rand(99, 99).svd().S
 loader = torch.utils.data.DataLoader(range(10**6), collate_fn=collate, num_workers={workers})
 next(BufferedIterator({buffer}, loader))
+time.sleep(0.3)  # A small buffer fills, and its thread waits for room.
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "MainThread" in result.stdout and "BackgroundConsumer" not in result.stdout
