@@ -63,7 +63,7 @@ class DocumentTranslationConfig(DocumentConfig):
     )
     reference_context: bool = _flag(False, "decode with the reference as earlier output: an oracle, not a result")
     stock_generator: bool = _flag(False, "decode with fairseq's own beam search")
-    no_cuda_graphs: bool = _flag(False, "on a GPU, decode without CUDA graphs, which is slower and takes less memory")
+    no_cuda_graphs: bool = _flag(False, "on a GPU, decode without CUDA graphs: more slowly, in less memory")
     prune: float = _flag(0.0, "in decoding, drop hypotheses that fall so many nats behind; 0 is the exact search")
     int8: bool = _flag(False, "decode on the CPU with 8-bit matrix products")
     memory: Optional[str] = _flag(None, "past translations, as any parallel text; may repeat, earlier ones winning")
